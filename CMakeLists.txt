@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.18)
+project(offperf LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NOMINSIZE ${sources})
+target_include_directories(_native PRIVATE native)
+if(NOT MSVC)
+  target_compile_options(_native PRIVATE -Wall -Wextra)
+endif()
+
+install(TARGETS _native LIBRARY DESTINATION offperf)

@@ -1,0 +1,69 @@
+#include "columns/grouping.hpp"
+#include "columns/render.hpp"
+#include "common/python.hpp"
+
+namespace offperf {
+namespace {
+
+StringsView strings_of(nb::handle strings) {
+    return {borrow_span<u8>(strings.attr("data")), borrow_span<i64>(strings.attr("starts"))};
+}
+
+nb::object to_python(Strings&& strings) {
+    return nb::make_tuple(to_numpy(std::move(strings.data)), to_numpy(std::move(strings.starts)));
+}
+
+template <class T>
+T field(nb::handle part, const char* name) {
+    return nb::cast<T>(part.attr(name));
+}
+
+// The parts are the classes of offperf.model.strings, told apart by their fields.
+Part part_of(nb::handle part) {
+    if (nb::isinstance<nb::bytes>(part)) return borrow_span<u8>(part);
+    if (nb::hasattr(part, "starts")) return TextPart{strings_of(part), {}, true, 0};
+    if (nb::hasattr(part, "values"))
+        return NumberPart{borrow_span<u64>(part.attr("values")), field<bool>(part, "hex"),
+                          field<bool>(part, "upper_case"),       field<bool>(part, "signed"),
+                          field<bool>(part, "zero_padded"),      field<int>(part, "width")};
+    StringsView table = strings_of(part.attr("table"));
+    if (nb::hasattr(part, "leaves"))
+        return WalkPart{table,
+                        borrow_span<i32>(part.attr("leaves")),
+                        borrow_span<i32>(part.attr("parent")),
+                        borrow_span<i32>(part.attr("entry")),
+                        borrow_span<u8>(part.attr("counter_of_entry")),
+                        field<u32>(part, "budget")};
+    bool by_row = part.attr("ids").is_none();
+    return TextPart{table, by_row ? Span<i32>{} : borrow_span<i32>(part.attr("ids")), by_row, field<int>(part, "width")};
+}
+
+}  // namespace
+
+void bind_columns(nb::module_& module) {
+    module.def("group_rows", [](nb::list arrays, size_t rows) {
+        std::vector<IntegerColumn> columns;
+        for (nb::handle object : arrays) {
+            auto array = nb::cast<nb::ndarray<nb::ro, nb::ndim<1>, nb::c_contig>>(object, false);
+            if (array.shape(0) != rows || array.itemsize() > 8) throw std::invalid_argument("not a column of this table");
+            columns.push_back({static_cast<const u8*>(array.data()), static_cast<unsigned>(array.itemsize())});
+        }
+        Groups groups = without_gil([&] { return group_rows(columns, rows); });
+        return nb::make_tuple(to_numpy(std::move(groups.of_row)), to_numpy(std::move(groups.first_row)));
+    });
+    module.def("sum_by_group", [](InArray<i32> group, InArray<u64> values, size_t groups) {
+        return to_numpy(without_gil([&] { return sum_by_group(span_of(group), span_of(values), groups); }));
+    });
+    module.def("render", [](nb::list objects, size_t rows) {
+        std::vector<Part> parts;
+        for (nb::handle object : objects) parts.push_back(part_of(object));
+        return to_python(without_gil([&] { return render(parts, rows); }));
+    });
+    module.def("interleave", [](nb::list objects, InArray<i32> source_of_row) {
+        std::vector<StringsView> sources;
+        for (nb::handle object : objects) sources.push_back(strings_of(object));
+        return to_python(without_gil([&] { return interleave(sources, span_of(source_of_row)); }));
+    });
+}
+
+}  // namespace offperf

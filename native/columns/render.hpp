@@ -1,0 +1,57 @@
+// Turns columns into rows of text. Python decides what each row holds; this only copies and converts.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "common/column.hpp"
+
+namespace offperf {
+
+// String i is data[starts[i]:starts[i + 1]].
+struct StringsView {
+    Bytes data;
+    Span<i64> starts;
+
+    Bytes at(size_t index) const {
+        u64 start = starts.at(index), end = starts.at(index + 1);
+        if (start > end || end > data.size) throw std::out_of_range("a string lies outside its buffer");
+        return {data.data + start, static_cast<size_t>(end - start)};
+    }
+};
+
+struct Strings {
+    Column<u8> data;
+    Column<i64> starts{1, 0};
+};
+
+// A negative width pads on the right.
+struct TextPart {
+    StringsView table;
+    Span<i32> ids;
+    bool by_row;
+    int width;
+};
+
+struct NumberPart {
+    Span<u64> values;
+    bool hex, upper_case, is_signed, zero_padded;
+    int width;
+};
+
+// The entry of each node from a leaf towards the root, until the nodes' costs use up the budget.
+struct WalkPart {
+    StringsView table;
+    Span<i32> leaves, parent, entry;
+    Span<u8> counter_of_entry;
+    u32 budget;
+};
+
+using Part = std::variant<Bytes, TextPart, NumberPart, WalkPart>;
+
+Strings render(const std::vector<Part>& parts, size_t rows);
+
+// Row i is the next unused string of sources[source_of_row[i]].
+Strings interleave(const std::vector<StringsView>& sources, Span<i32> source_of_row);
+
+}  // namespace offperf

@@ -1,0 +1,51 @@
+// Moves arrays between Python and the loops. Only bind.cpp files include it, so the loops build without Python.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <vector>
+
+#include "common/column.hpp"
+
+namespace offperf {
+
+namespace nb = nanobind;
+
+// Any contiguous one-dimensional buffer: a NumPy array or, for u8, also bytes, a memoryview or an mmap.
+template <class T>
+using InArray = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+template <class T>
+Span<T> span_of(const InArray<T>& array) {
+    return {array.data(), array.shape(0)};
+}
+
+// The caller must keep `object` alive, so a conversion that would make a temporary copy is an error.
+template <class T>
+Span<T> borrow_span(nb::handle object) {
+    return span_of(nb::cast<InArray<T>>(object, false));
+}
+
+template <class T>
+nb::object to_numpy(Column<T>&& column) {
+    size_t size = column.size();
+    T* data = column.release();
+    nb::capsule owner(data, [](void* memory) noexcept { std::free(memory); });
+    return nb::cast(nb::ndarray<nb::numpy, T, nb::ndim<1>>(data, {size}, owner));
+}
+
+template <class T>
+nb::object to_numpy(const std::vector<T>& values) {
+    Column<T> column(values.size());
+    std::copy(values.begin(), values.end(), column.data());
+    return to_numpy(std::move(column));
+}
+
+template <class Work>
+auto without_gil(Work&& work) {
+    nb::gil_scoped_release released;
+    return work();
+}
+
+}  // namespace offperf

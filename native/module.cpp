@@ -1,0 +1,22 @@
+#include "common/python.hpp"
+
+namespace offperf {
+void bind_columns(nb::module_&);
+}  // namespace offperf
+
+NB_MODULE(_native, module) {
+    using namespace offperf;
+    nb::object malformed = nb::steal(PyErr_NewException("offperf._native.MalformedError", PyExc_ValueError, nullptr));
+    module.attr("MalformedError") = malformed;
+    nb::register_exception_translator(
+        [](const std::exception_ptr& thrown, void* type) {
+            try {
+                std::rethrow_exception(thrown);
+            } catch (const Malformed& error) {
+                PyErr_SetObject(static_cast<PyObject*>(type), nb::make_tuple(error.what(), error.offset).ptr());
+            }
+        },
+        malformed.ptr());
+
+    bind_columns(module);
+}

@@ -1,0 +1,1 @@
+"""Analyse Linux perf.data recordings on any machine."""

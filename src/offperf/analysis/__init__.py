@@ -1,0 +1,1 @@
+"""Queries on a resolved profile. They return data and print nothing."""

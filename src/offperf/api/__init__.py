@@ -1,0 +1,1 @@
+"""What `import offperf` offers to programs."""

@@ -1,0 +1,1 @@
+"""The tables, errors and diagnostics that every other layer shares."""

@@ -1,0 +1,73 @@
+"""Column types, and the few operations on columns that NumPy lacks."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offperf import _native
+
+U8: TypeAlias = NDArray[np.uint8]
+U16: TypeAlias = NDArray[np.uint16]
+U32: TypeAlias = NDArray[np.uint32]
+U64: TypeAlias = NDArray[np.uint64]
+I32: TypeAlias = NDArray[np.int32]
+I64: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+
+NO_ID = -1
+"""In a column of ids: there is no such row."""
+
+U64_MASK = (1 << 64) - 1
+
+
+class Groups(NamedTuple):
+    """Distinct rows, numbered in order of first appearance."""
+
+    of_row: I32
+    first_row: I64
+
+    @property
+    def size(self) -> int:
+        return len(self.first_row)
+
+    def sum(self, values: U64) -> U64:
+        return sum_by_id(self.of_row, values, self.size)
+
+    def row_counts(self) -> I64:
+        return np.bincount(self.of_row, minlength=self.size)
+
+
+def group_rows(*columns: NDArray[Any]) -> Groups:
+    """Groups the rows that are equal in every column, in linear time."""
+    return Groups(*_native.group_rows([np.ascontiguousarray(column) for column in columns], len(columns[0])))
+
+
+def sum_by_id(ids: I32, values: U64, id_count: int) -> U64:
+    return _native.sum_by_group(ids, values, id_count)
+
+
+def rows_by_id(ids: Integers) -> list[tuple[int, I64]]:
+    """Each distinct id, ascending, with the rows that hold it."""
+    if not len(ids):
+        return []
+    order = np.argsort(ids, kind="stable")
+    ordered = ids[order]
+    cuts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    return list(zip(ordered[np.append(0, cuts)].tolist(), np.split(order, cuts), strict=True))
+
+
+def starts_of(lengths: Integers | Sequence[int]) -> I64:
+    """Where each run starts when runs of these lengths lie end to end; the last entry is the total."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def take_runs(starts: I64, runs: Integers) -> tuple[I64, I64]:
+    """The item indexes of the chosen runs, end to end, and where each run starts among them."""
+    lengths = starts[runs + 1] - starts[runs]
+    new_starts = starts_of(lengths)
+    return np.arange(new_starts[-1]) + np.repeat(starts[runs] - new_starts[:-1], lengths), new_starts

@@ -1,0 +1,49 @@
+"""What cannot go on. Only the front ends print these."""
+
+import os
+from collections.abc import Iterable
+
+
+class OffperfError(Exception):
+    """The base of every error that offperf raises for bad input."""
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        offset: int | None = None,
+        remedy: str | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.path = None if path is None else os.fspath(path)
+        self.offset = offset
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        place = "" if self.path is None else f"{self.path}: "
+        at = "" if self.offset is None else f" (at offset {self.offset:#x})"
+        return f"{place}{self.cause}{at}" + (f"\n{self.remedy}" if self.remedy else "")
+
+
+class RecordingError(OffperfError):
+    """A recording cannot be read."""
+
+
+class SymbolFileError(OffperfError):
+    """A binary, debug file or symbol list cannot be read."""
+
+
+class UsageError(OffperfError):
+    """An option or argument is wrong, or asks for something that the recording lacks."""
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str]) -> UsageError:
+    """An error that offers the nearest valid name, or all of them when none is near."""
+    import difflib
+
+    names = sorted(valid)
+    nearest = difflib.get_close_matches(name, names, n=1)
+    remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+    return UsageError(f"unknown {kind} '{name}'", remedy=remedy)

@@ -1,0 +1,97 @@
+"""Columns of text, built from other columns without a Python object per row."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from offperf import _native
+from offperf.model.columns import I32, I64, U8, U64, Integers, starts_of
+
+
+def decode_name(raw: bytes) -> str:
+    """Names are bytes on Linux; this decoding keeps those that are not UTF-8."""
+    return raw.decode("utf-8", "surrogateescape")
+
+
+def encode_name(name: str) -> bytes:
+    return name.encode("utf-8", "surrogateescape")
+
+
+class Strings:
+    """Byte strings laid end to end: string i is `data[starts[i]:starts[i + 1]]`."""
+
+    __slots__ = ("data", "starts")
+
+    def __init__(self, data: U8, starts: I64) -> None:
+        self.data = data
+        self.starts = starts
+
+    @classmethod
+    def of(cls, texts: Iterable[str | bytes]) -> Self:
+        raw = [text if isinstance(text, bytes) else encode_name(text) for text in texts]
+        return cls(np.frombuffer(b"".join(raw), np.uint8), starts_of([len(text) for text in raw]))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def joined_in_runs(self, run_starts: I64) -> "Strings":
+        """One string for each run of consecutive strings."""
+        return Strings(self.data, self.starts[run_starts])
+
+    def tolist(self) -> list[str]:
+        raw, starts = self.data.tobytes(), self.starts.tolist()
+        return [decode_name(raw[starts[row] : starts[row + 1]]) for row in range(len(self))]
+
+
+class Text(NamedTuple):
+    """`table[ids[row]]`, or `table[row]` without ids. A negative width pads on the right."""
+
+    table: Strings
+    ids: I32 | None = None
+    width: int = 0
+
+
+class Number(NamedTuple):
+    values: U64
+    width: int = 0
+    hex: bool = False
+    signed: bool = False
+    zero_padded: bool = False
+    upper_case: bool = False
+
+
+class Walk(NamedTuple):
+    """`table[entry[node]]` for each node from `leaves[row]` up to the root of a tree.
+
+    Each entry belongs to one of two counters, and each counter lets `budget` entries through.
+    """
+
+    table: Strings
+    leaves: I32
+    parent: I32
+    entry: I32
+    counter_of_entry: U8
+    budget: int
+
+
+Part: TypeAlias = bytes | Strings | Text | Number | Walk
+"""A piece of each row. Bytes are the same in every row."""
+
+
+def decimal(values: Integers, width: int = 0, *, zero_padded: bool = False) -> Number:
+    signed = values.dtype.kind == "i"
+    return Number(np.ascontiguousarray(values, np.uint64), width, signed=signed, zero_padded=zero_padded)
+
+
+def hexadecimal(values: Integers, width: int = 0, *, zero_padded: bool = False) -> Number:
+    return Number(np.ascontiguousarray(values, np.uint64), width, hex=True, zero_padded=zero_padded)
+
+
+def render(parts: Iterable[Part], rows: int) -> Strings:
+    return Strings(*_native.render(list(parts), rows))
+
+
+def interleave(sources: Sequence[Strings], source_of_row: I32) -> Strings:
+    """Merges columns: each row takes the next unused string of its source."""
+    return Strings(*_native.interleave(list(sources), source_of_row))

@@ -1,0 +1,170 @@
+"""The column tables of a profile, joined by integer ids.
+
+Samples are in the order in which perf delivers them. A *position* is a moment in that order: the number of samples
+that came before. Mappings and names change at positions, so ties and missing times need no further rule.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum
+
+import numpy as np
+
+from offperf.model.columns import I32, I64, U8, U16, U64
+
+
+class CpuMode(IntEnum):
+    UNKNOWN = 0
+    KERNEL = 1
+    USER = 2
+    HYPERVISOR = 3
+    GUEST_KERNEL = 4
+    GUEST_USER = 5
+
+
+CPU_MODE_MASK = 7
+"""The bits of a record's `misc` that hold its CpuMode."""
+
+
+class AddressKind(IntEnum):
+    """How an address came about, which decides where its line and inline frames are looked up."""
+
+    EXACT = 0
+    """An instruction that was running, a branch end or data."""
+    RETURN = 1
+    """A caller in a recorded chain. It prints as recorded; its call instruction is at `runtime_addr - 1`."""
+    UNWOUND = 2
+    """Found by DWARF unwinding. A caller's address is already reduced by one."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One row per sample; with leader sampling, one per counter that moved."""
+
+    record_offset: U64
+    """Where the record starts in `Recording.data`."""
+    time_ns: U64
+    period: U64
+    event: U16
+    misc: U16
+    cpu: I32
+    """-1 when not recorded."""
+    thread: I32
+    comm: I32
+    location: I32
+
+    def __len__(self) -> int:
+        return len(self.event)
+
+
+@dataclass(frozen=True)
+class Threads:
+    """One row per distinct pid and tid that has samples."""
+
+    pid: I32
+    tid: I32
+    last_comm: I32
+
+
+@dataclass(frozen=True)
+class Comms:
+    """Thread names, each once."""
+
+    names: list[str]
+    settled: I32
+    """For a `:TID` placeholder, the first real name that its thread got; otherwise the id itself."""
+
+
+class BinaryKind(Enum):
+    USER = "user"
+    VDSO = "vdso"
+    JIT = "jit"
+    """Executable anonymous memory; the path is /tmp/perf-PID.map."""
+    ANONYMOUS = "anonymous"
+    """Memory with no file behind it, such as `[heap]` or `//anon`."""
+    KERNEL = "kernel"
+    MODULE = "module"
+    KSYMBOL = "ksymbol"
+    """A BPF program or trampoline: one symbol, named like the binary, that covers its mapping."""
+
+
+@dataclass(frozen=True)
+class Binary:
+    """What the recording says about a mapped file. Two builds at one path are two binaries."""
+
+    kind: BinaryKind
+    path: str
+    """As recorded. perf's long name."""
+    name: str
+    """perf's short name, such as `libc.so.6`, `[wp512]` or `[JIT] tid 302`."""
+    build_id: bytes = b""
+    """Empty when not recorded. An id stored without its length may be zero-padded to 20 bytes."""
+    pid: int = -1
+    """For JIT code, its process."""
+    anchor: str = ""
+    """For the kernel, the symbol whose runtime address is its mapping's `file_offset`."""
+
+
+@dataclass(frozen=True)
+class Mappings:
+    """One row per mapping as recorded, however later ones cut it."""
+
+    start: U64
+    end: U64
+    file_offset: U64
+    binary: I32
+    pid: I32
+    position: I64
+    time_ns: U64
+
+
+class Locations:
+    """Distinct addresses in mappings. Rows never change, but more are added as stacks and branches are read."""
+
+    def __init__(self) -> None:
+        self.mapping: I32 = np.empty(0, np.int32)
+        self.runtime_addr: U64 = np.empty(0, np.uint64)
+        self.kind: U8 = np.empty(0, np.uint8)
+        self.cpu_mode: U8 = np.empty(0, np.uint8)
+
+    def __len__(self) -> int:
+        return len(self.mapping)
+
+
+@dataclass(frozen=True)
+class Stacks:
+    """A tree of distinct stacks. A node's parent is its caller and has a smaller id; roots have parent -1."""
+
+    parent: I32
+    location: I32
+    of_sample: I32
+    """The innermost node of each sample; -1 when it has no chain."""
+    end_of_sample: U8
+    """A StackEnd for each sample."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """A symbol, or a function inlined somewhere in a binary: one row for all its inlined copies."""
+
+    name: str
+    binary: int
+    start: int = 0
+    """In the binary's own addresses (`elf_vaddr`, where there is an ELF file); 0 for an inlined function."""
+    end: int = 0
+    inlined: bool = False
+
+
+@dataclass(frozen=True)
+class Frames:
+    """What some locations expand to. Those of the i-th are `starts[i]:starts[i + 1]`, innermost first.
+
+    The last frame of each is its symbol, and all before it are inlined.
+    """
+
+    starts: I64
+    function: I32
+    """-1 when there is no symbol."""
+    file: I32
+    """An index into `Symbolizer.source_files`; -1 when not known or not asked for."""
+    line: I32
+    """0 when not known or not asked for."""

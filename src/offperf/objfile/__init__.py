@@ -1,0 +1,1 @@
+"""The formats that name code: ELF, DWARF, kallsyms, kcore and JIT maps."""

@@ -1,0 +1,1 @@
+"""The perf.data format: container, records, features and tracepoint formats."""

@@ -1,0 +1,1 @@
+"""From addresses to names: threads and mappings over time, finding files, unwinding and symbols."""
