@@ -2,6 +2,7 @@
 
 namespace offperf {
 void bind_columns(nb::module_&);
+void bind_symbols(nb::module_&);
 }  // namespace offperf
 
 NB_MODULE(_native, module) {
@@ -19,4 +20,5 @@ NB_MODULE(_native, module) {
         malformed.ptr());
 
     bind_columns(module);
+    bind_symbols(module);
 }

@@ -29,6 +29,8 @@ def interleave(sources: list[Any], source_of_row: _I32, /) -> tuple[_U8, _I64]: 
 
 # symbols
 
+def demangle_cxx(name: bytes, /) -> bytes: ...
+
 # dwarf
 
 # unwind
