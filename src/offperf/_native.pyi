@@ -1,5 +1,6 @@
 """The byte-level loops. Each section is one folder of native/."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +26,36 @@ def interleave(sources: list[Any], source_of_row: _I32, /) -> tuple[_U8, _I64]: 
 
 # records
 
+def find_tool_records(data: _Buffer, start: int, big_endian: bool, /) -> tuple[_U64, int]: ...
+
+class Records:
+    def __init__(self, data: _U8, big_endian: bool, attrs: list[Any], ids: _U64, event_of_id: _I32, /) -> None: ...
+    def scan(
+        self, ranges: list[tuple[int, int]], by_time: bool, progress: Callable[[int], None], /
+    ) -> dict[str, Any]: ...
+    def sample_fields(self, offsets: _U64, names: list[str], /) -> list[_U64]: ...
+
 # stacks
+
+class AddressSpaces:
+    def __init__(self, position: _I64, action: _I32, space: _I32, start: _U64, end: _U64, value: _I32, /) -> None: ...
+
+class LocationTable:
+    def locate(
+        self, spaces: AddressSpaces, positions: _I64, pids: _I32, addresses: _U64, cpu_modes: _U8, kind: int, /
+    ) -> _I32: ...
+    def locate_samples(
+        self, spaces: AddressSpaces, ips: _U64, misc: _U16, threads: _I32, pid_of_thread: _I32, /
+    ) -> _I32: ...
+    def stack_tree(
+        self, spaces: AddressSpaces, records: Records, samples: _U64, deferred: _U64, user_chains: list[Any], /
+    ) -> tuple[_I32, _I32, _I32, _U8]: ...
+    def rows_from(self, first: int, /) -> tuple[_I32, _U64, _U8, _U8]: ...
+
+def latest_values(keys: _I32, initial: _I32, change_row: _I64, change_key: _I32, change_value: _I32, /) -> _I32: ...
+def walk_stacks(
+    leaves: _I32, parent: _I32, entry: _I32, counter_of_entry: _U8, budget: int, frame_starts: _I64, /
+) -> tuple[_I64, _I32]: ...
 
 # symbols
 

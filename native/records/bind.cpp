@@ -1,0 +1,110 @@
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <map>
+
+#include "common/python.hpp"
+#include "records/scan.hpp"
+
+namespace offperf {
+namespace {
+
+EventLayout layout_of(nb::handle attr) {
+    auto word = [&](const char* name) { return nb::cast<u64>(attr.attr(name)); };
+    auto flag = [&](const char* name) { return nb::cast<bool>(attr.attr(name)); };
+    return {word("sample_type"),      word("read_format"),   word("branch_sample_type"), word("sample_regs_user"),
+            word("sample_regs_intr"), word("sample_period"), flag("sample_id_all"),      flag("inherit")};
+}
+
+#define COLUMN(source, name) out[#name] = to_numpy(std::move(source.name))
+#define COUNT(name) out[#name] = scan.name
+
+nb::dict to_python(SampleColumns&& samples) {
+    nb::dict out;
+    COLUMN(samples, record_offset), COLUMN(samples, time_ns), COLUMN(samples, period), COLUMN(samples, ip);
+    COLUMN(samples, event), COLUMN(samples, misc), COLUMN(samples, cpu), COLUMN(samples, thread);
+    return out;
+}
+
+nb::dict to_python(SideColumns&& side) {
+    nb::dict out;
+    COLUMN(side, record_offset), COLUMN(side, time_ns), COLUMN(side, position), COLUMN(side, type);
+    COLUMN(side, event), COLUMN(side, misc), COLUMN(side, pid), COLUMN(side, tid), COLUMN(side, cpu);
+    return out;
+}
+
+nb::dict to_python(Scan&& scan) {
+    nb::dict out;
+    out["samples"] = to_python(std::move(scan.samples));
+    out["side"] = to_python(std::move(scan.side));
+    COLUMN(scan, thread_pid), COLUMN(scan, thread_tid);
+    COLUMN(scan, damaged_start), COLUMN(scan, damaged_end), COLUMN(scan, cut_start), COLUMN(scan, cut_end);
+    COUNT(sample_records), COUNT(malformed_records), COUNT(first_malformed_at), COUNT(unknown_ids);
+    COUNT(late_records), COUNT(met_compressed);
+    return out;
+}
+
+#define MEMBER(name) {#name, &Sample::name}
+
+const std::map<std::string, u64 Sample::*> kSampleMembers = {
+    MEMBER(ip),           MEMBER(addr),           MEMBER(id),
+    MEMBER(stream_id),    MEMBER(chain_at),       MEMBER(chain_count),
+    MEMBER(raw_at),       MEMBER(raw_size),       MEMBER(branches_at),
+    MEMBER(branch_count), MEMBER(user_regs_abi),  MEMBER(branch_counters_at),
+    MEMBER(user_regs_at), MEMBER(user_stack_at),  MEMBER(user_stack_size),
+    MEMBER(intr_regs_at), MEMBER(intr_regs_abi),  MEMBER(user_stack_capacity),
+    MEMBER(weight),       MEMBER(data_src),       MEMBER(transaction),
+    MEMBER(phys_addr),    MEMBER(data_page_size), MEMBER(code_page_size),
+    MEMBER(cgroup),
+};
+
+nb::list sample_fields(const Records& records, InArray<u64> offsets, const std::vector<std::string>& names) {
+    std::vector<u64 Sample::*> members;
+    std::vector<Column<u64>> columns;
+    for (const std::string& name : names) {
+        members.push_back(kSampleMembers.at(name));
+        columns.emplace_back(offsets.size());
+    }
+    without_gil([&] {
+        for (size_t row = 0; row < offsets.size(); ++row) {
+            Sample sample = records.parse_sample(offsets.data()[row]);
+            for (size_t index = 0; index < members.size(); ++index) columns[index][row] = sample.*members[index];
+        }
+    });
+    nb::list out;
+    for (Column<u64>& column : columns) out.append(to_numpy(std::move(column)));
+    return out;
+}
+
+}  // namespace
+
+void bind_records(nb::module_& module) {
+    module.def("find_tool_records", [](InArray<u8> data, u64 start, bool big_endian) {
+        ToolRecords found = without_gil([&] { return find_tool_records(Cursor(span_of(data), big_endian).at(start)); });
+        return nb::make_tuple(to_numpy(std::move(found.offsets)), found.whole_until);
+    });
+    nb::class_<Records>(module, "Records")
+        .def(
+            "__init__",
+            [](Records* self, nb::handle data, bool big_endian, nb::list attrs, InArray<u64> ids, InArray<i32> events) {
+                std::vector<EventLayout> layouts;
+                for (nb::handle attr : attrs) layouts.push_back(layout_of(attr));
+                Cursor cursor(borrow_span<u8>(data), big_endian);
+                new (self) Records(cursor, std::move(layouts), span_of(ids), span_of(events));
+            },
+            nb::keep_alive<1, 2>())
+        .def("scan",
+             [](const Records& records, const std::vector<std::pair<u64, u64>>& bounds, bool by_time, nb::callable progress) {
+                 std::vector<ByteRange> ranges;
+                 for (auto [start, end] : bounds) ranges.push_back({start, end});
+                 auto report = [&](u64 offset) {
+                     nb::gil_scoped_acquire held;
+                     progress(offset);
+                 };
+                 return to_python(without_gil([&] { return scan_records(records, ranges, by_time, report); }));
+             })
+        .def("sample_fields", sample_fields);
+}
+
+}  // namespace offperf

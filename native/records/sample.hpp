@@ -1,0 +1,104 @@
+// The layout of samples and of the trailer that other records carry.
+#pragma once
+
+#include <vector>
+
+#include "common/id_table.hpp"
+#include "records/framing.hpp"
+
+namespace offperf {
+
+enum SampleField : u64 {
+    kSampleIp = 1 << 0,
+    kSampleTid = 1 << 1,
+    kSampleTime = 1 << 2,
+    kSampleAddr = 1 << 3,
+    kSampleRead = 1 << 4,
+    kSampleCallchain = 1 << 5,
+    kSampleId = 1 << 6,
+    kSampleCpu = 1 << 7,
+    kSamplePeriod = 1 << 8,
+    kSampleStreamId = 1 << 9,
+    kSampleRaw = 1 << 10,
+    kSampleBranchStack = 1 << 11,
+    kSampleRegsUser = 1 << 12,
+    kSampleStackUser = 1 << 13,
+    kSampleWeight = 1 << 14,
+    kSampleDataSrc = 1 << 15,
+    kSampleIdentifier = 1 << 16,
+    kSampleTransaction = 1 << 17,
+    kSampleRegsIntr = 1 << 18,
+    kSamplePhysAddr = 1 << 19,
+    kSampleCgroup = 1 << 21,
+    kSampleDataPageSize = 1 << 22,
+    kSampleCodePageSize = 1 << 23,
+    kSampleWeightStruct = 1 << 24,
+};
+
+enum BranchOption : u64 { kBranchCallStack = 1 << 11, kBranchHwIndex = 1 << 17, kBranchCounters = 1 << 19 };
+
+// The parts of an event's attr that decide how its records are laid out.
+struct EventLayout {
+    u64 sample_type, read_format, branch_sample_type, sample_regs_user, sample_regs_intr, sample_period;
+    bool sample_id_all, inherit;
+};
+
+// What samples and trailers have in common. Absent fields keep these values.
+struct RecordOrigin {
+    u64 time_ns = 0;
+    i32 pid = -1, tid = -1, cpu = -1;
+    u16 event = 0;
+};
+
+struct SampleHead : RecordOrigin {
+    u16 misc = 0;
+    u64 ip = 0, addr = 0, id = 0, stream_id = 0, period = 0;
+};
+
+// Members that end in _at are offsets in the recording's buffer, and 0 when the part is absent.
+struct Sample : SampleHead {
+    u64 counter_count = 0, counter_value_at = 0, counter_id_at = 0, counter_stride = 0;
+    u64 chain_at = 0, chain_count = 0;
+    u64 raw_at = 0, raw_size = 0;
+    u64 branches_at = 0, branch_count = 0, branch_counters_at = 0;
+    u64 user_regs_abi = 0, user_regs_at = 0;
+    u64 user_stack_at = 0, user_stack_size = 0, user_stack_capacity = 0;
+    u64 intr_regs_abi = 0, intr_regs_at = 0;
+    u64 weight = 0, data_src = 0, transaction = 0, phys_addr = 0, cgroup = 0, data_page_size = 0, code_page_size = 0;
+};
+
+// A record's id belongs to no event.
+struct UnknownEvent : Malformed {
+    explicit UnknownEvent(u64 at) : Malformed("a record belongs to no recorded event", at) {}
+};
+
+// A buffer of records with the events that describe them.
+class Records {
+public:
+    Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id);
+
+    const Cursor& data() const { return data_; }
+    const EventLayout& layout(size_t event) const { return layouts_.at(event); }
+    i32 event_of_id(u64 id) const {
+        i32 index = ids_.find(id, 0);
+        return index < 0 ? -1 : event_of_id_[index];
+    }
+
+    // These throw Malformed when the record is too short for its layout.
+    Sample parse_sample(u64 offset) const;
+    // Returns whether more fields follow the head.
+    bool parse_head(u64 offset, SampleHead& head) const;
+    RecordOrigin parse_trailer(u64 offset) const;
+
+private:
+    Cursor read_head(u64 offset, SampleHead& head) const;
+    u16 event_at(Cursor id) const;
+
+    Cursor data_;
+    std::vector<EventLayout> layouts_;
+    mutable IdTable ids_;
+    std::vector<i32> event_of_id_;
+    int id_word_in_sample_ = -1, id_word_from_end_ = -1;
+};
+
+}  // namespace offperf
