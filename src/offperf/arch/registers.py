@@ -3,7 +3,6 @@
 import re
 from enum import StrEnum
 from functools import cache
-from typing import NamedTuple
 
 
 class Arch(StrEnum):
@@ -113,36 +112,3 @@ def register_names(arch: Arch) -> tuple[str, ...]:
 def names_in_mask(arch: Arch, mask: int) -> list[str]:
     """The registers of a sample, in the order in which it stores them."""
     return [name for bit, name in enumerate(register_names(arch)) if mask >> bit & 1]
-
-
-class UnwindAbi(NamedTuple):
-    """What unwinding needs to know about an architecture. Registers are DWARF numbers unless named as bits."""
-
-    word_size: int
-    mask_bits: tuple[int, ...]
-    """For each DWARF register from 0 up, its bit in a sample's register mask; -1 when it has none."""
-    pc_bit: int
-    stack_pointer: int
-    frame_pointer: int
-    link_register: int
-    """-1 where a call pushes its return address."""
-    frame_record_offset: int
-    """From the frame pointer to the caller's frame pointer, which the return address follows."""
-
-
-def unwind_abi(arch: Arch) -> UnwindAbi | None:
-    """None for an architecture whose stacks cannot be unwound."""
-
-    def bits(names: str) -> tuple[int, ...]:
-        return tuple(register_names(arch).index(name) for name in names.split())
-
-    match arch:
-        case Arch.X86_64:
-            return UnwindAbi(8, bits(f"AX DX CX BX SI DI BP SP {_series('R', 8, 15)} IP"), 8, 7, 6, -1, 0)
-        case Arch.I386:
-            return UnwindAbi(4, bits("AX CX DX BX SP BP SI DI IP"), 8, 4, 5, -1, 0)
-        case Arch.AARCH64:
-            return UnwindAbi(8, (*range(33), *[-1] * 13, *bits("vg")), 32, 31, 29, 30, 0)
-        case Arch.RISCV64:
-            return UnwindAbi(8, (-1, *range(1, 32)), 0, 2, 8, 1, -16)
-    return None

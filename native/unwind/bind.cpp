@@ -1,0 +1,106 @@
+#include <nanobind/stl/vector.h>
+
+#include "common/python.hpp"
+#include "unwind/unwinder.hpp"
+
+namespace offperf {
+namespace {
+
+template <class T>
+T field(nb::handle object, const char* name) {
+    return nb::cast<T>(object.attr(name));
+}
+
+UnwindAbi abi_of(nb::handle abi) {
+    std::vector<SignalTrampoline> trampolines;
+    for (nb::handle trampoline : abi.attr("trampolines")) {
+        auto code = field<nb::bytes>(trampoline, "code");
+        trampolines.push_back({{code.c_str(), code.size()}, field<i64>(trampoline, "pc_offset"),
+                               field<std::vector<i64>>(trampoline, "register_offsets")});
+    }
+    return {field<u32>(abi, "word_size"),
+            field<i32>(abi, "pc_bit"),
+            field<std::vector<i32>>(abi, "mask_bits"),
+            field<u32>(abi, "stack_pointer"),
+            field<u32>(abi, "frame_pointer"),
+            field<i32>(abi, "link_register"),
+            field<i64>(abi, "frame_record_offset"),
+            field<bool>(abi, "frame_record_floats"),
+            field<bool>(abi, "reduces_interrupted_address"),
+            field<std::vector<u32>>(abi, "address_widths"),
+            std::move(trampolines)};
+}
+
+std::vector<FileRange> ranges_of(nb::handle rows) {
+    std::vector<FileRange> ranges;
+    for (nb::handle row : rows)
+        ranges.push_back({field<u64>(row, "file_offset"), field<u64>(row, "size"), field<u64>(row, "elf_vaddr")});
+    return ranges;
+}
+
+BinaryLoader loader_of(nb::handle tables) {
+    auto code = [tables](i32 binary) {
+        nb::gil_scoped_acquire held;
+        nb::object found = tables.attr("code")(binary);
+        nb::object eh_frame = found.attr("eh_frame");
+        return BinaryCode{static_cast<StackEnd>(field<u8>(found, "without_rules")),
+                          borrow_span<u8>(found.attr("file")),
+                          ranges_of(found.attr("segments")),
+                          ranges_of(found.attr("stubs")),
+                          field<u64>(found, "entry_vaddr"),
+                          eh_frame.is_none() ? nullptr : nb::cast<const CfiTable*>(eh_frame)};
+    };
+    auto debug_frames = [tables](i32 binary) {
+        nb::gil_scoped_acquire held;
+        return nb::cast<std::vector<const CfiTable*>>(tables.attr("debug_frames")(binary));
+    };
+    return {code, debug_frames};
+}
+
+void construct_unwinder(Unwinder* self, nb::handle tables, nb::handle native, nb::handle compat, InArray<u64> starts,
+                        InArray<u64> file_offsets, InArray<i32> binaries) {
+    std::vector<CodeMapping> mappings(starts.size());
+    for (size_t row = 0; row < mappings.size(); ++row)
+        mappings[row] = {span_of(starts)[row], span_of(file_offsets).at(row), span_of(binaries).at(row)};
+    new (self) Unwinder(abi_of(native), abi_of(compat), std::move(mappings), loader_of(tables));
+}
+
+nb::object unwind(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i64> positions,
+                  InArray<u64> offsets) {
+    UnwoundStacks stacks =
+        without_gil([&] { return unwinder.unwind(records, spaces, span_of(positions), span_of(offsets)); });
+    return nb::make_tuple(to_numpy(std::move(stacks.lengths)), to_numpy(std::move(stacks.addresses)),
+                          to_numpy(std::move(stacks.ends)), to_numpy(std::move(stacks.wanted_sizes)));
+}
+
+nb::object leaf_callers(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i64> positions,
+                        InArray<u64> offsets) {
+    return to_numpy(
+        without_gil([&] { return unwinder.leaf_callers(records, spaces, span_of(positions), span_of(offsets)); }));
+}
+
+void construct_table(CfiTable* self, nb::handle data, u64 elf_vaddr, bool is_eh_frame, bool big_endian, bool is_64) {
+    CfiSection section{borrow_span<u8>(data), elf_vaddr, is_eh_frame, big_endian, is_64 ? 8u : 4u};
+    without_gil([&] { new (self) CfiTable(section); });
+}
+
+nb::object function_ranges(const CfiTable& table) {
+    Column<u64> starts, ends;
+    for (const Fde& fde : table.entries()) starts.push_back(fde.start), ends.push_back(fde.end);
+    return nb::make_tuple(to_numpy(std::move(starts)), to_numpy(std::move(ends)));
+}
+
+}  // namespace
+
+void bind_unwind(nb::module_& module) {
+    nb::class_<CfiTable>(module, "CfiTable")
+        .def("__init__", construct_table, nb::keep_alive<1, 2>())
+        .def_prop_ro("damaged", &CfiTable::damaged)
+        .def("function_ranges", function_ranges);
+    nb::class_<Unwinder>(module, "Unwinder")
+        .def("__init__", construct_unwinder, nb::keep_alive<1, 2>())
+        .def("unwind", unwind)
+        .def("leaf_callers", leaf_callers);
+}
+
+}  // namespace offperf

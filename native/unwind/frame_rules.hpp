@@ -1,0 +1,77 @@
+// How to get from one frame's registers to its caller's.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "common/cursor.hpp"
+
+namespace offperf {
+
+// Higher DWARF numbers are vector registers, which no frame address depends on.
+constexpr u32 kRegisterCount = 48;
+
+class Registers {
+public:
+    std::optional<u64> get(u64 number) const {
+        if (number >= kRegisterCount || !(known_ >> number & 1)) return std::nullopt;
+        return values_[number];
+    }
+    void set(u32 number, std::optional<u64> value) {
+        if (number >= kRegisterCount) return;
+        known_ = (known_ & ~(u64{1} << number)) | u64{value.has_value()} << number;
+        values_[number] = value.value_or(0);
+    }
+
+private:
+    u64 values_[kRegisterCount] = {};
+    u64 known_ = 0;
+};
+
+// The top of a thread's stack, as a sample copied it.
+class StackDump {
+public:
+    StackDump(Bytes bytes, u64 start, bool big_endian) : bytes_(bytes, big_endian), start_(start) {}
+
+    u64 start() const { return start_; }
+    u64 size() const { return bytes_.end(); }
+    // The last address asked for that the dump does not hold; 0 when there was none.
+    u64 missed() const { return missed_; }
+    void forget_miss() { missed_ = 0; }
+
+    std::optional<u64> read(u64 address, unsigned width) {
+        u64 offset = address - start_;
+        if (offset < size() && width <= size() - offset) return bytes_.at(offset).read_sized(width);
+        missed_ = address;
+        return std::nullopt;
+    }
+
+private:
+    Cursor bytes_;
+    u64 start_;
+    u64 missed_ = 0;
+};
+
+// CFA is the canonical frame address: the stack pointer at the call.
+struct Rule {
+    enum Kind : u8 { kUnchanged, kUndefined, kAtCfaOffset, kCfaOffset, kRegisterOffset, kAtExpression, kExpression };
+    Kind kind = kUnchanged;
+    u32 source = 0;
+    i64 offset = 0;
+    Cursor expression = {};
+};
+
+struct RegisterRule {
+    u32 number;
+    Rule rule;
+};
+
+struct FrameRules {
+    Rule cfa;
+    Rule return_address;
+    std::vector<RegisterRule> changed;
+    // The caller was interrupted by a signal, so its address is that of an instruction yet to run.
+    bool signal_frame = false;
+};
+
+}  // namespace offperf

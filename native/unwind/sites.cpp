@@ -1,0 +1,127 @@
+#include "unwind/sites.hpp"
+
+namespace offperf {
+namespace {
+
+using namespace std::string_view_literals;
+
+// The code at a program's or loader's entry point has no caller, and often no CFI to say so.
+constexpr u64 kEntryCodeSize = 128;
+constexpr u64 kX86PltHeaderSize = 16;
+
+bool code_is(const BinaryCode& binary, u64 file_offset, std::string_view code) {
+    if (file_offset > binary.file.size || code.size() > binary.file.size - file_offset) return false;
+    return std::memcmp(Cursor(binary.file, false).at(file_offset).bytes(code.size()).data, code.data(), code.size()) == 0;
+}
+
+const FileRange* range_at(const std::vector<FileRange>& ranges, u64 file_offset) {
+    for (const FileRange& range : ranges)
+        if (range.holds(file_offset)) return &range;
+    return nullptr;
+}
+
+// The kernel left every register of the interrupted code in a block at the stack pointer.
+FrameRules signal_context_rules(const UnwindAbi& abi, const SignalTrampoline& trampoline) {
+    FrameRules rules{{Rule::kRegisterOffset, abi.stack_pointer}, {Rule::kAtCfaOffset, 0, trampoline.pc_offset}, {}, true};
+    for (u32 number = 0; number < trampoline.register_offsets.size(); ++number)
+        rules.changed.push_back({number, {Rule::kAtCfaOffset, 0, trampoline.register_offsets[number]}});
+    return rules;
+}
+
+std::optional<FrameRules> trampoline_rules(const UnwindAbi& abi, const BinaryCode& binary, u64 file_offset,
+                                           bool anywhere_inside) {
+    const SignalTrampoline* nearest = nullptr;
+    u64 nearest_distance = UINT64_MAX;
+    for (const SignalTrampoline& trampoline : abi.trampolines)
+        for (u64 back = 0; back <= (anywhere_inside ? trampoline.code.size() : 0) && back < nearest_distance; ++back)
+            if (code_is(binary, file_offset - back, trampoline.code)) nearest = &trampoline, nearest_distance = back;
+    if (!nearest) return std::nullopt;
+    return signal_context_rules(abi, *nearest);
+}
+
+// For code that has changed no register that its caller needs.
+FrameRules frameless_rules(const UnwindAbi& abi, i64 pushed_words) {
+    if (abi.has_link_register())
+        return {{Rule::kRegisterOffset, abi.stack_pointer}, {Rule::kRegisterOffset, u32(abi.link_register)}, {}};
+    i64 word = abi.word_size;
+    return {{Rule::kRegisterOffset, abi.stack_pointer, (pushed_words + 1) * word}, {Rule::kAtCfaOffset, 0, -word}, {}};
+}
+
+// With lazy binding an entry pushes one word and jumps to the header, which pushes another.
+i64 words_pushed_by_x86_stub(const BinaryCode& binary, const FileRange& stubs, u64 file_offset) {
+    bool has_header = code_is(binary, stubs.file_offset, "\xff\x35"sv) || code_is(binary, stubs.file_offset, "\xff\xb3"sv);
+    u64 into = file_offset - stubs.file_offset;
+    if (has_header && into < kX86PltHeaderSize) return into ? 2 : 1;
+    return code_is(binary, file_offset, "\xe9"sv) || code_is(binary, file_offset, "\xf2\xe9"sv);
+}
+
+// Places where the frame pointer is still, or again, the caller's.
+std::optional<FrameRules> x86_edge_rules(const UnwindAbi& abi, const BinaryCode& binary, u64 file_offset) {
+    std::string_view set_frame_pointer = abi.word_size == 8 ? "\x48\x89\xe5"sv : "\x89\xe5"sv;
+    auto opens_frame = [&](u64 at) { return code_is(binary, at, "\x55"sv) && code_is(binary, at + 1, set_frame_pointer); };
+    bool lands = code_is(binary, file_offset, "\xf3\x0f\x1e"sv) && opens_frame(file_offset + 4);
+    if (lands || opens_frame(file_offset) || code_is(binary, file_offset, "\xc3"sv)) return frameless_rules(abi, 0);
+    if (opens_frame(file_offset - 1)) return frameless_rules(abi, 1);
+    return std::nullopt;
+}
+
+// What the instructions themselves tell, where there is no CFI.
+std::optional<FrameRules> rules_from_code(const UnwindAbi& abi, const BinaryCode& binary, u64 file_offset) {
+    if (const FileRange* stubs = range_at(binary.stubs, file_offset))
+        return frameless_rules(abi, abi.has_link_register() ? 0 : words_pushed_by_x86_stub(binary, *stubs, file_offset));
+    if (auto rules = trampoline_rules(abi, binary, file_offset, true)) return rules;
+    return abi.has_link_register() ? std::nullopt : x86_edge_rules(abi, binary, file_offset);
+}
+
+}  // namespace
+
+const Site& Sites::at(i32 binary, u64 file_offset, bool running) {
+    u32 narrow = static_cast<u32>(binary) * 2 + running;
+    i32 id = ids_.find(file_offset, narrow);
+    if (id >= 0) return sites_[id];
+    sites_.push_back(examine(binary, file_offset, running));
+    ids_.intern(file_offset, narrow);
+    return sites_.back();
+}
+
+Sites::Loaded& Sites::loaded(i32 binary) {
+    auto known = binaries_.find(binary);
+    return known != binaries_.end() ? known->second : binaries_[binary] = {loader_.code(binary), std::nullopt};
+}
+
+Site Sites::examine(i32 binary, u64 file_offset, bool running) {
+    const BinaryCode& code = loaded(binary).code;
+    // A trampoline is recognised by its code first, because kernels give theirs no CFI or a misleading one.
+    Site site{trampoline_rules(abi_, code, file_offset, false), code.without_rules};
+    u64 instruction = file_offset - !running;
+    const FileRange* segment = range_at(code.segments, instruction);
+    if (site.rules || !segment) return site;
+
+    u64 elf_vaddr = instruction - segment->file_offset + segment->elf_vaddr;
+    if (code.entry_vaddr && elf_vaddr - code.entry_vaddr < kEntryCodeSize) site.without_rules = StackEnd::kComplete;
+    look_up_cfi(binary, elf_vaddr, site);
+    if (site.is_signal_trampoline() && site.rules->changed.empty()) site.rules.reset();
+    if (!site.rules && running) site.rules = rules_from_code(abi_, code, file_offset);
+    return site;
+}
+
+void Sites::look_up_cfi(i32 binary, u64 elf_vaddr, Site& site) {
+    auto found_in = [&](const CfiTable* table) {
+        const Fde* fde = table ? table->find(elf_vaddr) : nullptr;
+        if (!fde) return false;
+        site.starts_function = fde->start == elf_vaddr;
+        try {
+            site.rules = table->rules_at(*fde, elf_vaddr);
+        } catch (const Malformed&) {
+            site.without_rules = StackEnd::kBadCfi;
+        }
+        return site.rules.has_value();
+    };
+    Loaded& tables = loaded(binary);
+    if (found_in(tables.code.eh_frame)) return;
+    if (!tables.debug_frames) tables.debug_frames = loader_.debug_frames(binary);
+    for (const CfiTable* table : *tables.debug_frames)
+        if (found_in(table)) return;
+}
+
+}  // namespace offperf

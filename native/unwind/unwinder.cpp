@@ -1,0 +1,95 @@
+#include "unwind/unwinder.hpp"
+
+#include <bitset>
+
+namespace offperf {
+namespace {
+
+constexpr u64 kRegsAbi32 = 1;
+constexpr u64 kUserMarker = u64(0) - 512;
+// An address further than this from the stack pointer is on another stack, which no dump size would help with.
+constexpr u64 kLargestStack = 64 << 20;
+
+std::optional<u64> user_register(const Records& records, const Sample& sample, i32 bit, u32 word_size) {
+    u64 mask = records.layout(sample.event).sample_regs_user;
+    if (!sample.user_regs_abi || bit < 0 || bit > 63 || !(mask >> bit & 1)) return std::nullopt;
+    size_t index = std::bitset<64>(mask & ~(~u64{0} << bit)).count();
+    u64 value = records.data().at(sample.user_regs_at + 8 * index).read<u64>();
+    return word_size == 4 ? static_cast<u32>(value) : value;
+}
+
+// Empty unless another frame follows it, as in perf 6.12 (thread__resolve_callchain_sample).
+std::optional<u64> first_user_frame(const Records& records, const Sample& sample) {
+    Cursor chain = records.data().at(sample.chain_at).window(sample.chain_count * 8);
+    while (chain.remaining() >= 24)
+        if (chain.read<u64>() == kUserMarker) return chain.read<u64>();
+    return std::nullopt;
+}
+
+struct Outcome {
+    StackEnd end;
+    u32 wanted_size = 0;
+};
+
+Outcome unwind_sample(const ProcessCode& process, const Records& records, const Sample& sample, Column<u64>& addresses) {
+    const UnwindAbi& abi = process.abi;
+    auto value_of = [&](i32 bit) { return user_register(records, sample, bit, abi.word_size); };
+    if (!sample.user_regs_abi || !sample.user_stack_size) return {StackEnd::kNoUserState};
+    std::optional<u64> pc = value_of(abi.pc_bit);
+    if (!abi.can_unwind()) {
+        if (pc) addresses.push_back(*pc);
+        return {StackEnd::kUnsupportedArch};
+    }
+
+    Registers registers;
+    for (u32 number = 0; number < abi.mask_bits.size(); ++number) registers.set(number, value_of(abi.mask_bits[number]));
+    std::optional<u64> stack_pointer = registers.get(abi.stack_pointer);
+    if (!pc || !*pc || !stack_pointer) return {StackEnd::kNoUserState};
+
+    Bytes bytes = records.data().at(sample.user_stack_at).bytes(sample.user_stack_size);
+    StackDump dump(bytes, *stack_pointer, records.data().big_endian());
+    Outcome outcome{walk_stack(process, *pc, registers, dump, addresses)};
+    u64 reach = dump.missed() ? dump.missed() - dump.start() : dump.size();
+    if (outcome.end == StackEnd::kDumpTooSmall && dump.size() == sample.user_stack_capacity && reach < kLargestStack)
+        outcome.wanted_size = static_cast<u32>(reach + abi.word_size);
+    return outcome;
+}
+
+}  // namespace
+
+ProcessCode Unwinder::process_of(const Sample& sample, AddressSpaces& spaces) {
+    bool is_compat = sample.user_regs_abi == kRegsAbi32;
+    return {is_compat ? compat_ : native_, is_compat ? compat_sites_ : native_sites_, mappings_, spaces, sample.pid};
+}
+
+UnwoundStacks Unwinder::unwind(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets) {
+    UnwoundStacks stacks;
+    for (size_t row = 0; row < positions.size; ++row) {
+        Sample sample = records.parse_sample(offsets.at(row));
+        spaces.advance_to(positions[row]);
+        size_t before = stacks.addresses.size();
+        Outcome outcome = unwind_sample(process_of(sample, spaces), records, sample, stacks.addresses);
+        stacks.lengths.push_back(stacks.addresses.size() - before);
+        stacks.ends.push_back(static_cast<u8>(outcome.end));
+        stacks.wanted_sizes.push_back(outcome.wanted_size);
+    }
+    return stacks;
+}
+
+Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions,
+                                   Span<u64> offsets) {
+    Column<u64> callers(positions.size, 0);
+    for (size_t row = 0; row < positions.size; ++row) {
+        Sample sample = records.parse_sample(offsets.at(row));
+        ProcessCode process = process_of(sample, spaces);
+        const UnwindAbi& abi = process.abi;
+        if (!abi.has_link_register()) continue;
+        std::optional<u64> link = user_register(records, sample, abi.mask_bits.at(abi.link_register), abi.word_size);
+        std::optional<u64> pc = first_user_frame(records, sample);
+        spaces.advance_to(positions[row]);
+        if (link && pc) callers[row] = caller_in_link_register(process, *pc, *link);
+    }
+    return callers;
+}
+
+}  // namespace offperf

@@ -1,0 +1,39 @@
+// Finds the user frames of samples, reading their registers and stack dumps in place.
+#pragma once
+
+#include "records/sample.hpp"
+#include "unwind/walker.hpp"
+
+namespace offperf {
+
+// One row for each sample. `lengths` says how many of `addresses` it has.
+struct UnwoundStacks {
+    Column<i64> lengths;
+    Column<u64> addresses;
+    Column<u8> ends;
+    // For a stack that outgrew a full dump, the size that would have given one more frame; otherwise 0.
+    Column<u32> wanted_sizes;
+};
+
+class Unwinder {
+public:
+    // `compat` is for 32-bit processes.
+    Unwinder(UnwindAbi native, UnwindAbi compat, std::vector<CodeMapping> mappings, BinaryLoader loader)
+        : native_(std::move(native)), compat_(std::move(compat)), mappings_(std::move(mappings)),
+          loader_(std::move(loader)) {}
+    Unwinder(const Unwinder&) = delete;
+
+    UnwoundStacks unwind(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
+    // For each sample of a frame-pointer recording, the address missing after its first user frame, or 0.
+    Column<u64> leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
+
+private:
+    ProcessCode process_of(const Sample& sample, AddressSpaces& spaces);
+
+    UnwindAbi native_, compat_;
+    std::vector<CodeMapping> mappings_;
+    BinaryLoader loader_;
+    Sites native_sites_{native_, loader_}, compat_sites_{compat_, loader_};
+};
+
+}  // namespace offperf

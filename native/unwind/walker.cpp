@@ -1,0 +1,184 @@
+#include "unwind/walker.hpp"
+
+#include "unwind/expression.hpp"
+
+namespace offperf {
+namespace {
+
+// A dump holds under 64 KiB, and a frame takes at least a word of it.
+constexpr size_t kMaxFrames = 16384;
+
+struct Frame {
+    u64 pc;
+    Registers registers;
+    bool running = true;
+    // The frame was found through a frame record, which gives only a lower bound for its stack pointer.
+    bool stack_pointer_guessed = false;
+};
+
+class Walker {
+public:
+    Walker(const ProcessCode& process, Frame first, StackDump& dump)
+        : process_(process), abi_(process.abi), frame_(first), dump_(dump) {}
+
+    StackEnd walk(Column<u64>& addresses) {
+        for (size_t depth = 0; depth < kMaxFrames; ++depth) {
+            const Site& site = process_.site_at(frame_.pc, frame_.running);
+            addresses.push_back(frame_.pc - is_reduced(site, depth));
+            dump_.forget_miss();
+            if (std::optional<StackEnd> end = site.rules ? leave_by_rules(*site.rules) : leave_without_rules(site))
+                return *end;
+            if (frame_.pc == 0) return StackEnd::kComplete;
+        }
+        return StackEnd::kDepthLimit;
+    }
+
+private:
+    bool is_reduced(const Site& site, size_t depth) const {
+        if (depth == 0 || site.is_signal_trampoline()) return false;
+        return !frame_.running || (abi_.reduces_interrupted_address && !site.starts_function);
+    }
+    u64 wrapped(u64 value) const { return abi_.word_size == 4 ? static_cast<u32>(value) : value; }
+    u64 stack_pointer() const { return frame_.registers.get(abi_.stack_pointer).value_or(0); }
+
+    std::optional<u64> evaluate(const Rule& rule, std::optional<u64> cfa) {
+        std::optional<u64> value;
+        switch (rule.kind) {
+        case Rule::kUnchanged:
+        case Rule::kUndefined: return std::nullopt;
+        case Rule::kAtCfaOffset:
+        case Rule::kCfaOffset: value = wrapped(cfa.value_or(0) + rule.offset); break;
+        case Rule::kRegisterOffset:
+            if ((value = frame_.registers.get(rule.source))) value = wrapped(*value + rule.offset);
+            break;
+        case Rule::kAtExpression:
+        case Rule::kExpression:
+            value = evaluate_frame_expression(rule.expression, cfa, frame_.registers, dump_, abi_.word_size);
+        }
+        bool is_in_memory = rule.kind == Rule::kAtCfaOffset || rule.kind == Rule::kAtExpression;
+        return value && is_in_memory ? dump_.read(*value, abi_.word_size) : value;
+    }
+
+    std::optional<u64> frame_address(const FrameRules& rules) {
+        std::optional<u64> record = frame_.registers.get(abi_.frame_pointer);
+        if (frame_.stack_pointer_guessed && record && rules.cfa.source == abi_.stack_pointer)
+            for (const auto& [number, rule] : rules.changed)
+                if (number == abi_.frame_pointer && rule.kind == Rule::kAtCfaOffset) return *record - rule.offset;
+        return evaluate(rules.cfa, std::nullopt);
+    }
+
+    // These return nothing when they have moved to the caller.
+    std::optional<StackEnd> leave_by_rules(const FrameRules& rules) {
+        if (rules.return_address.kind == Rule::kUndefined) return StackEnd::kComplete;
+        try {
+            return apply(rules);
+        } catch (const Malformed&) {
+            return StackEnd::kBadCfi;
+        }
+    }
+
+    std::optional<StackEnd> apply(const FrameRules& rules) {
+        std::optional<u64> cfa = frame_address(rules);
+        std::optional<u64> return_address = cfa ? evaluate(rules.return_address, cfa) : std::nullopt;
+        if (!return_address) return dump_.missed() || lost_to_short_dump_ ? StackEnd::kDumpTooSmall : StackEnd::kBadCfi;
+        // Only a signal leads to another stack, and only a function that has called none can take no room.
+        if (!rules.signal_frame && *cfa < stack_pointer() + !frame_.running) return StackEnd::kBadCfi;
+
+        Registers caller = frame_.registers;
+        caller.set(abi_.stack_pointer, cfa);
+        if (abi_.has_link_register()) caller.set(abi_.link_register, std::nullopt);
+        for (const auto& [number, rule] : rules.changed) {
+            dump_.forget_miss();
+            std::optional<u64> value = evaluate(rule, cfa);
+            // In an epilogue the CFI still names the slots of registers that have been popped.
+            if (dump_.missed() && dump_.missed() < stack_pointer()) continue;
+            lost_to_short_dump_ |= dump_.missed() != 0;
+            caller.set(number, value);
+        }
+        frame_ = {process_.without_signature(*return_address), caller, rules.signal_frame};
+        return std::nullopt;
+    }
+
+    std::optional<StackEnd> leave_without_rules(const Site& site) {
+        std::optional<Frame> by_record = caller_by_frame_record();
+        std::optional<Frame> by_link = caller_by_link_register(by_record);
+        if (by_link || by_record) {
+            follows_records_ = !by_link;
+            frame_ = by_link ? *by_link : *by_record;
+            return std::nullopt;
+        }
+        if (follows_records_ && frame_.registers.get(abi_.frame_pointer) == u64{0}) return StackEnd::kComplete;
+        return follows_records_ && dump_.missed() ? StackEnd::kDumpTooSmall : site.without_rules;
+    }
+
+    std::optional<Frame> caller_by_frame_record() {
+        u64 word = abi_.word_size;
+        u64 record = frame_.registers.get(abi_.frame_pointer).value_or(0) + abi_.frame_record_offset;
+        if (record < stack_pointer() || record % word) return std::nullopt;
+        std::optional<u64> return_address = dump_.read(record + word, word);
+        if (!return_address) return std::nullopt;
+        Frame caller{process_.without_signature(*return_address), frame_.registers, false, abi_.frame_record_floats};
+        if (!process_.is_mapped(caller.pc - 1) || is_on_stack(caller.pc)) return std::nullopt;
+        caller.registers.set(abi_.frame_pointer, dump_.read(record, word));
+        caller.registers.set(abi_.stack_pointer, record + 2 * word);
+        return caller;
+    }
+
+    // The link register names the caller of a function that has no frame. In one that has, it may also be left over
+    // from a call, and then it points into the function itself: so within one mapping the frame record is preferred.
+    std::optional<Frame> caller_by_link_register(const std::optional<Frame>& by_record) const {
+        std::optional<u64> link = frame_.running ? frame_.registers.get(abi_.link_register) : std::nullopt;
+        if (!link) return std::nullopt;
+        u64 pc = process_.without_signature(*link);
+        i32 mapping = process_.spaces.find(process_.pid, pc - 1);
+        if (mapping < 0) return std::nullopt;
+        if (by_record && (by_record->pc == pc || mapping == process_.spaces.find(process_.pid, frame_.pc)))
+            return std::nullopt;
+        return Frame{pc, frame_.registers, false, abi_.frame_record_floats};
+    }
+
+    bool is_on_stack(u64 address) const { return address - dump_.start() < dump_.size(); }
+
+    const ProcessCode& process_;
+    const UnwindAbi& abi_;
+    Frame frame_;
+    StackDump& dump_;
+    bool follows_records_ = false;
+    bool lost_to_short_dump_ = false;
+};
+
+}  // namespace
+
+const Site& ProcessCode::site_at(u64 address, bool running) const {
+    static const Site kUnmapped;
+    i32 id = spaces.find(pid, address - !running);
+    if (id < 0) return kUnmapped;
+    const CodeMapping& mapping = mappings.at(id);
+    return sites.at(mapping.binary, address - mapping.start + mapping.file_offset, running);
+}
+
+// A recording does not say how wide addresses are, so the widest width that gives a mapped address is taken.
+u64 ProcessCode::without_signature(u64 return_address) const {
+    for (u32 width : abi.address_widths) {
+        u64 address = return_address & ~(~u64{0} << width % 64);
+        if (is_mapped(address - 1)) return address;
+    }
+    return return_address;
+}
+
+StackEnd walk_stack(const ProcessCode& process, u64 pc, const Registers& registers, StackDump& dump,
+                    Column<u64>& addresses) {
+    return Walker(process, {pc, registers}, dump).walk(addresses);
+}
+
+u64 caller_in_link_register(const ProcessCode& process, u64 pc, u64 link_register) {
+    if (const std::optional<FrameRules>& rules = process.site_at(pc, true).rules) {
+        const Rule& rule = rules->return_address;
+        if (rule.kind != Rule::kRegisterOffset || rule.source != u32(process.abi.link_register)) return 0;
+    }
+    u64 return_address = process.without_signature(link_register);
+    if (!process.is_mapped(return_address - 1)) return 0;
+    return return_address - !process.site_at(return_address, false).is_signal_trampoline();
+}
+
+}  // namespace offperf
