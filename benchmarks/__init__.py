@@ -1,0 +1,1 @@
+"""Times offperf beside perf on recordings of real programs. Run `python -m benchmarks --help`."""

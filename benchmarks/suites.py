@@ -1,0 +1,54 @@
+"""The rows of each table."""
+
+from typing import NamedTuple
+
+from benchmarks import workloads
+from benchmarks.workspace import Workload
+
+HOTTEST = "HOTTEST"
+"""In a job: the name of the recording's hottest function."""
+
+
+class Row(NamedTuple):
+    """`job` is the same for perf and offperf. `baseline` is the first recording of a diff."""
+
+    name: str
+    job: str
+    workload: Workload
+    baseline: Workload | None = None
+
+
+SUITES = {
+    "main": [
+        Row("small-report", "report --stdio", workloads.SMALL),
+        Row("flat-report", "report --stdio", workloads.FLAT),
+        Row("flat-script", "script", workloads.FLAT),
+        Row("flat-srcline", "report --stdio -s srcline", workloads.FLAT),
+        Row("flat-annotate", f"annotate --stdio -s {HOTTEST}", workloads.FLAT),
+        Row("flat-diff", "diff", workloads.FLAT, baseline=workloads.FLAT_HALF),
+        Row("stacks-report", "report --stdio", workloads.STACKS),
+        Row("stacks-script", "script", workloads.STACKS),
+        Row("dwarf-report", "report --stdio --inline", workloads.DWARF),
+        Row("dwarf-script", "script --inline", workloads.DWARF),
+        Row("tracepoints-script", "script", workloads.TRACEPOINTS),
+    ],
+    "growth": [
+        Row("flat-x10-report", "report --stdio", workloads.FLAT_X10),
+        Row("flat-x10-script", "script", workloads.FLAT_X10),
+        Row("stacks-x10-report", "report --stdio", workloads.STACKS_X10),
+        Row("stacks-x10-script", "script", workloads.STACKS_X10),
+        Row("dwarf-x10-report", "report --stdio --inline", workloads.DWARF_X10),
+        Row("dwarf-x10-script", "script --inline", workloads.DWARF_X10),
+        Row("tracepoints-x10-script", "script", workloads.TRACEPOINTS_X10),
+        Row("compressed-report", "report --stdio --no-inline", workloads.COMPRESSED),
+        Row("compressed-x10-report", "report --stdio --no-inline", workloads.COMPRESSED_X10),
+        Row("piped-report", "report --stdio --no-inline", workloads.PIPED),
+        Row("piped-x10-report", "report --stdio --no-inline", workloads.PIPED_X10),
+    ],
+    "shapes": [
+        Row("processes-report", "report --stdio", workloads.PROCESSES),
+        Row("many-maps-report", "report --stdio", workloads.MANY_MAPS),
+        Row("deep-stacks-report", "report --stdio --max-stack 1024", workloads.DEEP_STACKS),
+        Row("large-library-report", "report --stdio --inline", workloads.LARGE_LIBRARY),
+    ],
+}

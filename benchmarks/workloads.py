@@ -1,0 +1,92 @@
+"""What is recorded. A workload runs for as many CPU seconds as its sample count needs."""
+
+import os
+from pathlib import Path
+
+from benchmarks.workspace import PROGRAMS, BenchmarkError, Command, Workload, Workspace
+
+TRACEFS = Path("/sys/kernel/tracing")
+MAX_STACK_SETTING = Path("/proc/sys/kernel/perf_event_max_stack")
+DEEP_STACK_LIMIT = 1024
+FLAT_HZ = 40_000
+STACK_HZ = 20_000
+DWARF_HZ = 4_000
+# Two reads and two writes, each entered and left, and two switches.
+EVENTS_PER_ROUND_TRIP = 10
+LIBRARY_UNITS = 120
+
+
+def interpreter(name: str, samples: int, options: str = "", *, hz: int = FLAT_HZ, piped: bool = False) -> Workload:
+    def command(space: Workspace) -> Command:
+        return [space.python, PROGRAMS / "interpreter.py", str(samples / hz)]
+
+    return Workload(name, f"-e cpu-clock -F {hz} -m 16M {options}", command, piped=piped)
+
+
+def interpreter_with_dwarf_stacks(name: str, samples: int) -> Workload:
+    return interpreter(name, samples, "-m 64M --call-graph dwarf", hz=DWARF_HZ)
+
+
+def node(name: str, samples: int) -> Workload:
+    options = ["--perf-basic-prof", "--no-logfile-per-isolate", f"--logfile={os.devnull}", "--no-deprecation"]
+    command = ["node", *options, str(PROGRAMS / "stacks.js"), str(samples / STACK_HZ)]
+    return Workload(name, f"-e cpu-clock -F {STACK_HZ} -m 32M -g", lambda _: command, writes_jit_map=True)
+
+
+def ping_pong(name: str, events: int) -> Workload:
+    def command(space: Workspace) -> Command:
+        if not (TRACEFS / "events").exists():
+            space.run(["mount", "-t", "tracefs", "tracefs", TRACEFS])
+        return [space.compile("ping_pong.c"), str(events // EVENTS_PER_ROUND_TRIP)]
+
+    return Workload(name, "-e sched:sched_switch,raw_syscalls:sys_enter,raw_syscalls:sys_exit -m 128M", command)
+
+
+def _parallel_build(space: Workspace) -> Command:
+    # Each compilation is three processes: the driver, the compiler and the assembler.
+    script = 'seq 1667 | xargs -P 8 -I @ cc -DUNIT=@ -pipe -c -o /dev/null "$0"'
+    return ["sh", "-c", script, PROGRAMS / "templates_main.c"]
+
+
+def _deep_stacks(space: Workspace) -> Command:
+    if int(MAX_STACK_SETTING.read_text()) < DEEP_STACK_LIMIT:
+        raise BenchmarkError(f"deep stacks need: sysctl kernel.perf_event_max_stack={DEEP_STACK_LIMIT}")
+    return [space.compile("deep_stacks.c"), "5"]
+
+
+def _large_library(space: Workspace) -> Command:
+    """One unit is compiled, made private and linked many times: compiling each would take half an hour."""
+    library = space.folder / "libtemplates.so"
+    if not library.exists():
+        space.run(["c++", "-std=c++17", "-O2", "-g", "-fPIC", "-fno-gnu-unique", "-c", PROGRAMS / "templates.cpp"])
+        space.run(["ld", "-r", "--force-group-allocation", "-o", "unit.o", "templates.o"])
+        space.run(["objcopy", "--wildcard", "--localize-symbol=*", "unit.o"])
+        space.run(["c++", "-shared", "-o", library, *["unit.o"] * LIBRARY_UNITS])
+    return [space.compile("templates_main.c", "-rdynamic", "-Wl,--no-as-needed", library), "5"]
+
+
+SMALL = interpreter("small", 1_000, hz=DWARF_HZ)
+FLAT = interpreter("flat", 1_500_000)
+FLAT_HALF = interpreter("flat-half", 750_000)
+STACKS = node("stacks", 400_000)
+DWARF = interpreter_with_dwarf_stacks("dwarf", 20_000)
+TRACEPOINTS = ping_pong("tracepoints", 1_000_000)
+
+FLAT_X10 = interpreter("flat-x10", 15_000_000)
+STACKS_X10 = node("stacks-x10", 4_000_000)
+DWARF_X10 = interpreter_with_dwarf_stacks("dwarf-x10", 200_000)
+TRACEPOINTS_X10 = ping_pong("tracepoints-x10", 10_000_000)
+COMPRESSED = interpreter("compressed", 20_000, "-m 64M --call-graph dwarf -z", hz=DWARF_HZ)
+COMPRESSED_X10 = interpreter("compressed-x10", 200_000, "-m 64M --call-graph dwarf -z", hz=DWARF_HZ)
+PIPED = interpreter("piped", 20_000, "-m 64M --call-graph dwarf", hz=DWARF_HZ, piped=True)
+PIPED_X10 = interpreter("piped-x10", 200_000, "-m 64M --call-graph dwarf", hz=DWARF_HZ, piped=True)
+
+PROCESSES = Workload("processes", "-e cpu-clock -F 4000 -m 16M -g", _parallel_build)
+MANY_MAPS = Workload(
+    "many-maps",
+    f"-e cpu-clock -F {STACK_HZ} -m 32M",
+    lambda space: [space.compile("many_maps.c"), "100000"],
+    writes_jit_map=True,
+)
+DEEP_STACKS = Workload("deep-stacks", "-e cpu-clock -F 4000 -m 64M -g", _deep_stacks)
+LARGE_LIBRARY = Workload("large-library", "-e cpu-clock -F 4000 -m 64M --call-graph dwarf", _large_library)
