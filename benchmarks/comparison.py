@@ -42,9 +42,7 @@ class Comparison:
         if row.baseline:
             inputs = [self.space.recording(row.baseline), recording]
 
-        *theirs, ours = (
-            self._try([tool, *job.split(), *inputs], piped_input) for tool in (*self.perfs, self.offperf)
-        )
+        *theirs, ours = (self._try([tool, *job.split(), *inputs], piped_input) for tool in (*self.perfs, self.offperf))
         self.offperf_failed |= ours is None or ours.timed_out
         best = min(filter(None, theirs), default=None)
         times = [_time(result) for result in (*theirs, ours)]

@@ -104,5 +104,7 @@ def _run_once(space: Workspace, command: Command, piped_input: Path | None, time
             watcher.join()
         if status and not watcher.timed_out:
             errors.seek(0)
-            raise BenchmarkError(f"{command[0]} ended with status {status}: {errors.read(500).decode(errors='replace')}")
+            raise BenchmarkError(
+                f"{command[0]} ended with status {status}: {errors.read(500).decode(errors='replace')}"
+            )
     return Measurement(seconds, watcher.peak_bytes, watcher.timed_out)

@@ -59,6 +59,13 @@ void bind_columns(nb::module_& module) {
         for (nb::handle object : objects) parts.push_back(part_of(object));
         return to_python(without_gil([&] { return render(parts, rows); }));
     });
+    module.def("cut_strings", [](InArray<u8> data, InArray<i64> starts, InArray<i64> sizes, bool stop_at_nul) {
+        return to_python(without_gil([&] { return cut_strings(span_of(data), span_of(starts), span_of(sizes), stop_at_nul); }));
+    });
+    module.def("string_ids", [](nb::handle object) {
+        StringsView strings = strings_of(object);
+        return to_numpy(without_gil([&] { return string_ids(strings); }));
+    });
     module.def("interleave", [](nb::list objects, InArray<i32> source_of_row) {
         std::vector<StringsView> sources;
         for (nb::handle object : objects) sources.push_back(strings_of(object));

@@ -1,5 +1,8 @@
 #include "columns/render.hpp"
 
+#include <string_view>
+#include <unordered_map>
+
 namespace offperf {
 namespace {
 
@@ -92,6 +95,33 @@ Strings interleave(const std::vector<StringsView>& sources, Span<i32> source_of_
         text.starts.push_back(text.data.size());
     }
     return text;
+}
+
+Strings cut_strings(Bytes data, Span<i64> starts, Span<i64> sizes, bool stop_at_nul) {
+    Strings text;
+    text.starts.reserve(starts.size + 1);
+    for (RowWriter writer{text.data, 0}; writer.row < starts.size; ++writer.row) {
+        u64 start = starts[writer.row], size = sizes.at(writer.row);
+        if (size) {
+            if (start > data.size || size > data.size - start) throw std::out_of_range("a string lies outside its buffer");
+            const u8* first = data.data + start;
+            const void* nul = stop_at_nul ? std::memchr(first, 0, size) : nullptr;
+            writer.put({first, static_cast<size_t>(nul ? static_cast<const u8*>(nul) - first : size)});
+        }
+        text.starts.push_back(text.data.size());
+    }
+    return text;
+}
+
+Column<i32> string_ids(StringsView strings) {
+    std::unordered_map<std::string_view, i32> known;
+    Column<i32> ids;
+    for (size_t row = 0; row + 1 < strings.starts.size; ++row) {
+        Bytes text = strings.at(row);
+        std::string_view key(reinterpret_cast<const char*>(text.data), text.size);
+        ids.push_back(known.try_emplace(key, static_cast<i32>(known.size())).first->second);
+    }
+    return ids;
 }
 
 }  // namespace offperf

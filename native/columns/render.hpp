@@ -54,4 +54,10 @@ Strings render(const std::vector<Part>& parts, size_t rows);
 // Row i is the next unused string of sources[source_of_row[i]].
 Strings interleave(const std::vector<StringsView>& sources, Span<i32> source_of_row);
 
+// String i is data[starts[i]:starts[i] + sizes[i]], or only what precedes its first NUL.
+Strings cut_strings(Bytes data, Span<i64> starts, Span<i64> sizes, bool stop_at_nul);
+
+// Numbers the distinct strings in order of first appearance.
+Column<i32> string_ids(StringsView strings);
+
 }  // namespace offperf

@@ -35,6 +35,18 @@ class Strings:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @classmethod
+    def cut(cls, data: U8, starts: I64, sizes: I64, *, stop_at_nul: bool = False) -> Self:
+        """Copies one piece of `data` for each row."""
+        return cls(*_native.cut_strings(data, starts, sizes, stop_at_nul))
+
+    def take(self, rows: Integers) -> "Strings":
+        return Strings.cut(self.data, self.starts[rows], self.starts[rows + 1] - self.starts[rows])
+
+    def ids(self) -> I32:
+        """Equal strings get equal ids, numbered in order of first appearance."""
+        return _native.string_ids(self)
+
     def joined_in_runs(self, run_starts: I64) -> "Strings":
         """One string for each run of consecutive strings."""
         return Strings(self.data, self.starts[run_starts])
