@@ -2,6 +2,7 @@
 
 namespace offperf {
 void bind_columns(nb::module_&);
+void bind_dwarf(nb::module_&);
 void bind_records(nb::module_&);
 void bind_stacks(nb::module_&);
 void bind_symbols(nb::module_&);
@@ -23,6 +24,7 @@ NB_MODULE(_native, module) {
         malformed.ptr());
 
     bind_columns(module);
+    bind_dwarf(module);
     bind_records(module);
     bind_stacks(module);
     bind_symbols(module);

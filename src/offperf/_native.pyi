@@ -65,6 +65,16 @@ def demangle_cxx(name: bytes, /) -> bytes: ...
 
 # dwarf
 
+def look_up_source(
+    sections: Any,
+    supplement: Any,
+    ascending_addresses: _U64,
+    code_start: int,
+    with_inlines: bool,
+    open_split_unit: Callable[[bytes, bytes, int], Any],
+    /,
+) -> tuple[_I64, _I32, _I32, _I32, list[bytes], list[bytes], list[tuple[int, str]], _U64]: ...
+
 # unwind
 
 class CfiTable:
