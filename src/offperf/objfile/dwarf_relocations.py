@@ -68,14 +68,13 @@ def relocated(elf: ElfFile, section: Section, section_addresses: Mapping[int, in
     symbol, kind = np.divmod(rows["info"].astype(np.uint64), 1 << (32 if elf.is_64 else 8))
     known = _TYPES[elf.machine]
     # Everything is set before anything is added or subtracted.
-    groups = sorted(
-        ((*known[code], chosen) for code, chosen in rows_by_id(kind) if code in known), key=lambda g: g[0].value
-    )
+    groups = [(known[code], chosen) for code, chosen in rows_by_id(kind) if code in known]
+    groups.sort(key=lambda group: group[0][0].value)
     try:
         values = _symbol_addresses(elf, elf.linked_section(table), section_addresses)[symbol]
         if table.type == abi.SHT_RELA:
             values += rows["addend"].astype(np.uint64)
-        for op, bits, chosen in groups:
+        for (op, bits), chosen in groups:
             # Without an addend field, the place itself holds the addend.
             effect = _Op.ADD if op is _Op.SET and table.type == abi.SHT_REL else op
             offsets = rows["offset"][chosen].astype(np.int64)
@@ -91,7 +90,8 @@ def _symbol_addresses(elf: ElfFile, table: Section, section_addresses: Mapping[i
     for number, address in section_addresses.items():
         if number < abi.SHN_LORESERVE:
             starts[number] = address & U64_MASK
-    return starts[symbols["shndx"]] + symbols["value"].astype(np.uint64)
+    addresses: U64 = starts[symbols["shndx"]] + symbols["value"].astype(np.uint64)
+    return addresses
 
 
 def _bit_layout(contents: U8, offsets: I64, bits: int, big_endian: bool) -> list[tuple[I64, I64 | slice, int]]:
