@@ -19,7 +19,6 @@ void AddressSpaces::apply(const SpaceChange& change) {
     space.version = ++version_;
     if (change.space <= kKsymbolSpace) kernel_version_ = version_;
     has_ksymbols_ |= change.space == kKsymbolSpace;
-    if (change.action == SpaceChange::kClear) return space.pieces.reset();
     if (change.action == SpaceChange::kCopy) {
         space.pieces = spaces_[change.value].pieces;
         return;

@@ -18,7 +18,7 @@ constexpr i32 kKsymbolSpace = INT32_MIN + 1;
 enum CpuMode : u8 { kModeKernel = 1, kModeUser = 2, kModeHypervisor = 3, kModeGuestKernel = 4, kModeGuestUser = 5 };
 
 struct SpaceChange {
-    enum Action : i32 { kMap, kCopy, kClear };
+    enum Action : i32 { kMap, kCopy };
 
     i64 position;
     u64 start, end;

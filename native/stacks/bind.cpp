@@ -101,6 +101,9 @@ void bind_stacks(nb::module_& module) {
                                   copy_from(table.kind, first), copy_from(table.cpu_mode, first));
         });
     module.def("latest_values", latest_values);
+    module.def("nodes_above", [](InArray<i32> leaves, InArray<i32> parent) {
+        return to_numpy(without_gil([&] { return nodes_above(span_of(leaves), span_of(parent)); }));
+    });
     module.def("walk_stacks", [](InArray<i32> leaves, InArray<i32> parent, InArray<i32> location, InArray<u8> counter,
                                  u32 budget, InArray<i64> frame_starts) {
         StackRuns runs = without_gil([&] {

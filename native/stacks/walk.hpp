@@ -30,4 +30,16 @@ inline StackRuns walk_stacks(Span<i32> leaves, Span<i32> parents, Span<i32> entr
     return runs;
 }
 
+// Each node from the leaves up to the roots, once.
+inline Column<i32> nodes_above(Span<i32> leaves, Span<i32> parents) {
+    Column<u8> reached(parents.size, 0);
+    Column<i32> nodes;
+    for (i32 leaf : leaves)
+        for (i32 node = leaf; node >= 0 && !reached.span().at(node); node = parents[node]) {
+            reached[node] = 1;
+            nodes.push_back(node);
+        }
+    return nodes;
+}
+
 }  // namespace offperf

@@ -1,1 +1,29 @@
-"""Analyse Linux perf.data recordings on any machine."""
+"""Analyse Linux perf.data recordings on any machine.
+
+The names in `__all__` are the whole public interface; every module of the package is private.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from offperf.model.errors import OffperfError
+
+if TYPE_CHECKING:
+    from offperf.api.profile import Profile, open
+
+__all__ = ["OffperfError", "Profile", "open"]
+
+# Imported on first use, so that the command line loads only what its command needs.
+_MODULE_OF = {"Profile": "offperf.api.profile", "open": "offperf.api.profile"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        import importlib
+
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'offperf' has no attribute {name!r}")
+        return getattr(importlib.import_module(_MODULE_OF[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

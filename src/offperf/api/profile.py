@@ -1,0 +1,61 @@
+"""The profile that `offperf.open` returns."""
+
+import os
+from typing import TypeAlias
+
+from offperf.api.samples import SampleColumns
+from offperf.model.diagnostics import Diagnostic
+from offperf.resolve.load import load_profile
+from offperf.resolve.options import SymbolOptions
+from offperf.resolve.profile import ResolvedProfile
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+class Profile:
+    """An opened recording. Symbols, stacks and debug information are read when a query first needs them."""
+
+    def __init__(self, resolved: ResolvedProfile) -> None:
+        self._resolved = resolved
+
+    def __repr__(self) -> str:
+        return f"<offperf.Profile {self.path!r}: {len(self._resolved.samples)} samples of {', '.join(self.events)}>"
+
+    @property
+    def path(self) -> str:
+        return self._resolved.recording.path
+
+    @property
+    def events(self) -> list[str]:
+        """The names of the recorded events."""
+        return [event.name for event in self._resolved.recording.events]
+
+    @property
+    def samples(self) -> SampleColumns:
+        """NumPy columns with one entry per sample, in time order."""
+        return SampleColumns(self._resolved)
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """What has gone wrong so far without stopping the analysis."""
+        return list(self._resolved.diagnostics)
+
+
+def open(
+    path: StrPath = "perf.data",
+    *,
+    symfs: StrPath | None = None,
+    kallsyms: StrPath | None = None,
+    vmlinux: StrPath | None = None,
+    demangle: bool = True,
+) -> Profile:
+    """Opens a recording. The keywords are the command line's options of the same names.
+
+    Raises `OffperfError` when the recording, or a file named here, cannot be read.
+    """
+    options = SymbolOptions(symfs=_text(symfs), kallsyms=_text(kallsyms), vmlinux=_text(vmlinux), demangle=demangle)
+    return Profile(load_profile(os.fspath(path), options))
+
+
+def _text(path: StrPath | None) -> str | None:
+    return None if path is None else os.fspath(path)

@@ -1,0 +1,76 @@
+"""The samples of a profile as NumPy columns."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offperf.model.columns import I32, U64, Integers, group_rows
+from offperf.resolve.profile import ResolvedProfile
+
+Names: TypeAlias = NDArray[np.object_]
+"""Strings, shared between the entries that are equal; None where there is no name."""
+
+
+class SampleColumns:
+    """Each attribute is a column with one entry per sample."""
+
+    def __init__(self, profile: ResolvedProfile) -> None:
+        self._profile = profile
+        self._samples = profile.samples
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    @property
+    def time_ns(self) -> U64:
+        """0 when not recorded."""
+        return self._samples.time_ns
+
+    @property
+    def period(self) -> U64:
+        """How many events the sample stands for."""
+        return self._samples.period
+
+    @property
+    def cpu(self) -> I32:
+        """-1 when not recorded."""
+        return self._samples.cpu
+
+    @property
+    def pid(self) -> I32:
+        return self._profile.threads.pid[self._samples.thread]
+
+    @property
+    def tid(self) -> I32:
+        return self._profile.threads.tid[self._samples.thread]
+
+    @property
+    def ip(self) -> U64:
+        return self._profile.locations.runtime_addr[self._samples.location]
+
+    @property
+    def event(self) -> Names:
+        return _named(self._samples.event, [event.name for event in self._profile.recording.events])
+
+    @property
+    def comm(self) -> Names:
+        return _named(self._samples.comm, self._profile.comms.names)
+
+    @property
+    def dso(self) -> Names:
+        locations = group_rows(self._samples.location)
+        symbols = self._profile.symbols
+        binaries = symbols.binary_of(self._samples.location[locations.first_row])
+        names = {binary: symbols.binary_name(binary) for binary in np.unique(binaries[binaries >= 0]).tolist()}
+        return _named(locations.of_row, [names.get(binary) for binary in binaries.tolist()])
+
+    @property
+    def symbol(self) -> Names:
+        functions = self._profile.symbols.function_of(self._samples.location)
+        return _named(functions, [function.name for function in self._profile.symbols.functions])
+
+
+def _named(ids: Integers, names: Sequence[str | None]) -> Names:
+    return np.array([*names, None], object)[ids]

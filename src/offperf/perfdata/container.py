@@ -1,0 +1,163 @@
+"""The file header and what it points to; in pipe mode, the records that stand in for it."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from offperf import _native
+from offperf.model.columns import U8
+from offperf.model.diagnostics import Diagnostics
+from offperf.model.errors import RecordingError
+from offperf.perfdata.attr import SMALLEST_ATTR_SIZE, EventAttr, attr_size_at, parse_attr
+from offperf.perfdata.features import Feature
+from offperf.perfdata.fields import FieldReader, ShortData
+from offperf.perfdata.foreign import not_a_recording
+from offperf.perfdata.records import HEADER_SIZE, RecordType, record_at
+
+MAX_EVENTS = 65535
+MAX_EVENT_IDS = 1 << 24
+
+_PIPE_HEADER_SIZE = 16
+_HEADER_WITHOUT_FEATURES = 72
+_FULL_HEADER_SIZE = 104
+_SECTION_SIZE = 16
+_COPY_AGAIN = "The file is cut short or damaged; copy it again from the machine that recorded it."
+
+
+class Container(NamedTuple):
+    big_endian: bool
+    is_pipe: bool
+    attrs: list[tuple[EventAttr, tuple[int, ...]]]
+    """Each event with its ids."""
+    features: dict[int, bytes]
+    records: tuple[int, int]
+    """Start and end."""
+    data_section: tuple[int, int] = (0, 0)
+
+
+def read_container(data: U8, path: str, diagnostics: Diagnostics) -> Container:
+    start = data[:512].tobytes()
+    if start[:8] not in (b"PERFILE2", b"2ELIFREP", b"PERFFILE", b"ELIFFREP"):
+        raise not_a_recording(path, start)
+    # The first format's magic was text, so only the header's size tells the byte order.
+    big_endian = not any(start[8:12]) and any(start[12:16])
+    try:
+        if FieldReader(start[8:], big_endian).u64() == _PIPE_HEADER_SIZE:
+            container = _read_pipe(data, big_endian)
+        else:
+            container = _read_file(data, path, big_endian, diagnostics)
+    except ShortData:
+        raise RecordingError(
+            "the file ends within its header", path=path, offset=len(data), remedy=_COPY_AGAIN
+        ) from None
+    if not 0 < len(container.attrs) <= MAX_EVENTS:
+        raise RecordingError(f"the recording describes {len(container.attrs)} events", path=path, remedy=_COPY_AGAIN)
+    return container
+
+
+def _read_pipe(data: U8, big_endian: bool) -> Container:
+    attrs = []
+    features: dict[int, bytes] = {}
+    build_ids = []
+    offsets, _ = _native.find_tool_records(data, _PIPE_HEADER_SIZE, big_endian)
+    for offset in offsets.tolist():
+        record = record_at(data.data, offset, big_endian)
+        reader = record.reader()
+        end = offset + HEADER_SIZE + len(record.body)
+        with suppress(ShortData):
+            if record.type == RecordType.ATTR:
+                attr = parse_attr(reader.take(attr_size_at(record.body, 0, big_endian)), big_endian)
+                attrs.append((attr, reader.words(reader.remaining // 8)))
+            elif record.type == RecordType.FEATURE:
+                feature = reader.u64()
+                features[feature] = reader.take(reader.remaining)
+            elif record.type == RecordType.TRACING_DATA:
+                features[Feature.TRACING_DATA] = data[end : end + reader.u32()].tobytes()
+            elif record.type == RecordType.BUILD_ID:
+                build_ids.append(data[offset:end].tobytes())
+    if build_ids:
+        features[Feature.BUILD_ID] = b"".join(build_ids)
+    # The stream closes its features with an empty one whose number is one past the last that its writer knew.
+    if features and not features[max(features)]:
+        del features[max(features)]
+    return Container(big_endian, True, attrs, features, (_PIPE_HEADER_SIZE, len(data)))
+
+
+def _read_file(data: U8, path: str, big_endian: bool, diagnostics: Diagnostics) -> Container:
+    header = FieldReader(data[8:_FULL_HEADER_SIZE].tobytes(), big_endian)
+    size, attr_stride, attrs_at, attrs_size, data_at, data_size, _, _ = header.words(8)
+    if size < _HEADER_WITHOUT_FEATURES or attr_stride < SMALLEST_ATTR_SIZE + _SECTION_SIZE:
+        raise RecordingError("the header states impossible sizes", path=path, offset=8, remedy=_COPY_AGAIN)
+    if attrs_at + attrs_size > len(data):
+        cause = f"the event table needs {attrs_size} bytes, but the file ends at {len(data):#x}"
+        raise RecordingError(cause, path=path, offset=attrs_at, remedy=_COPY_AGAIN)
+    bitmap = _feature_bitmap(header.take(32), big_endian) if size >= _FULL_HEADER_SIZE else 0
+    attrs = _read_attrs(data, range(attrs_at, attrs_at + attrs_size - attr_stride + 1, attr_stride), big_endian, path)
+
+    data_end = data_at + data_size
+    features: dict[int, bytes] = {}
+    lacking = "Build ids, event names and the other header sections are missing, so binaries cannot be verified"
+    if data_size == 0 and not _feature_table_is_at(data, data_end, bitmap, big_endian):
+        message = (
+            f"perf record did not finish (it was killed, or is still running); every whole sample is read. {lacking}"
+        )
+        remedy = "Stop perf record with Ctrl-C or SIGTERM to get them."
+        diagnostics.add("recording-unfinished", message, path=path, remedy=remedy)
+        data_end = len(data)
+    elif data_end > len(data):
+        message = (
+            f"the file is cut short: {data_end - len(data)} of its {data_size} bytes of records are gone. {lacking}"
+        )
+        diagnostics.add("recording-cut", message, path=path, remedy="Copy it again from the machine that recorded it.")
+        data_end = len(data)
+    else:
+        features = _read_features(data, data_end, bitmap, big_endian)
+        if lost := bitmap.bit_count() - len(features):
+            message = f"{lost} of its header sections are cut off or damaged; the samples are whole"
+            diagnostics.add("features-cut", message, path=path, remedy="Copy it again for build ids and event names.")
+    return Container(big_endian, False, attrs, features, (min(data_at, data_end), data_end), (data_at, data_size))
+
+
+def _read_attrs(data: U8, entries: range, big_endian: bool, path: str) -> list[tuple[EventAttr, tuple[int, ...]]]:
+    attrs = []
+    id_count = 0
+    for offset in entries[: MAX_EVENTS + 1]:
+        entry = FieldReader(data[offset : offset + entries.step].tobytes(), big_endian)
+        attr = parse_attr(entry.take(entries.step - _SECTION_SIZE), big_endian)
+        ids_at, ids_size = entry.words(2)
+        id_count += ids_size // 8
+        if ids_size and (ids_at + ids_size > len(data) or id_count > MAX_EVENT_IDS):
+            raise RecordingError("an event's ids lie outside the file", path=path, offset=offset, remedy=_COPY_AGAIN)
+        attrs.append((attr, FieldReader(data[ids_at : ids_at + ids_size].tobytes(), big_endian).words(ids_size // 8)))
+    return attrs
+
+
+def _feature_bitmap(raw: bytes, big_endian: bool) -> int:
+    """The bitmap is in the writer's own words. Every perf sets HOSTNAME, which tells 64-bit words from 32-bit."""
+    if not big_endian:
+        return int.from_bytes(raw, "little")
+    wide, narrow = (
+        sum(int.from_bytes(raw[at : at + word], "big") << 8 * at for at in range(0, len(raw), word)) for word in (8, 4)
+    )
+    return narrow if narrow >> Feature.HOSTNAME & 1 and not wide >> Feature.HOSTNAME & 1 else wide
+
+
+def _feature_table_is_at(data: U8, offset: int, bitmap: int, big_endian: bool) -> bool:
+    """Tells a finished recording that has no records from one whose recorder was killed."""
+    with suppress(ShortData):
+        first_at = FieldReader(data[offset : offset + 8].tobytes(), big_endian).u64()
+        return bitmap != 0 and offset + _SECTION_SIZE * bitmap.bit_count() <= first_at <= len(data)
+    return False
+
+
+def _read_features(data: U8, table_at: int, bitmap: int, big_endian: bool) -> dict[int, bytes]:
+    features = {}
+    table = FieldReader(data[table_at : table_at + _SECTION_SIZE * bitmap.bit_count()].tobytes(), big_endian)
+    # Sections do not overlap, so together they are no larger than the file.
+    room = len(data)
+    with suppress(ShortData):
+        for feature in (bit for bit in range(bitmap.bit_length()) if bitmap >> bit & 1):
+            offset, size = table.words(2)
+            if offset + size <= len(data) and size <= room:
+                features[feature] = data[offset : offset + size].tobytes()
+                room -= size
+    return features

@@ -1,0 +1,35 @@
+"""Puts together what the header and the records say about each event."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from offperf.perfdata.container import Container
+from offperf.perfdata.event_names import default_event_name
+from offperf.perfdata.features import Features
+from offperf.perfdata.fields import ShortData
+from offperf.perfdata.recording import Event
+from offperf.perfdata.records import Record
+
+_UPDATE_NAME = 2
+
+
+def describe_events(container: Container, features: Features, updates: Iterable[Record]) -> list[Event]:
+    event_of_id = {event_id: index for index, (_, ids) in enumerate(container.attrs) for event_id in ids}
+    names: dict[int | None, str] = {}
+    for index, description in enumerate(features.event_descriptions):
+        names.setdefault(event_of_id.get(description.ids[0]) if description.ids else index, description.name)
+    for update in updates:
+        reader = update.reader()
+        with suppress(ShortData):
+            kind, event_id = reader.words(2)
+            if kind == _UPDATE_NAME:
+                names[event_of_id.get(event_id)] = reader.rest_as_string()
+
+    events = [
+        Event(names.get(index) or default_event_name(attr), attr, ids, index)
+        for index, (attr, ids) in enumerate(container.attrs)
+    ]
+    for group in features.groups:
+        for index in range(group.leader, min(group.leader + group.size, len(events))):
+            events[index] = events[index]._replace(leader=group.leader, group_name=group.name)
+    return events

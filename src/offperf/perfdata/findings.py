@@ -1,0 +1,84 @@
+"""Tells the user what a scan of the records had to skip, and what the recorder lost."""
+
+from contextlib import suppress
+from typing import Any
+
+from offperf.perfdata.attr import KNOWN_ATTR_SIZE
+from offperf.perfdata.features import Feature
+from offperf.perfdata.fields import ShortData
+from offperf.perfdata.recording import Recording
+from offperf.perfdata.records import RecordType, parse_lost_count
+
+_AUX_TRACE_KINDS = {1: "Intel PT", 2: "Intel BTS", 3: "CoreSight", 4: "Arm SPE", 5: "s390 CPUM-SF", 6: "HiSilicon PTT"}
+_COPY_AGAIN = "Copy it again from the machine that recorded it."
+
+
+def lost_totals(recording: Recording) -> tuple[int, int]:
+    """How many records the kernel dropped for want of buffer space, and how many samples it says were lost."""
+    totals = {RecordType.LOST.value: 0, RecordType.LOST_SAMPLES.value: 0}
+    for _, record in recording.side_records(RecordType.LOST, RecordType.LOST_SAMPLES):
+        with suppress(ShortData):
+            totals[record.type] += parse_lost_count(record)
+    return totals[RecordType.LOST], totals[RecordType.LOST_SAMPLES]
+
+
+def note_findings(recording: Recording, scan: dict[str, Any]) -> None:
+    _note_damage(recording, scan)
+    _note_newer_parts(recording)
+    _note_aux_trace(recording)
+    if lost := max(lost_totals(recording)):
+        remedy = "Record with a larger buffer (-m) or a lower rate (-F)."
+        message = f"{lost} samples or other records were lost while recording"
+        recording.diagnostics.add("samples-lost", message, path=recording.path, remedy=remedy)
+    if late := scan["late_records"]:
+        message = f"{late} records were written too late to be put in time order"
+        recording.diagnostics.add("records-late", message, path=recording.path, warn=False)
+
+
+def _note_damage(recording: Recording, scan: dict[str, Any]) -> None:
+    add, path = recording.diagnostics.add, recording.path
+    already_cut = any(found.kind in ("recording-cut", "recording-unfinished") for found in recording.diagnostics)
+    if len(scan["cut_start"]) and not already_cut:
+        size = int((scan["cut_end"] - scan["cut_start"]).sum())
+        message = f"it ends within a record: the last {size} bytes are left out, and whatever followed is missing"
+        add("recording-cut", message, path=path, remedy=_COPY_AGAIN)
+    if len(scan["damaged_start"]):
+        size = int((scan["damaged_end"] - scan["damaged_start"]).sum())
+        message = (
+            f"{size} bytes are not records and were skipped, the first at offset {int(scan['damaged_start'][0]):#x}"
+        )
+        add("recording-damaged", message, path=path, remedy=_COPY_AGAIN)
+    if count := scan["malformed_records"]:
+        message = (
+            f"{count} records do not fit their event and were skipped, the first at {scan['first_malformed_at']:#x}"
+        )
+        add("records-malformed", message, path=path, remedy=_COPY_AGAIN)
+    if count := scan["unknown_ids"]:
+        add("records-malformed", f"{count} samples belong to no recorded event and were skipped", path=path)
+
+
+def _note_newer_parts(recording: Recording) -> None:
+    add, path = recording.diagnostics.add, recording.path
+    if unknown := {kind: n for kind, n in recording.record_counts.items() if kind not in set(RecordType)}:
+        kinds = ", ".join(map(str, list(unknown)[:8]))
+        add("records-unknown", f"skipped {sum(unknown.values())} records of unknown type {kinds}", path=path)
+    if features := sorted(set(recording.features.raw) - set(Feature)):
+        numbers = ", ".join(map(str, features))
+        add("features-unknown", f"skipped {len(features)} unknown header sections: {numbers}", path=path, warn=False)
+    if longer := sum(event.attr.size > KNOWN_ATTR_SIZE for event in recording.events):
+        add("attrs-longer", f"skipped the newest settings of {longer} events", path=path, warn=False)
+
+
+def _note_aux_trace(recording: Recording) -> None:
+    if RecordType.AUXTRACE not in recording.record_counts:
+        return
+    kind = "hardware"
+    for _, record in recording.side_records(RecordType.AUXTRACE_INFO):
+        with suppress(ShortData):
+            kind = _AUX_TRACE_KINDS.get(record.reader().u32(), kind)
+    recording.diagnostics.add(
+        "aux-trace",
+        f"its {kind} trace is not decoded; only the ordinary samples are read",
+        path=recording.path,
+        remedy="Turn the trace into samples first with perf inject --itrace.",
+    )

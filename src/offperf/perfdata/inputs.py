@@ -1,0 +1,148 @@
+"""Gets at the bytes of a recording: a file, a directory or a stream, compressed as a whole or not."""
+
+import mmap
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from offperf.model.columns import U8
+from offperf.model.diagnostics import Diagnostics
+from offperf.model.errors import RecordingError
+from offperf.model.progress import Progress
+from offperf.perfdata.spool import Spool
+
+STDIN = "-"
+_CHUNK = 1 << 20
+_WRAPPERS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bzip2"}
+
+
+class RecordingFiles(NamedTuple):
+    path: str
+    """What to call the recording in messages."""
+    main: U8
+    thread_files: tuple[U8, ...] = ()
+    """The headerless `data.N` files of a directory."""
+    kcore_dir: str | None = None
+
+
+def open_recording_files(path: str, diagnostics: Diagnostics, progress: Progress) -> RecordingFiles:
+    if path == STDIN:
+        return RecordingFiles("stdin", _read_stream(sys.stdin.buffer, "stdin", diagnostics, progress))
+    if not os.path.isdir(path):
+        return RecordingFiles(path, _read_file(path, diagnostics, progress))
+    try:
+        names = os.listdir(path)
+    except OSError as error:
+        raise _cannot_open(path, error) from error
+    if "data" not in names:
+        remedy = f"Name the recording itself, as in -i {os.path.join(path, 'perf.data')}."
+        raise RecordingError("this directory is no recording: it has no file named data", path=path, remedy=remedy)
+    numbers = sorted(int(name[5:]) for name in names if re.fullmatch(r"data\.(0|[1-9]\d*)", name))
+    if absent := [number for number in range(len(numbers)) if number not in numbers]:
+        message = f"data.{absent[0]} is missing, and with it the samples of some CPUs"
+        diagnostics.add("recording-cut", message, path=path, remedy="Copy the whole directory again.")
+    files = []
+    for name in ("data", *(f"data.{number}" for number in numbers)):
+        member = os.path.join(path, name)
+        if not os.path.isfile(member):
+            raise RecordingError("this is not a regular file", path=member, remedy="Copy the whole directory again.")
+        files.append(_read_file(member, diagnostics, progress))
+    kcore_dir = os.path.join(path, "kcore_dir")
+    return RecordingFiles(path, files[0], tuple(files[1:]), kcore_dir if os.path.isdir(kcore_dir) else None)
+
+
+def _cannot_open(path: str, error: OSError) -> RecordingError:
+    if isinstance(error, PermissionError):
+        remedy = "perf makes recordings readable by their owner only; have the owner run chmod a+r on it."
+    else:
+        remedy = "Name the recording with -i FILE, or make one with perf record."
+    return RecordingError(f"cannot read the recording: {error.strerror}", path=path, remedy=remedy)
+
+
+def _read_file(path: str, diagnostics: Diagnostics, progress: Progress) -> U8:
+    try:
+        with open(path, "rb") as stream:
+            return _read_stream(stream, path, diagnostics, progress)
+    except OSError as error:
+        raise _cannot_open(path, error) from error
+
+
+def _read_stream(stream: IO[bytes], path: str, diagnostics: Diagnostics, progress: Progress) -> U8:
+    status = os.fstat(stream.fileno())
+    if stat.S_ISREG(status.st_mode) and status.st_size:
+        data = np.frombuffer(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    elif stat.S_ISCHR(status.st_mode):
+        remedy = "Name a recording with -i FILE, or pipe one in from perf record -o -."
+        raise RecordingError("this is a terminal or a device, not a recording", path=path, remedy=remedy)
+    else:
+        spool = Spool(path)
+        while chunk := stream.read(_CHUNK):
+            spool.write(chunk)
+            progress("Receiving the recording", spool.size, 0)
+        data = spool.finish()
+    return unwrap(data, path, diagnostics, progress)
+
+
+def unwrap(data: U8, path: str, diagnostics: Diagnostics, progress: Progress) -> U8:
+    """Undoes gzip, xz, zstd or bzip2 around a whole file."""
+    start = data[:8].tobytes()
+    wrapper = next((name for magic, name in _WRAPPERS.items() if start.startswith(magic)), None)
+    if wrapper is None:
+        return data
+    spool = Spool(path)
+    try:
+        for chunk in _decompressed(wrapper, data):
+            spool.write(chunk)
+            spool.check_expansion(len(data))
+            progress("Decompressing the recording", spool.size, 0)
+    except _BadStream as error:
+        message, remedy = f"its {wrapper} data is cut or damaged ({error})", "Copy the file again."
+        if not spool.size:
+            raise RecordingError(message, path=path, remedy=remedy) from error
+        diagnostics.add("recording-cut", f"{message}; only the part before is read", path=path, remedy=remedy)
+    return spool.finish()
+
+
+class _BadStream(Exception):
+    pass
+
+
+class _BufferStream:
+    """A buffer as the file that the decompressors want, without the copy that io.BytesIO makes."""
+
+    def __init__(self, data: U8) -> None:
+        self._rest = data
+
+    def read(self, size: int = -1, /) -> bytes:
+        chunk = self._rest if size < 0 else self._rest[:size]
+        self._rest = self._rest[len(chunk) :]
+        return chunk.tobytes()
+
+
+def _decompressed(wrapper: str, data: U8) -> Iterator[bytes]:
+    import bz2
+    import gzip
+    import lzma
+    import zlib
+    from typing import Any
+
+    import zstandard
+
+    openers: dict[str, Any] = {
+        "gzip": gzip.open,
+        "xz": lzma.open,
+        "bzip2": bz2.open,
+        "zstd": lambda source: zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True),
+    }
+    try:
+        with openers[wrapper](_BufferStream(data)) as stream:
+            # read1 hands over what is there, where read would drop it on meeting the damage.
+            while chunk := stream.read1(_CHUNK):
+                yield chunk
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+        raise _BadStream(str(error)) from error

@@ -1,0 +1,156 @@
+"""The sample fields that few views need, decoded from the records when asked for."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.model.columns import I64, U8, U16, U32, U64, Mask, starts_of
+from offperf.perfdata.attr import SampleField
+from offperf.perfdata.recording import Recording
+
+_BRANCH_SIZE = 24
+_NO_DATA_SOURCE = 0x1E05080021
+"""Each part of data_src saying "not available"."""
+
+
+class Extents(NamedTuple):
+    """A stretch of `Recording.data` for each sample; the offset is 0 when a sample has none."""
+
+    offsets: U64
+    sizes: U64
+
+
+class Registers(NamedTuple):
+    """`offsets` lead to one word for each bit of the event's register mask; `abi` is 0 when there are none."""
+
+    abi: U64
+    offsets: U64
+
+
+class Branches(NamedTuple):
+    """The branches of the i-th sample are `starts[i]:starts[i + 1]`, newest first."""
+
+    starts: I64
+    source: U64
+    target: U64
+    mispredicted: Mask
+    predicted: Mask
+    in_transaction: Mask
+    aborted: Mask
+    cycles: U16
+    type: U8
+    speculation: U8
+    new_type: U8
+
+
+class SampleFields:
+    """Columns for some samples. A field that a sample's event does not record is zero."""
+
+    def __init__(self, recording: Recording, record_offsets: U64, events: U16) -> None:
+        self._recording = recording
+        self._offsets = np.ascontiguousarray(record_offsets)
+        self._events = events
+
+    def _read(self, *names: str) -> list[U64]:
+        return self._recording.native.sample_fields(self._offsets, list(names))
+
+    def _recorded(self, field: SampleField) -> Mask:
+        return np.array([event.attr.has(field) for event in self._recording.events])[self._events]
+
+    def column(self, name: str) -> U64:
+        """A plain field: ip, addr, id, stream_id, transaction, phys_addr, cgroup, data_page_size or code_page_size."""
+        return self._read(name)[0]
+
+    @cached_property
+    def addr(self) -> U64:
+        return self.column("addr")
+
+    @property
+    def phys_addr(self) -> U64:
+        return self.column("phys_addr")
+
+    @property
+    def cgroup(self) -> U64:
+        return self.column("cgroup")
+
+    @property
+    def transaction(self) -> U64:
+        return self.column("transaction")
+
+    @property
+    def data_page_size(self) -> U64:
+        return self.column("data_page_size")
+
+    @property
+    def code_page_size(self) -> U64:
+        return self.column("code_page_size")
+
+    @property
+    def data_src(self) -> U64:
+        return np.where(self._recorded(SampleField.DATA_SRC), self.column("data_src"), np.uint64(_NO_DATA_SOURCE))
+
+    @cached_property
+    def _weights(self) -> tuple[U64, U64]:
+        """The plain weight, and the word of three weights where the event records that instead."""
+        word, packed = self.column("weight"), self._recorded(SampleField.WEIGHT_STRUCT)
+        return np.where(packed, word & np.uint64(0xFFFFFFFF), word), np.where(packed, word, np.uint64(0))
+
+    @property
+    def weight(self) -> U64:
+        return self._weights[0]
+
+    @property
+    def ins_lat(self) -> U64:
+        return self._weights[1] >> np.uint64(32) & np.uint64(0xFFFF)
+
+    @property
+    def retire_lat(self) -> U64:
+        """On POWER, the cycles of a pipeline stage."""
+        return self._weights[1] >> np.uint64(48)
+
+    @cached_property
+    def raw(self) -> Extents:
+        return Extents(*self._read("raw_at", "raw_size"))
+
+    @property
+    def chain(self) -> Extents:
+        """The recorded call chain with its markers; the sizes count words."""
+        return Extents(*self._read("chain_at", "chain_count"))
+
+    @property
+    def user_stack(self) -> Extents:
+        return Extents(*self._read("user_stack_at", "user_stack_size"))
+
+    @property
+    def user_regs(self) -> Registers:
+        return Registers(*self._read("user_regs_abi", "user_regs_at"))
+
+    @property
+    def intr_regs(self) -> Registers:
+        return Registers(*self._read("intr_regs_abi", "intr_regs_at"))
+
+    @cached_property
+    def branches(self) -> Branches:
+        first, counts = (column.astype(np.int64) for column in self._read("branches_at", "branch_count"))
+        starts = starts_of(counts)
+        offsets = np.repeat(first - _BRANCH_SIZE * starts[:-1], counts) + _BRANCH_SIZE * np.arange(starts[-1])
+        flags = self._recording.integers_at(offsets + 16)
+
+        def bits(shift: int, width: int) -> U32:
+            shift = 64 - shift - width if self._recording.big_endian else shift
+            return (flags >> np.uint64(shift)).astype(np.uint32) & np.uint32((1 << width) - 1)
+
+        return Branches(
+            starts,
+            source=self._recording.integers_at(offsets),
+            target=self._recording.integers_at(offsets + 8),
+            mispredicted=bits(0, 1) != 0,
+            predicted=bits(1, 1) != 0,
+            in_transaction=bits(2, 1) != 0,
+            aborted=bits(3, 1) != 0,
+            cycles=bits(4, 16).astype(np.uint16),
+            type=bits(20, 4).astype(np.uint8),
+            speculation=bits(24, 2).astype(np.uint8),
+            new_type=bits(26, 4).astype(np.uint8),
+        )
