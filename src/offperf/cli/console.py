@@ -114,6 +114,11 @@ class Console:
 
     def print_findings(self) -> None:
         self.print_warnings()
+        for profile in () if self.quiet else self._profiles:
+            from offperf.resolve.unresolved import unresolved_summary
+
+            if summary := unresolved_summary(profile):
+                self.tell(f"{profile.recording.path}: {summary}" if len(self._profiles) > 1 else summary)
 
     def _open_output(self) -> IO[bytes]:
         if not self.on_terminal:

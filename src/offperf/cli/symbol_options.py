@@ -42,10 +42,38 @@ def _stdin_has_data() -> bool:
 
 def add_symbol_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("symbols")
-    group.add_argument("--symfs", metavar="DIR", help="look for files under this copy of the recording machine's root")
+    group.add_argument(
+        "--symfs",
+        metavar="DIR",
+        help="a directory or tar archive with the recording machine's files; DIR,flat if it holds base names only",
+    )
+    group.add_argument(
+        "--symbols-dir",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="a directory or tar archive in which to match files by build id, whatever their names (repeatable)",
+    )
+    group.add_argument("--buildid-dir", metavar="DIR", help="perf's build-id cache (default: .debug in --symfs or ~)")
     group.add_argument("--kallsyms", metavar="FILE", help="a copy of the recording machine's /proc/kallsyms")
     group.add_argument("-k", "--vmlinux", metavar="FILE", help="the recorded kernel's ELF image")
     group.add_argument("--ignore-vmlinux", action="store_true", help="do not search for a vmlinux")
+    group.add_argument(
+        "--jit-map",
+        metavar="PID=FILE",
+        type=_pid_and_file,
+        action="append",
+        default=[],
+        help="the JIT map or jitdump file of a process (repeatable)",
+    )
+    group.add_argument(
+        "--debuginfod",
+        metavar="URLS",
+        help="download missing files from these servers; '' for none (default: $DEBUGINFOD_URLS)",
+    )
+    group.add_argument(
+        "--group-stripped", action="store_true", help="name code without symbols after its .eh_frame function"
+    )
     negatable = argparse.BooleanOptionalAction
     group.add_argument("--demangle", action=negatable, default=True, help="demangle C++ and Rust names (default)")
     group.add_argument("--demangle-kernel", action=negatable, default=False, help="demangle kernel names too")
@@ -59,7 +87,19 @@ def symbol_options(args: argparse.Namespace) -> SymbolOptions:
         ignore_vmlinux=args.ignore_vmlinux,
         demangle=args.demangle,
         demangle_kernel=args.demangle_kernel,
+        buildid_dir=args.buildid_dir,
+        symbols_dirs=tuple(args.symbols_dir),
+        jit_maps=tuple(args.jit_map),
+        debuginfod_urls=None if args.debuginfod is None else tuple(args.debuginfod.split()),
+        group_stripped=args.group_stripped,
     )
+
+
+def _pid_and_file(text: str) -> tuple[int, str]:
+    pid, _, path = text.partition("=")
+    if not pid.isdecimal() or not path:
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form PID=FILE, such as 4000=perf-1.map")
+    return int(pid), path
 
 
 def open_profile(args: argparse.Namespace, console: Console, *, by_time: bool = True) -> ResolvedProfile:

@@ -152,6 +152,8 @@ class Function:
     """In the binary's own addresses (`elf_vaddr`, where there is an ELF file); 0 for an inlined function."""
     end: int = 0
     inlined: bool = False
+    is_data: bool = False
+    """A variable rather than code."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Reads the files that a recording names: regular files only, and compressed ones within a limit."""
 
+import codecs
+import contextlib
 import mmap
 import os
 import stat
@@ -12,10 +14,14 @@ from offperf.model.errors import SymbolFileError
 Buffer: TypeAlias = bytes | memoryview | U8
 
 MAX_DECOMPRESSED_BYTES = 8 << 30
+MAX_STREAM_BYTES = 1 << 30
 MAX_COMPRESSION_RATIO = 2000
 """Real symbol lists, modules and debug sections reach about 50; deflate cannot pass 1032."""
 _ALWAYS_ALLOWED_BYTES = 16 << 20
 _CHUNK_BYTES = 1 << 20
+_SMALL_FILE_BYTES = 1 << 18
+_MAX_HELD_DESCRIPTOR = 200
+"""Each mapping holds a descriptor, and macOS allows a process 256."""
 
 _MAGICS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bzip2"}
 
@@ -27,14 +33,36 @@ def map_file(path: str) -> memoryview:
             raise SymbolFileError("it is not a regular file", path=path)
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
         with open(descriptor, "rb") as file:
-            if os.fstat(descriptor).st_size == 0:
-                return memoryview(b"")
-            try:
-                return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
-            except OSError:  # Some file systems cannot map files.
-                return memoryview(file.read(os.fstat(descriptor).st_size))
+            size = os.fstat(descriptor).st_size
+            if size > _SMALL_FILE_BYTES and descriptor < _MAX_HELD_DESCRIPTOR:
+                with contextlib.suppress(OSError):  # Some file systems cannot map files.
+                    return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
+            return memoryview(file.read(size))
     except (OSError, ValueError) as error:
         raise unreadable(path, error) from None
+
+
+def read_stream(path: str) -> memoryview:
+    """The contents of a pipe or a /proc file, which have no size. A pipe that nobody writes to is empty."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
+        with open(descriptor, "rb") as file:
+            os.set_blocking(descriptor, True)
+            data = bytearray()
+            while chunk := file.read(_CHUNK_BYTES):
+                data += chunk
+                if len(data) > MAX_STREAM_BYTES:
+                    raise SymbolFileError(f"it has more than {MAX_STREAM_BYTES} bytes", path=path)
+            return memoryview(data).toreadonly()
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def as_utf8(text: memoryview) -> memoryview:
+    """Text without its byte-order mark, recoded if the mark says UTF-16."""
+    if bytes(text[:2]) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return memoryview(bytes(text).decode("utf-16", "replace").encode())
+    return text[3:] if bytes(text[:3]) == codecs.BOM_UTF8 else text
 
 
 def unreadable(path: str, error: Exception) -> SymbolFileError:
@@ -62,7 +90,7 @@ def decompress(data: memoryview, method: str, path: str, limit: int) -> memoryvi
         if method == "zlib":
             output = memoryview(zlib.decompressobj().decompress(data, limit + 1))
         else:
-            output = _read_stream(data, method, limit)
+            output = _expanded(data, method, limit)
     except Exception as error:  # Each codec has its own error class, and is imported only when it is needed.
         raise SymbolFileError(f"its {method} data is damaged ({error})", path=path, remedy="Copy it again.") from None
     if len(output) > limit:
@@ -70,7 +98,7 @@ def decompress(data: memoryview, method: str, path: str, limit: int) -> memoryvi
     return output
 
 
-def _read_stream(data: memoryview, method: str, limit: int) -> memoryview:
+def _expanded(data: memoryview, method: str, limit: int) -> memoryview:
     import importlib
     import io
 

@@ -6,13 +6,19 @@ from offperf.perfdata.inputs import open_recording_files
 from offperf.perfdata.reader import scan_recording
 from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
+from offperf.resolve.symbol_cache import SymbolCache
 
 
 def load_profile(
-    path: str, options: SymbolOptions, progress: Progress = no_progress, *, by_time: bool = True
+    path: str,
+    options: SymbolOptions,
+    progress: Progress = no_progress,
+    *,
+    by_time: bool = True,
+    cache: SymbolCache | None = None,
 ) -> ResolvedProfile:
-    """`by_time=False` keeps the records in file order."""
+    """`by_time=False` keeps the records in file order. Profiles that are given one `cache` share the files parsed."""
     diagnostics = Diagnostics()
     files = open_recording_files(path, diagnostics, progress)
     recording, samples = scan_recording(files, diagnostics, progress, by_time=by_time)
-    return ResolvedProfile(recording, samples, options, progress)
+    return ResolvedProfile(recording, samples, options, progress, cache)

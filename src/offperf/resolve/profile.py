@@ -16,6 +16,7 @@ from offperf.perfdata.recording import RawSamples, Recording
 from offperf.perfdata.records import RecordType, parse_cgroup
 from offperf.perfdata.sample_fields import SampleFields
 from offperf.resolve.options import SymbolOptions
+from offperf.resolve.symbol_cache import SymbolCache
 from offperf.resolve.symbolizer import Symbolizer
 from offperf.resolve.text_pokes import TextPokes
 from offperf.resolve.timeline import replay
@@ -24,7 +25,14 @@ from offperf.resolve.timeline import replay
 class ResolvedProfile:
     """The tables of `model.tables`. Stacks and symbols are worked out on first use, so one thread at a time uses it."""
 
-    def __init__(self, recording: Recording, raw: RawSamples, options: SymbolOptions, progress: Progress) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        raw: RawSamples,
+        options: SymbolOptions,
+        progress: Progress,
+        cache: SymbolCache | None = None,
+    ) -> None:
         self.recording = recording
         self.diagnostics = recording.diagnostics
         self.progress = progress
@@ -44,7 +52,16 @@ class ResolvedProfile:
             column.flags.writeable = False
         self.threads = Threads(raw.thread_pid, raw.thread_tid, self.thread_names.last_comms(raw.thread_tid))
         self.comms = self.thread_names.table()
-        self.symbols = Symbolizer(recording, self.binaries, self.mappings, self.locations, options, self.diagnostics)
+        self.symbols = Symbolizer(
+            recording,
+            self.binaries,
+            self.mappings,
+            self.locations,
+            options,
+            self.diagnostics,
+            cache=cache,
+            progress=progress,
+        )
 
     @property
     def arch(self) -> Arch:

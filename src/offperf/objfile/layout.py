@@ -1,0 +1,94 @@
+"""Where the parts of an ELF file lie in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.model.columns import U64, U64_MASK, Mask
+from offperf.objfile import elf as e
+from offperf.objfile.elf import ElfFile
+from offperf.objfile.symbol_table import PAGE_SIZE
+
+MAX_EXTENTS = 4096
+
+
+class Extent(NamedTuple):
+    file_offset: int
+    elf_vaddr: int
+    file_size: int
+    memory_size: int
+    executable: bool
+
+
+class Layout:
+    """Converts between file offsets and the file's own addresses."""
+
+    def __init__(self, elf: ElfFile) -> None:
+        self._extents = _extents(elf)[:MAX_EXTENTS]
+        code = next((extent for extent in self._extents if extent.executable), None)
+        self._usual_distance = 0 if code is None else code.elf_vaddr - code.file_offset
+
+    def elf_vaddrs(self, file_offsets: U64) -> U64:
+        """A segment's file part outranks the zero-filled tail of another, whose offsets it may share."""
+        spans = [(part.file_offset, part.memory_size, part.elf_vaddr) for part in self._extents]
+        spans += [(part.file_offset, part.file_size, part.elf_vaddr) for part in self._extents]
+        return _translated(file_offsets, spans, self._usual_distance)
+
+    def file_offsets(self, elf_vaddrs: U64) -> U64:
+        spans = [(part.elf_vaddr, part.memory_size, part.file_offset) for part in self._extents]
+        return _translated(elf_vaddrs, spans, -self._usual_distance)
+
+    def holds(self, elf_vaddrs: U64) -> Mask:
+        held = np.zeros(len(elf_vaddrs), np.bool_)
+        for part in self._extents:
+            held |= moved(elf_vaddrs, -part.elf_vaddr) < part.memory_size
+        return held
+
+
+def moved(addresses: U64, distance: int) -> U64:
+    """Addresses wrap around, as the machine's do."""
+    return addresses + np.uint64(distance & U64_MASK)
+
+
+def module_section_addresses(elf: ElfFile) -> dict[str, int]:
+    """Where the kernel puts a module's resident code sections, counted from the module's address.
+
+    It packs them in the order of the section table. Its init sections and data lie elsewhere, at unrecorded addresses.
+    """
+    addresses, at = {}, 0
+    for section in elf.sections:
+        if section.flags & e.SHF_ALLOC and section.flags & e.SHF_EXECINSTR and not section.name.startswith(".init"):
+            at += -at % max(section.align, 1)
+            addresses[section.name] = at & U64_MASK
+            at += section.size
+    return addresses
+
+
+def _translated(values: U64, spans: list[tuple[int, int, int]], usual_distance: int) -> U64:
+    result = moved(values, usual_distance)
+    for start, size, target in spans:
+        into = moved(values, -start)
+        result = np.where(into < size, moved(into, target), result)
+    return result
+
+
+def _extents(elf: ElfFile) -> list[Extent]:
+    if not elf.loads:  # The objects that `perf inject --jit` writes.
+        return [
+            Extent(part.offset, part.addr, part.size, part.size, bool(part.flags & e.SHF_EXECINSTR))
+            for part in elf.sections
+            if part.flags & e.SHF_ALLOC
+        ]
+    extents = [
+        Extent(part.offset, part.vaddr, part.file_size, part.memory_size, bool(part.flags & e.PF_X))
+        for part in elf.loads
+    ]
+    if elf.has_contents(".text") or not elf.section(".text"):
+        return extents
+    # A debug file has lost its binary's offsets. Linkers pack segments, keeping offset and address equal within a page.
+    guessed, at = [], 0
+    for extent in extents:
+        at += (extent.elf_vaddr - at) % PAGE_SIZE
+        guessed.append(extent._replace(file_offset=at, file_size=extent.memory_size))
+        at += extent.memory_size
+    return guessed

@@ -1,0 +1,149 @@
+"""Address ranges with names. A name is decoded, chosen among its aliases and demangled only when it is asked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from offperf import _native
+from offperf.model.columns import I32, I64, U64, U64_MASK, Mask, starts_of
+from offperf.model.strings import decode_name, encode_name
+from offperf.objfile.demangle import demangle
+
+MAX_SYMBOL_NAME_BYTES = 1 << 20
+PAGE_SIZE = 4096
+_SOURCE_SHIFT = 48
+
+
+class NameSource(NamedTuple):
+    """NUL-terminated names, laid end to end."""
+
+    data: bytes | memoryview
+    suffix: str = ""
+    """Appended after demangling."""
+
+    @classmethod
+    def of(cls, names: Sequence[str], suffix: str = "") -> tuple[Self, I64]:
+        """A source that holds the names, and their offsets in it."""
+        raw = [encode_name(name) + b"\0" for name in names]
+        return cls(b"".join(raw), suffix), starts_of([len(name) for name in raw])[:-1]
+
+    def at(self, offset: int) -> str:
+        for size in (128, 2048, MAX_SYMBOL_NAME_BYTES):
+            name, terminator, _ = bytes(self.data[offset : offset + size]).partition(b"\0")
+            if terminator:
+                break
+        return decode_name(name)
+
+
+class Names:
+    """Several name sources. A name id holds the number of its source and its offset there."""
+
+    def __init__(self) -> None:
+        self._sources: list[NameSource] = []
+
+    def add(self, source: NameSource, offsets: I64) -> I64:
+        self._sources.append(source)
+        return offsets + ((len(self._sources) - 1) << _SOURCE_SHIFT)
+
+    def text(self, name_id: int, demangled: bool) -> str:
+        source = self._sources[name_id >> _SOURCE_SHIFT]
+        name = source.at(name_id & ((1 << _SOURCE_SHIFT) - 1))
+        return (demangle(name) if demangled else name) + source.suffix
+
+
+class SymbolTable:
+    """Row i covers `start[i]` up to `end[i]`; where rows overlap, the later one wins.
+
+    Its candidate names are `name_ids[first_name[i]:first_name[i] + name_count[i]]`.
+    """
+
+    def __init__(
+        self,
+        start: U64,
+        end: U64,
+        names: Names,
+        name_ids: I64,
+        is_data: Mask | None = None,
+        aliases: tuple[I64, I64] | None = None,
+    ) -> None:
+        self.start = start
+        self.end = end
+        self.is_data = np.zeros(len(start), np.bool_) if is_data is None else is_data
+        self._names = names
+        self._name_ids = name_ids
+        self._first_name, self._name_count = aliases or (np.arange(len(start)), np.ones(len(start), np.int64))
+
+    @classmethod
+    def of(cls, symbols: Sequence[tuple[int, int, str]] = ()) -> Self:
+        """A table of a few (start, end, name)."""
+        names = Names()
+        name_ids = names.add(*NameSource.of([name for _, _, name in symbols]))
+        start = np.array([start for start, _, _ in symbols], np.uint64)
+        end = np.array([end for _, end, _ in symbols], np.uint64)
+        return cls(start, end, names, name_ids)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def moved(self, distance: int) -> "SymbolTable":
+        if not distance:
+            return self
+        by, aliases = np.uint64(distance & U64_MASK), (self._first_name, self._name_count)
+        return SymbolTable(self.start + by, self.end + by, self._names, self._name_ids, self.is_data, aliases)
+
+    def with_rows(self, start: U64, end: U64, name_ids: I64) -> "SymbolTable":
+        """A table with these functions laid over the others. A row that ran into the first of them ends there."""
+        cut = np.where((self.start < start.min()) & (self.end > start.min()), start.min(), self.end)
+        first_name = np.append(self._first_name, np.arange(len(start)) + len(self._name_ids))
+        return SymbolTable(
+            np.append(self.start, start),
+            np.append(cut, end),
+            self._names,
+            np.append(self._name_ids, name_ids),
+            np.append(self.is_data, np.zeros(len(start), np.bool_)),
+            (first_name, np.append(self._name_count, np.ones(len(start), np.int64))),
+        )
+
+    def over(self, start: U64, end: U64, source: NameSource, name_offsets: I64) -> "SymbolTable":
+        """A table with these functions in the gaps between the others."""
+        name_ids = np.append(self._name_ids, self._names.add(source, name_offsets))
+        first_name = np.append(np.arange(len(start)) + len(self._name_ids), self._first_name)
+        aliases = first_name, np.append(np.ones(len(start), np.int64), self._name_count)
+        is_data = np.append(np.zeros(len(start), np.bool_), self.is_data)
+        return SymbolTable(
+            np.append(start, self.start), np.append(end, self.end), self._names, name_ids, is_data, aliases
+        )
+
+    def rows_at(self, addresses: U64) -> I32:
+        """The row that holds each address, or -1."""
+        piece_start, piece_row = self._pieces
+        return piece_row[np.searchsorted(piece_start, addresses, "right") - 1]
+
+    def row_at(self, address: int) -> int:
+        return int(self.rows_at(np.array([address & U64_MASK], np.uint64))[0])
+
+    def name(self, row: int, *, demangled: bool) -> str:
+        first = self._first_name.item(row)
+        ids = self._name_ids[first : first + self._name_count.item(row)].tolist()
+        return min((self._names.text(name_id, demangled) for name_id in ids), key=alias_rank)
+
+    @cached_property
+    def _pieces(self) -> tuple[U64, I32]:
+        return _native.flatten_ranges(self.start, self.end)
+
+
+def alias_rank(name: str) -> tuple[int, int, bool]:
+    """Lowest is best, as in perf 6.12's choose_best_symbol: few leading underscores, then length."""
+    return len(name) - len(name.lstrip("_")), -len(name), name.startswith(("SyS", "compat_SyS"))
+
+
+def end_of_next_page(start: U64) -> U64:
+    """Where perf ends a symbol that has no size and no successor."""
+    return saturating_sum(start, np.uint64(2 * PAGE_SIZE - 1)) & np.uint64(U64_MASK - PAGE_SIZE + 1)
+
+
+def saturating_sum(start: U64, size: U64 | np.uint64) -> U64:
+    total: U64 = start + np.minimum(size, ~start)
+    return total

@@ -1,0 +1,49 @@
+"""The closing line about samples that have no symbol."""
+
+import numpy as np
+
+from offperf.model.columns import group_rows
+from offperf.model.diagnostics import Cause
+from offperf.resolve.profile import ResolvedProfile
+
+NOTABLE_SHARE = 0.02
+_NAMED_GROUPS = 3
+
+CAUSE_PHRASES = {
+    Cause.NO_MAPPING: "in no mapping",
+    Cause.BINARY_MISSING: "not found",
+    Cause.WRONG_BUILD: "wrong build",
+    Cause.BINARY_UNREADABLE: "unreadable",
+    Cause.STRIPPED: "stripped",
+    Cause.NO_SYMBOL: "between symbols",
+    Cause.JIT_MAP_MISSING: "no JIT map",
+    Cause.KERNEL_SYMBOLS_MISSING: "needs --kallsyms or --vmlinux",
+    Cause.KERNEL_ADDRESSES_HIDDEN: "kernel addresses hidden",
+    Cause.OTHER_BOOT: "not in another boot's kallsyms",
+    Cause.GUEST: "in a guest or hypervisor",
+}
+
+
+def unresolved_summary(profile: ResolvedProfile) -> str | None:
+    """None unless the share is notable. Only binaries whose symbols the command asked for count, so nothing is read."""
+    symbols, total = profile.symbols, len(profile.samples)
+    if not total or not symbols.binaries_asked_for:
+        return None
+    samples = np.bincount(profile.samples.location)
+    locations = np.flatnonzero(samples)
+    locations = locations[np.isin(symbols.binary_of(locations), list(symbols.binaries_asked_for))]
+    locations = locations[symbols.cause_of(locations) != Cause.RESOLVED]
+    share = samples[locations].sum() / total
+    if share < NOTABLE_SHARE:
+        return None
+    binary, cause = symbols.binary_of(locations), symbols.cause_of(locations)
+    groups = group_rows(binary, cause)
+    counts = np.bincount(groups.of_row, samples[locations])
+    parts = []
+    for group in np.argsort(-counts, kind="stable")[:_NAMED_GROUPS].tolist():
+        row = groups.first_row[group]
+        phrase = CAUSE_PHRASES[Cause(cause[row])]
+        where = phrase if binary[row] < 0 else f"in {symbols.binary_name(binary[row])} ({phrase})"
+        parts.append(f"{counts[group] / total:.1%} {where}")
+    more = ", and more" if groups.size > _NAMED_GROUPS else ""
+    return f"{share:.1%} of the samples have no symbol: {', '.join(parts)}{more}. 'offperf doctor' says what to do."
