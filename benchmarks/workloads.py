@@ -65,7 +65,7 @@ def _large_library(space: Workspace) -> Command:
     return [space.compile("templates_main.c", "-rdynamic", "-Wl,--no-as-needed", library), "5"]
 
 
-SMALL = interpreter("small", 1_000, hz=DWARF_HZ)
+SMALL = interpreter("small", 1_000, hz=1_000)
 FLAT = interpreter("flat", 1_500_000)
 FLAT_HALF = interpreter("flat-half", 750_000)
 STACKS = node("stacks", 400_000)

@@ -26,7 +26,6 @@ def work(source: str) -> None:
 
 if __name__ == "__main__":
     sources = [inspect.getsource(module) for module in (json, re, ast, difflib, pickle, argparse)]
-    deadline = time.process_time() + float(sys.argv[1])
-    while time.process_time() < deadline:
+    while time.process_time() < float(sys.argv[1]):
         sources.append(sources.pop(0))
         work(sources[-1])

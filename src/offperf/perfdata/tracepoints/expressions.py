@@ -65,6 +65,9 @@ class Compiler:
     def words(self, node: Node) -> Words:
         return self._as_words(self._value(node))
 
+    def bits_of(self, bitmap: bytes) -> int:
+        return spelling.bits_of(bitmap, self.kernel.long_size, self.byte_order)
+
     def _as_words(self, value: Value) -> Words:
         if isinstance(value, Memory):
             return Words(lambda payloads: [payloads.cut(value.extents(payloads), stop_at_nul=True)])
@@ -166,8 +169,12 @@ class Compiler:
             case "__get_dynamic_array_len", (field,):
                 array = _bytes_of(self._field(field))
                 return Integer(lambda payloads: array.extents(payloads).sizes.view("u8"), IntType(4, signed=False))
-            case "__get_bitmask" | "__get_cpumask", (field,):
-                return per_distinct_bytes(_bytes_of(self._field(field)), self._bit_mask)
+            case "__get_bitmask", (field,):
+                bitmap = _bytes_of(self._field(field))
+                return per_distinct_bytes(bitmap, lambda raw: spelling.bit_mask(self.bits_of(raw), 8 * len(raw)))
+            case "__get_cpumask", (field,):
+                bitmap = _bytes_of(self._field(field))
+                return per_distinct_bytes(bitmap, lambda raw: spelling.bit_list(self.bits_of(raw)))
             case "__print_flags", (value, Node("string", separator, _), *entries):
                 number, flags = self._number_and_table(value, entries)
                 return per_distinct_number(number, lambda bits: spelling.flag_names(bits, separator, flags))
@@ -192,9 +199,6 @@ class Compiler:
             case _, (value,) if name in _BYTE_SWAPS:
                 return arithmetic.swap_bytes(self.integer(value), _BYTE_SWAPS[name])
         raise Unsupported(f"it calls the kernel's {name}()")
-
-    def _bit_mask(self, raw: bytes) -> str:
-        return spelling.bit_mask(spelling.bits_of(raw, self.kernel.long_size, self.byte_order), 8 * len(raw))
 
     def _item_size(self, node: Node) -> int:
         size = self.integer(node).constant

@@ -175,7 +175,7 @@ def _bitmap(conversion: _Conversion, argument: Node, compiler: Compiler) -> Word
 
     def describe(raw: bytes) -> str:
         count = min(declared or 8 * len(raw), 8 * len(raw))
-        bits = spelling.bits_of(raw, compiler.kernel.long_size, compiler.byte_order) & (1 << count) - 1
+        bits = compiler.bits_of(raw) & (1 << count) - 1
         return spelling.bit_list(bits) if conversion.letter == "pbl" else spelling.bit_mask(bits, count)
 
     return per_distinct_bytes(compiler.memory(argument), describe)

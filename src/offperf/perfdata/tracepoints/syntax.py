@@ -153,7 +153,9 @@ class _Parser:
         if node.kind != "name" or node.text != "REC":
             raise Unsupported("it follows a kernel pointer")
         self._expect("->")
-        return Node("field", self._next())
+        name = self._next()
+        # `ent` is the struct of the common fields.
+        return Node("field", f"common_{self._next()}" if name == "ent" and self._accept(".") else name)
 
     def _primary(self) -> Node:
         token = self._next()
