@@ -12,6 +12,8 @@ from offperf.model.errors import OffperfError, UsageError, unknown_name
 COMMANDS = {
     "report": "show where the samples fell, with call graphs",
     "script": "print each sample",
+    "evlist": "list the recorded events",
+    "buildid-list": "list the build ids of the recorded binaries",
 }
 """Each is a module of this package, with `add_arguments(parser)`, `run(args, console)` and `EXAMPLES`."""
 

@@ -14,6 +14,10 @@ def add_input_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-i", "--input", metavar="FILE", help="the recording, or - for stdin (default: perf.data)")
 
 
+def add_force_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-f", "--force", action="store_true", help="read the file whoever owns it (always done)")
+
+
 def input_path(args: argparse.Namespace) -> str:
     """As in perf, a pipe on stdin comes before perf.data."""
     import os

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from offperf.perfdata.attr import EventAttr, EventType
 from offperf.perfdata.container import Container
 from offperf.perfdata.event_names import default_event_name
 from offperf.perfdata.features import Features
@@ -26,10 +27,15 @@ def describe_events(container: Container, features: Features, updates: Iterable[
                 names[event_of_id.get(event_id)] = reader.rest_as_string()
 
     events = [
-        Event(names.get(index) or default_event_name(attr), attr, ids, index)
+        Event(names.get(index) or _name_from_attr(attr, features), attr, ids, index)
         for index, (attr, ids) in enumerate(container.attrs)
     ]
     for group in features.groups:
         for index in range(group.leader, min(group.leader + group.size, len(events))):
             events[index] = events[index]._replace(leader=group.leader, group_name=group.name)
     return events
+
+
+def _name_from_attr(attr: EventAttr, features: Features) -> str:
+    tracepoint = features.trace_formats.name_of(attr.config) if attr.type == EventType.TRACEPOINT else None
+    return tracepoint or default_event_name(attr)

@@ -3,11 +3,14 @@
 from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from offperf.model.tables import CPU_MODE_MASK
 from offperf.perfdata.attr import EventAttr, parse_attr
 from offperf.perfdata.fields import FieldReader, ShortData, c_string
+
+if TYPE_CHECKING:
+    from offperf.perfdata.tracepoints.tracing_data import TraceFormats
 
 _BUILD_ID_HAS_SIZE = 1 << 15
 _BUILD_ID_ENTRY_SIZE = 36
@@ -101,6 +104,22 @@ class Features:
     @property
     def tracing_data(self) -> bytes:
         return self.raw.get(Feature.TRACING_DATA, b"")
+
+    @cached_property
+    def trace_formats(self) -> "TraceFormats":
+        from offperf.perfdata.tracepoints.tracing_data import TraceFormats
+
+        return TraceFormats(self.tracing_data)
+
+    @cached_property
+    def pmu_names(self) -> list[tuple[int, str]]:
+        """Each PMU's `attr.type`, with its name."""
+        found = []
+        reader = self.reader(Feature.PMU_MAPPINGS)
+        with suppress(ShortData):
+            for _ in range(reader.u32()):
+                found.append((reader.u32(), reader.string()))
+        return found
 
     @property
     def sample_time_range(self) -> tuple[int, int] | None:

@@ -30,7 +30,7 @@ class Machine(NamedTuple):
 
     def runs_this_kernel(self) -> bool:
         """By build id; a recording without one must come from this very machine and release."""
-        if self.kernel_build_id and (own_id := _host_kernel_build_id()):
+        if self.kernel_build_id and (own_id := running_kernel_build_id()):
             return same_build(self.kernel_build_id, own_id)
         return self.is_this_one()
 
@@ -47,7 +47,7 @@ class RunningKernel(HostTree):
         return read_stream(path) if path == HOST_KALLSYMS else _own_vdso()
 
 
-def _host_kernel_build_id() -> bytes:
+def running_kernel_build_id() -> bytes:
     with suppress(SymbolFileError):
         if sys.platform == "linux":
             return build_id_in_notes(read_stream("/sys/kernel/notes"), "=")

@@ -1,0 +1,44 @@
+"""`report --stats`: how many records there are of each type, and how many samples of each event."""
+
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+
+from offperf.model.columns import U16
+from offperf.perfdata.features import Feature
+from offperf.perfdata.fields import ShortData
+from offperf.perfdata.recording import Recording
+from offperf.perfdata.records import RecordType, parse_lost_count
+
+_DROPPED_BY_BPF = 1 << 15
+_RECORD_NAMES = {kind.value: kind.name for kind in RecordType}
+
+
+def record_counts_text(recording: Recording, *, skip_empty: bool = True) -> str:
+    total = sum(recording.record_counts.values())
+    counts = recording.record_counts if skip_empty else dict.fromkeys(_RECORD_NAMES, 0) | recording.record_counts
+    aside = " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)"
+    lines = ["", f"Aggregated stats:{aside if Feature.AUXTRACE in recording.features else ''}", _line("TOTAL", total)]
+    for kind, count in sorted(counts.items()):
+        lines.append(f"{_line(_RECORD_NAMES.get(kind, f'TYPE_{kind}'), count)}  ({100 * count / max(total, 1):4.1f}%)")
+    return "\n".join(lines) + "\n"
+
+
+def stats_text(recording: Recording, event_of_sample: U16, *, skip_empty: bool = True) -> str:
+    samples = np.bincount(event_of_sample, minlength=len(recording.events)).tolist()
+    lost: Counter[tuple[int, bool]] = Counter()
+    for row, record in recording.side_records(RecordType.LOST_SAMPLES):
+        with suppress(ShortData):
+            lost[int(recording.side.event[row]), bool(record.misc & _DROPPED_BY_BPF)] += parse_lost_count(record)
+
+    lines = []
+    for index, event in enumerate(recording.events):
+        counts = {"SAMPLE": samples[index], "LOST_SAMPLES": lost[index, False], "LOST_SAMPLES (BPF)": lost[index, True]}
+        if any(counts.values()) or not skip_empty:
+            lines += [f"{event.name} stats:", *(_line(name, count) for name, count in counts.items() if count)]
+    return record_counts_text(recording, skip_empty=skip_empty) + "".join(f"{line}\n" for line in lines)
+
+
+def _line(name: str, count: int) -> str:
+    return f"{name:>20} events: {count:10}"
