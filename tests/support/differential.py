@@ -41,7 +41,7 @@ def code_addresses(path, count=5000):
 
 
 def our_stacks(path, addresses, diagnostics=None, section_addresses=None):
-    """For each address, (name, file, line) from the innermost frame out. The last name is the symbol table's to give."""
+    """For each address, (name, file, line) from the innermost frame out. The last frame has no name."""
     info = DebugInfo(ElfFile.open(path), LocalFiles(path), diagnostics or Diagnostics(), section_addresses)
     found = info.look_up(np.asarray(addresses, np.uint64), inline=True, lines=True)
     names, files = [*found.names, ""], [*map(_tidy, found.files), ""]

@@ -1,7 +1,7 @@
 """What is known about each binary once its files are found: symbols, code, and its own addresses."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from offperf.objfile.symbol_table import SymbolTable
 from offperf.resolve.locator import Locator
 from offperf.resolve.search import Outcome
 from offperf.resolve.symbol_cache import elf_key
+
+if TYPE_CHECKING:
+    from offperf.objfile.dwarf import DebugInfo, SourceStacks
 
 
 class Symbol(NamedTuple):
@@ -50,6 +53,11 @@ class Image:
     def debug_elf(self) -> ElfFile | None:
         """The file with the DWARF, which may be the runtime file."""
         return self.elf_with(".debug_info")
+
+    @cached_property
+    def section_addresses(self) -> dict[str, int]:
+        """For a relocatable file, where each section lies in the binary's own addresses."""
+        return {}
 
     @cached_property
     def symbols(self) -> SymbolTable:
@@ -93,6 +101,20 @@ class Image:
     def symbol_at(self, elf_vaddr: int) -> Symbol | None:
         row = self.symbols.row_at(elf_vaddr)
         return None if row < 0 else self.symbol(row)
+
+    def source_stacks(self, elf_vaddrs: U64, *, inline: bool, lines: bool) -> "SourceStacks":
+        """Lines and inline stacks. Each call reads the DWARF units that it needs, so ask for many addresses at once."""
+        from offperf.objfile.dwarf import SourceStacks
+
+        if self._debug_info is None:
+            return SourceStacks.unknown(len(elf_vaddrs))
+        return self._debug_info.look_up(elf_vaddrs, inline=inline, lines=lines)
+
+    @cached_property
+    def _debug_info(self) -> "DebugInfo | None":
+        from offperf.resolve.dwarf_files import open_debug_info
+
+        return open_debug_info(self, self.debug_elf) if self.debug_elf else None
 
     def _cause_of_absence(self, nothing_found: Cause) -> Cause:
         if self.search.first(Outcome.UNREADABLE):

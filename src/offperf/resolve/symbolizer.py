@@ -85,7 +85,7 @@ class Symbolizer:
         machine = Machine(features.arch, features.hostname, features.os_release, kernel_id)
         self.locator = Locator(options, machine, diagnostics, cache, progress)
         self._kcore_dir = os.fspath(recording.kcore_dir) if recording.kcore_dir else None
-        self._progress = progress
+        self.progress = progress
         self._resolved = _Resolved()
         self._images: dict[int, Image] = {}
         self._function_of_symbol: dict[tuple[int, int], int] = {}
@@ -208,7 +208,7 @@ class Symbolizer:
                 self._leave_unresolved(rows[members])
             else:
                 if binary not in self._images:
-                    self._progress("Reading symbols", done, len(groups))
+                    self.progress("Reading symbols", done, len(groups))
                 self._resolve(binary, rows[members])
         resolved.stage[rows] = _SYMBOL_KNOWN
         return resolved
