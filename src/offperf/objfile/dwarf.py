@@ -18,8 +18,8 @@ from offperf.objfile.elf import ET_REL, MAX_NAME_BYTES, SHF_EXECINSTR, ElfFile
 
 _FOR_UNITS = ("info", "abbrev", "aranges", "ranges", "rnglists", "addr", "str", "str_offsets", "line_str")
 _FOR_SUPPLEMENT = ("info", "abbrev", "str", "str_offsets", "line_str")
-_RELOCATABLE_BASE = 1 << 16
-"""Where a relocatable file's address 0 is put, since 0 marks code that a linker discarded."""
+_RELOCATABLE_BASE = 1 << 30
+"""Where a relocatable file's address 0 is put. Sections that are not placed stay below, like discarded code."""
 
 
 class SourceStacks(NamedTuple):
