@@ -27,6 +27,8 @@ UnwindAbi abi_of(nb::handle abi) {
             field<i64>(abi, "frame_record_offset"),
             field<bool>(abi, "frame_record_floats"),
             field<bool>(abi, "reduces_interrupted_address"),
+            field<bool>(abi, "marks_cut"),
+            field<bool>(abi, "repairs"),
             field<std::vector<u32>>(abi, "address_widths"),
             std::move(trampolines)};
 }

@@ -18,11 +18,14 @@ std::optional<u64> user_register(const Records& records, const Sample& sample, i
     return word_size == 4 ? static_cast<u32>(value) : value;
 }
 
-// Empty unless another frame follows it, as in perf 6.12 (thread__resolve_callchain_sample).
-std::optional<u64> first_user_frame(const Records& records, const Sample& sample) {
+struct Leaf {
+    u64 pc, recorded_caller;
+};
+
+std::optional<Leaf> user_leaf(const Records& records, const Sample& sample) {
     Cursor chain = records.data().at(sample.chain_at).window(sample.chain_count * 8);
     while (chain.remaining() >= 24)
-        if (chain.read<u64>() == kUserMarker) return chain.read<u64>();
+        if (chain.read<u64>() == kUserMarker) return Leaf{chain.read<u64>(), chain.read<u64>()};
     return std::nullopt;
 }
 
@@ -46,11 +49,13 @@ Outcome unwind_sample(const ProcessCode& process, const Records& records, const 
     std::optional<u64> stack_pointer = registers.get(abi.stack_pointer);
     if (!pc || !*pc || !stack_pointer) return {StackEnd::kNoUserState};
 
-    Bytes bytes = records.data().at(sample.user_stack_at).bytes(sample.user_stack_size);
+    // perf 6.12 does not read the last word of a dump (access_mem).
+    Bytes bytes = records.data().at(sample.user_stack_at).bytes(sample.user_stack_size - !abi.repairs);
     StackDump dump(bytes, *stack_pointer, records.data().big_endian());
     Outcome outcome{walk_stack(process, *pc, registers, dump, addresses)};
     u64 reach = dump.missed() ? dump.missed() - dump.start() : dump.size();
-    if (outcome.end == StackEnd::kDumpTooSmall && dump.size() == sample.user_stack_capacity && reach < kLargestStack)
+    bool is_full = sample.user_stack_size == sample.user_stack_capacity;
+    if (outcome.end == StackEnd::kDumpTooSmall && is_full && reach < kLargestStack)
         outcome.wanted_size = static_cast<u32>(reach + abi.word_size);
     return outcome;
 }
@@ -85,9 +90,9 @@ Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces
         const UnwindAbi& abi = process.abi;
         if (!abi.has_link_register()) continue;
         std::optional<u64> link = user_register(records, sample, abi.mask_bits.at(abi.link_register), abi.word_size);
-        std::optional<u64> pc = first_user_frame(records, sample);
+        std::optional<Leaf> leaf = user_leaf(records, sample);
         spaces.advance_to(positions[row]);
-        if (link && pc) callers[row] = caller_in_link_register(process, *pc, *link);
+        if (link && leaf) callers[row] = caller_in_link_register(process, leaf->pc, leaf->recorded_caller, *link);
     }
     return callers;
 }

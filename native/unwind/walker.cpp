@@ -7,6 +7,7 @@ namespace {
 
 // A dump holds under 64 KiB, and a frame takes at least a word of it.
 constexpr size_t kMaxFrames = 16384;
+constexpr u64 kCutMark = UINT64_MAX;
 
 struct Frame {
     u64 pc;
@@ -26,8 +27,9 @@ public:
             const Site& site = process_.site_at(frame_.pc, frame_.running);
             addresses.push_back(frame_.pc - is_reduced(site, depth));
             dump_.forget_miss();
-            if (std::optional<StackEnd> end = site.rules ? leave_by_rules(*site.rules) : leave_without_rules(site))
-                return *end;
+            std::optional<StackEnd> end = site.rules ? leave_by_rules(*site.rules) : leave_without_rules(site);
+            if (end == StackEnd::kDumpTooSmall && abi_.marks_cut) addresses.push_back(kCutMark);
+            if (end) return *end;
             if (frame_.pc == 0) return StackEnd::kComplete;
         }
         return StackEnd::kDepthLimit;
@@ -91,8 +93,9 @@ private:
             dump_.forget_miss();
             std::optional<u64> value = evaluate(rule, cfa);
             // In an epilogue the CFI still names the slots of registers that have been popped.
-            if (dump_.missed() && dump_.missed() < stack_pointer()) continue;
-            lost_to_short_dump_ |= dump_.missed() != 0;
+            bool is_popped = dump_.missed() && dump_.missed() < stack_pointer();
+            if (is_popped && abi_.repairs) continue;
+            lost_to_short_dump_ |= dump_.missed() && !is_popped;
             caller.set(number, value);
         }
         frame_ = {process_.without_signature(*return_address), caller, rules.signal_frame};
@@ -171,12 +174,17 @@ StackEnd walk_stack(const ProcessCode& process, u64 pc, const Registers& registe
     return Walker(process, {pc, registers}, dump).walk(addresses);
 }
 
-u64 caller_in_link_register(const ProcessCode& process, u64 pc, u64 link_register) {
-    if (const std::optional<FrameRules>& rules = process.site_at(pc, true).rules) {
-        const Rule& rule = rules->return_address;
-        if (rule.kind != Rule::kRegisterOffset || rule.source != u32(process.abi.link_register)) return 0;
-    }
+u64 caller_in_link_register(const ProcessCode& process, u64 pc, u64 recorded_caller, u64 link_register) {
+    const UnwindAbi& abi = process.abi;
+    const std::optional<FrameRules>& rules = process.site_at(pc, true).rules;
     u64 return_address = process.without_signature(link_register);
+    // perf 6.12 falls back on the link register whenever it cannot apply the CFI, which may need the frame pointer.
+    if (rules && (abi.repairs || rules->cfa.source == abi.stack_pointer)) {
+        const Rule& rule = rules->return_address;
+        if (rule.kind != Rule::kRegisterOffset || rule.source != u32(abi.link_register)) return 0;
+    } else if (abi.repairs && return_address == recorded_caller) {
+        return 0;
+    }
     if (!process.is_mapped(return_address - 1)) return 0;
     return return_address - !process.site_at(return_address, false).is_signal_trampoline();
 }

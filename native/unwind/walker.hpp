@@ -29,6 +29,6 @@ StackEnd walk_stack(const ProcessCode& process, u64 pc, const Registers& registe
                     Column<u64>& addresses);
 
 // The caller that a chain of frame records lacks because the running function has stored no record; 0 if none.
-u64 caller_in_link_register(const ProcessCode& process, u64 pc, u64 link_register);
+u64 caller_in_link_register(const ProcessCode& process, u64 pc, u64 recorded_caller, u64 link_register);
 
 }  // namespace offperf

@@ -44,6 +44,10 @@ class Instruction(NamedTuple):
         return f"{self.mnemonic} {self.operands}".rstrip()
 
 
+def undecoded(address: int, code: bytes) -> Instruction:
+    return Instruction(address, code, UNDECODED, ", ".join(f"{byte:#04x}" for byte in code))
+
+
 def can_disassemble(arch: Arch) -> bool:
     return arch in _SUPPORTED
 
@@ -93,7 +97,7 @@ class Disassembler:
                 done += size
             if done == before:
                 raw = chunk[: self._unknown_size(chunk[:_LONGEST_INSTRUCTION].ljust(_LONGEST_INSTRUCTION, b"\0"))]
-                yield Instruction((address + done) & U64_MASK, raw, UNDECODED, ", ".join(f"{b:#04x}" for b in raw))
+                yield undecoded((address + done) & U64_MASK, raw)
                 done += len(raw)
 
     def _unknown_size(self, code: bytes) -> int:

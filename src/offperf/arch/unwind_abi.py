@@ -34,16 +34,23 @@ class UnwindAbi(NamedTuple):
     """The record may lie anywhere in its frame, so it does not give the caller's stack pointer."""
     reduces_interrupted_address: bool = False
     """perf 6.12 prints a frame that a signal interrupted one byte early, like a caller (libunwind on AArch64)."""
+    marks_cut: bool = False
+    """As in perf 6.12, a stack that outgrew its dump ends in a frame whose address is all ones."""
+    repairs: bool = False
+    """Find the true frames where perf 6.12 loses or invents some."""
     address_widths: tuple[int, ...] = ()
     """Where the bits above an address may hold a signature: the widths that kernels are built with, widest first."""
     trampolines: tuple[SignalTrampoline, ...] = ()
 
 
-def unwind_abis(kernel: Arch) -> tuple[UnwindAbi, UnwindAbi]:
+def unwind_abis(kernel: Arch, *, repairs: bool) -> tuple[UnwindAbi, UnwindAbi]:
     """For the kernel's 64-bit processes and for its 32-bit ones."""
     names = register_names(kernel)
     pc_bit = next((bit for bit, name in enumerate(names) if name in _PC_NAMES), -1)
-    return _abi(kernel, 8, pc_bit), _abi(arch_of_32_bit_process(kernel), 4, pc_bit)
+    native, compat = _abi(kernel, 8, pc_bit), _abi(arch_of_32_bit_process(kernel), 4, pc_bit)
+    if repairs:
+        return native._replace(repairs=True, reduces_interrupted_address=False), compat._replace(repairs=True)
+    return native, compat
 
 
 def _abi(arch: Arch, word_size: int, pc_bit: int) -> UnwindAbi:
@@ -64,7 +71,9 @@ def _x86_64(pc_bit: int) -> UnwindAbi:
     registers = ["AX", "DX", "CX", "BX", "SI", "DI", "BP", "SP", *(f"R{number}" for number in range(8, 16)), "IP"]
     saved = "R8 R9 R10 R11 R12 R13 R14 R15 DI SI BP BX DX AX CX SP IP"
     trampoline = _x86_trampoline("48c7c00f000000 0f05", 40, 8, saved, registers)
-    return UnwindAbi(8, pc_bit, _x86_bits(registers), stack_pointer=7, frame_pointer=6, trampolines=(trampoline,))
+    return UnwindAbi(
+        8, pc_bit, _x86_bits(registers), stack_pointer=7, frame_pointer=6, marks_cut=True, trampolines=(trampoline,)
+    )
 
 
 def _i386(pc_bit: int) -> UnwindAbi:

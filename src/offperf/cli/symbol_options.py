@@ -79,6 +79,7 @@ def add_symbol_options(parser: argparse.ArgumentParser) -> None:
         "--group-stripped", action="store_true", help="name code without symbols after its .eh_frame function"
     )
     negatable = argparse.BooleanOptionalAction
+    group.add_argument("--repair-stacks", action="store_true", help="unwind fully where perf loses or invents frames")
     group.add_argument("--demangle", action=negatable, default=True, help="demangle C++ and Rust names (default)")
     group.add_argument("--demangle-kernel", action=negatable, default=False, help="demangle kernel names too")
 
@@ -90,6 +91,7 @@ def symbol_options(args: argparse.Namespace) -> SymbolOptions:
         vmlinux=args.vmlinux,
         ignore_vmlinux=args.ignore_vmlinux,
         demangle=args.demangle,
+        repair_stacks=args.repair_stacks,
         demangle_kernel=args.demangle_kernel,
         buildid_dir=args.buildid_dir,
         symbols_dirs=tuple(args.symbols_dir),

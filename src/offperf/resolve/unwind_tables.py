@@ -1,0 +1,82 @@
+"""Gives the unwinder each binary's code and call frame information, when it first needs them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from offperf._native import CfiTable
+from offperf.model.diagnostics import StackEnd
+from offperf.model.errors import SymbolFileError
+from offperf.model.tables import BinaryKind
+from offperf.objfile.cfi import debug_frame_table, eh_frame_table
+from offperf.objfile.elf import ElfFile
+from offperf.resolve.profile import ResolvedProfile
+
+_STUB_SECTIONS = (".plt", ".plt.got", ".plt.sec", ".iplt")
+
+
+class FileRange(NamedTuple):
+    file_offset: int
+    size: int
+    elf_vaddr: int
+
+
+class BinaryCode(NamedTuple):
+    without_rules: StackEnd
+    """Why a stack ends at an address that the tables lack, if no frame pointer leads on."""
+    file: bytes | memoryview = b""
+    segments: tuple[FileRange, ...] = ()
+    stubs: tuple[FileRange, ...] = ()
+    entry_vaddr: int = 0
+    eh_frame: CfiTable | None = None
+
+
+class UnwindTables:
+    """The unwinder borrows what these methods return, so it is all kept here."""
+
+    def __init__(self, profile: ResolvedProfile) -> None:
+        self._profile = profile
+        self._code: dict[int, BinaryCode] = {}
+        self._debug_frames: dict[int, list[CfiTable]] = {}
+
+    def code(self, binary: int) -> BinaryCode:
+        if binary not in self._code:
+            self._code[binary] = self._load(binary)
+        return self._code[binary]
+
+    def debug_frames(self, binary: int) -> list[CfiTable]:
+        if binary not in self._debug_frames:
+            image = self._profile.symbols.image(binary)
+            files = {elf.path: elf for elf in (image.runtime_elf, image.debug_elf) if elf}
+            tables = (self._read(debug_frame_table, elf) for elf in files.values())
+            self._debug_frames[binary] = [table for table in tables if table]
+        return self._debug_frames[binary]
+
+    def _load(self, binary: int) -> BinaryCode:
+        if self._profile.binaries[binary].kind not in (BinaryKind.USER, BinaryKind.VDSO):
+            return BinaryCode(StackEnd.NO_CFI)
+        elf = self._profile.symbols.image(binary).runtime_elf
+        if elf is None:
+            return BinaryCode(StackEnd.BINARY_MISSING)
+        stubs = filter(None, map(elf.section, _STUB_SECTIONS))
+        return BinaryCode(
+            StackEnd.NO_CFI,
+            elf.data,
+            tuple(FileRange(load.offset, load.file_size, load.vaddr) for load in elf.loads),
+            tuple(FileRange(section.offset, section.size, section.addr) for section in stubs),
+            elf.entry,
+            self._read(eh_frame_table, elf),
+        )
+
+    def _read(self, read_table: Callable[[ElfFile], CfiTable | None], elf: ElfFile) -> CfiTable | None:
+        try:
+            table = read_table(elf)
+        except SymbolFileError as error:
+            self._report_damage(f"cannot be read ({error.cause})", elf)
+            return None
+        if table and table.damaged:
+            self._report_damage("is damaged", elf)
+        return table
+
+    def _report_damage(self, state: str, elf: ElfFile) -> None:
+        message = f"its call frame information {state}, so stacks may end early in it"
+        self._profile.diagnostics.add("cfi-damaged", message, path=elf.path, remedy="Copy the file again.")
