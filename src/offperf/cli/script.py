@@ -1,0 +1,132 @@
+"""`offperf script`."""
+
+import argparse
+
+import numpy as np
+
+from offperf.analysis.call_stacks import DEFAULT_MAX_STACK
+from offperf.analysis.filters import select_samples
+from offperf.cli.console import Console
+from offperf.cli.filter_options import add_filter_options, filters, name_list
+from offperf.cli.parser import CommandParser, whole_number
+from offperf.cli.symbol_options import add_input_option, add_symbol_options, open_profile
+from offperf.perfdata.records import RecordType
+from offperf.text.script.fields import FIELDS, FieldChoice
+from offperf.text.script.options import Clock, ScriptOptions
+from offperf.text.script.stream import Script
+
+EXAMPLES = """
+offperf script --symfs symfs --kallsyms kallsyms
+offperf script -F comm,tid,time,ip,sym,symoff,dso --inline
+offperf script --show-text-poke-events -F +disasm
+offperf script --json | jq .symbol
+"""
+
+_SHOWN_RECORDS = {
+    "task": (RecordType.COMM, RecordType.FORK, RecordType.EXIT),
+    "mmap": (RecordType.MMAP, RecordType.MMAP2),
+    "switch": (RecordType.SWITCH, RecordType.SWITCH_CPU_WIDE),
+    "namespace": (RecordType.NAMESPACES,),
+    "cgroup": (RecordType.CGROUP,),
+    "lost": (RecordType.LOST,),
+    "bpf": (RecordType.BPF_EVENT, RecordType.KSYMBOL),
+    "text-poke": (RecordType.TEXT_POKE, RecordType.KSYMBOL),
+    "round": (RecordType.FINISHED_ROUND,),
+}
+_ABSENT = {
+    "-s --script -g --gen-script -l --list -a --all-cpus": "Use the Python API (offperf.open) or --json instead.",
+    "--dlfilter --dlarg --list-dlfilters": "Use the Python API (offperf.open) or --json instead.",
+    "--itrace --call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks": (
+        "Hardware traces are not decoded; turn them into samples with perf inject --itrace."
+    ),
+    "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux": "Guests are not resolved; use perf kvm.",
+    "--addr2line": "offperf reads DWARF itself.",
+    "--per-event-dump": "Run it once for each kind of event, hiding the others as in -F trace:",
+    "--stitch-lbr -d --debug-mode": "",
+}
+
+
+def add_arguments(parser: CommandParser) -> None:
+    add_input_option(parser)
+    add = parser.add_argument
+    add(
+        "-F",
+        "--fields",
+        action="append",
+        default=[],
+        metavar="LIST",
+        help="fields to print; +FIELD adds, -FIELD removes, and hw:, sw:, trace:, raw: or break: in front picks the "
+        f"events. Fields: {', '.join(FIELDS)}",
+    )
+    add("--json", action="store_true", help="one JSON object a line")
+    add("-L", "--Latency", action="store_true", help="narrower comm and cpu fields")
+    add("--full-source-path", action="store_true", help="print source files with their directories")
+    add("--show-kernel-path", action="store_true", help="print the files that kernel symbols came from")
+    add("-v", "--verbose", action="store_true", help="also print findings that are no warnings")
+    add("-f", "--force", action="store_true", help="read a file that someone else owns (always so)")
+    add("--no-itrace", action="store_true", help="do not decode hardware traces, and do not warn about them")
+
+    add = parser.add_argument_group("call chains").add_argument
+    add("-G", "--hide-call-graph", action="store_true", help="print only the sampled address")
+    add("--max-stack", type=whole_number, default=DEFAULT_MAX_STACK, metavar="N", help="frames to print (default 127)")
+    add("--inline", action=argparse.BooleanOptionalAction, help="expand inlined functions (default: in DWARF stacks)")
+    add("--stop-bt", default="", metavar="NAMES", help="end each chain at the first of these functions")
+
+    times = parser.add_argument_group("time")
+    times.add_argument("--ns", action="store_true", help="print nanoseconds")
+    add = times.add_mutually_exclusive_group().add_argument
+    add("--reltime", dest="clock", action="store_const", const=Clock.SINCE_FIRST_LINE, help="count from the first line")
+    add("--deltatime", dest="clock", action="store_const", const=Clock.SINCE_LAST_LINE, help="count from the line before")
+
+    add = parser.add_argument_group("other records").add_argument
+    for name, types in _SHOWN_RECORDS.items():
+        meaning = f"print {' and '.join(kind.name for kind in types)} records{', in file order' * (name == 'round')}"
+        add(f"--show-{name}-events", dest="records", action="append_const", const=types, default=[], help=meaning)
+
+    add_filter_options(parser, {"comms": "-c", "cpu": "-C", "symbols": "-S"})
+    add = parser.add_argument_group("more filters").add_argument
+    add("--addr-range", type=whole_number, default=1, metavar="N", help="bytes that each address in -S covers")
+    add("--switch-on", metavar="EVENT", help="print samples only after this event")
+    add("--switch-off", metavar="EVENT", help="stop printing samples after this event")
+    add("--show-on-off-events", action="store_true", help="print the samples that switch as well")
+    add_symbol_options(parser)
+    parser.refuse(_ABSENT)
+
+
+def run(args: argparse.Namespace, console: Console) -> None:
+    options = ScriptOptions(
+        fields=FieldChoice(args.fields, also=["pid"] if args.json else []),
+        records=tuple(kind for types in args.records for kind in types),
+        call_chains=not args.hide_call_graph,
+        max_stack=args.max_stack,
+        inline=args.inline,
+        stop_at=name_list(args.stop_bt),
+        clock=args.clock or Clock.RECORDED,
+        nanoseconds=args.ns,
+        latency_layout=args.Latency,
+        full_source_path=args.full_source_path,
+        show_kernel_path=args.show_kernel_path,
+        json=args.json,
+    )
+    chosen = filters(args)._replace(
+        time_is_relative=options.clock is Clock.SINCE_FIRST_LINE, address_range=args.addr_range
+    )
+    console.verbose = args.verbose
+    if args.no_itrace:
+        console.muted.add("aux-trace")
+    profile = open_profile(args, console, by_time=RecordType.FINISHED_ROUND not in options.records)
+
+    samples = select_samples(profile, chosen)
+    if args.switch_on or args.switch_off:
+        from offperf.analysis.event_switch import switched_on
+
+        samples = switched_on(profile, samples, args.switch_on, args.switch_off, keep_switches=args.show_on_off_events)
+    side = profile.recording.side
+    records = side.rows_of(*options.records)
+    if chosen.cpus:
+        records = records[np.isin(side.cpu[records], (-1, *chosen.cpus))]
+    if RecordType.TEXT_POKE in options.records and RecordType.TEXT_POKE not in profile.recording.record_counts:
+        remedy = "Record with perf record --kcore, on Linux 5.9 or later."
+        profile.diagnostics.add("no-text-pokes", "it holds no text pokes", path=profile.recording.path, remedy=remedy)
+    for block in Script(profile, samples, records, options).blocks():
+        console.write(block)

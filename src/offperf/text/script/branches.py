@@ -1,0 +1,83 @@
+"""The brstack, brstacksym and brstackoff fields."""
+
+import numpy as np
+
+from offperf.model.columns import I32, I64, U64, group_rows
+from offperf.model.strings import Part, Strings, Text, decimal, hexadecimal, render
+from offperf.model.tables import BinaryKind
+from offperf.perfdata.sample_fields import Branches
+from offperf.resolve.profile import ResolvedProfile
+from offperf.text.script.addresses import AddressText
+from offperf.text.script.parts import choose
+
+BRANCH_FIELDS = ("brstack", "brstacksym", "brstackoff")
+"""Only the first of these that is chosen prints."""
+
+_TYPES = (
+    *("", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL", "COND_RET", "ERET"),
+    *("IRQ", "SERROR", "NO_TX", "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", *(f"ARCH_{n}" for n in range(1, 14))),
+)
+_EXTENDED_TYPE = 15
+_SPECULATION = ("-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH")
+_ET_EXEC = 2
+
+
+def branch_type(branches: Branches) -> Text:
+    return choose(_TYPES, np.where(branches.type == _EXTENDED_TYPE, branches.type + branches.new_type, branches.type))
+
+
+def branch_locations(profile: ResolvedProfile, samples: I64, branches: Branches) -> tuple[I32, I32]:
+    """Of the sources and of the targets."""
+    owners = np.repeat(samples, 2 * np.diff(branches.starts))
+    locations = profile.locate(owners, np.column_stack([branches.source, branches.target]).ravel())
+    return locations[0::2], locations[1::2]
+
+
+def branch_stacks(
+    profile: ResolvedProfile, samples: I64, branches: Branches, fields: frozenset[str], addresses: AddressText
+) -> Strings:
+    style = next(name for name in BRANCH_FIELDS if name in fields)
+    source: list[Part] = [b"0x", hexadecimal(branches.source)]
+    target: list[Part] = [b"0x", hexadecimal(branches.target)]
+    if style != "brstack" or "dso" in fields:
+        source, target = ([_ends(profile, ends, style, addresses)] for ends in branch_locations(profile, samples, branches))
+    parts = [
+        b"" if style == "brstacksym" else b" ",
+        *source,
+        b"/",
+        *target,
+        choose(("/-", "/M", "/P"), np.where(branches.predicted, 2, branches.mispredicted)),
+        choose(("/-", "/X"), branches.in_transaction),
+        choose(("/-/", "/A/"), branches.aborted),
+        decimal(branches.cycles),
+        b"/",
+        branch_type(branches),
+        choose((f"/{outcome} " for outcome in _SPECULATION), branches.speculation.astype(np.int32)),
+    ]
+    return render(parts, len(branches.source)).joined_in_runs(branches.starts)
+
+
+def _ends(profile: ResolvedProfile, locations: I32, style: str, addresses: AddressText) -> Text:
+    groups = group_rows(locations)
+    distinct = locations[groups.first_row]
+    if style == "brstacksym":
+        parts = addresses.symbol(distinct, with_offset=True)
+    else:
+        shown = _offsets(profile, distinct) if style == "brstackoff" else profile.locations.runtime_addr[distinct]
+        parts = [b"0x", hexadecimal(shown)]
+    return Text(render([*parts, *addresses.dso(distinct)], len(distinct)), groups.of_row)
+
+
+def _offsets(profile: ResolvedProfile, locations: I32) -> U64:
+    """File offsets, except in code that always runs at the same address."""
+    symbols = profile.symbols
+    binaries = symbols.binary_of(locations)
+
+    def is_fixed(binary: int) -> bool:
+        if profile.binaries[binary].kind is not BinaryKind.USER:
+            return profile.binaries[binary].kind is BinaryKind.KERNEL
+        elf = symbols.image(binary).runtime_elf
+        return elf is not None and elf.type == _ET_EXEC
+
+    fixed = [binary for binary in np.unique(binaries[binaries >= 0]).tolist() if is_fixed(binary)]
+    return np.where(np.isin(binaries, fixed), profile.locations.runtime_addr[locations], symbols.file_offset_of(locations))

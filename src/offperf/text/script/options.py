@@ -1,0 +1,31 @@
+"""What `script` prints and how."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from offperf.analysis.call_stacks import DEFAULT_MAX_STACK
+from offperf.perfdata.records import RecordType
+from offperf.text.script.fields import FieldChoice
+
+
+class Clock(Enum):
+    RECORDED = "recorded"
+    SINCE_FIRST_LINE = "reltime"
+    SINCE_LAST_LINE = "deltatime"
+
+
+class ScriptOptions(NamedTuple):
+    fields: FieldChoice
+    records: tuple[RecordType, ...] = ()
+    """The side-band records to print among the samples."""
+    call_chains: bool = True
+    max_stack: int = DEFAULT_MAX_STACK
+    inline: bool | None = None
+    stop_at: tuple[str, ...] = ()
+    """A call chain ends at the first of these functions."""
+    clock: Clock = Clock.RECORDED
+    nanoseconds: bool = False
+    latency_layout: bool = False
+    full_source_path: bool = False
+    show_kernel_path: bool = False
+    json: bool = False

@@ -1,0 +1,37 @@
+"""Ways to make a piece of each line that the fields share."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offperf.model.columns import Integers, Mask, group_rows
+from offperf.model.strings import Part, Strings, Text, interleave, render
+
+
+def choose(texts: Iterable[str | bytes], ids: Integers | Mask, width: int = 0) -> Text:
+    """Id -1 chooses the last text."""
+    table = Strings.of(texts)
+    return Text(table, np.where(ids < 0, len(table) - 1, ids).astype(np.int32), width)
+
+
+def per_distinct(spell: Callable[..., str | bytes], *columns: NDArray[Any], width: int = 0) -> Text:
+    """Calls `spell` once for each distinct row of the columns."""
+    groups = group_rows(*columns)
+    rows = zip(*(column[groups.first_row].tolist() for column in columns), strict=True)
+    return Text(Strings.of(spell(*row) for row in rows), groups.of_row, width)
+
+
+def only_where(mask: Mask, parts: Iterable[Part]) -> Strings:
+    """`parts` make the rows that `mask` marks, and the other rows are empty."""
+    count = int(np.count_nonzero(mask))
+    marked = render(parts, count)
+    if count == len(mask):
+        return marked
+    return interleave([render([], len(mask) - count), marked], mask.astype(np.int32))
+
+
+def keep_rows(strings: Strings, kept: Mask) -> Strings:
+    """Empties the other rows."""
+    return strings if kept.all() else only_where(kept, [Text(strings, np.flatnonzero(kept).astype(np.int32))])

@@ -1,0 +1,58 @@
+"""Text pokes with the names of what they change and, on request, their instructions."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.arch.disassembly import Instruction
+from offperf.model.columns import I64, U64_MASK
+from offperf.perfdata.fields import ShortData
+from offperf.perfdata.records import Poke, RecordType, parse_poke
+from offperf.resolve.profile import ResolvedProfile
+from offperf.text.record_text import describe_poke
+from offperf.text.script.code import CodeReader, named_target, symbol_labels
+
+
+class NamedPoke(NamedTuple):
+    poke: Poke
+    label: str | None
+    """`symbol+0xoffset`"""
+    old_code: list[tuple[int, str]]
+    """The address and text of each instruction; empty unless asked for."""
+    new_code: list[tuple[int, str]]
+
+    def text(self) -> str:
+        lines = [describe_poke(self.poke, self.label)]
+        for age, code in (("Old", self.old_code), ("New", self.new_code)):
+            lines += [f"            {age} insn:  {address:x}  {instruction}" for address, instruction in code]
+        return "\n".join(lines) + "\n"
+
+
+def named_pokes(profile: ResolvedProfile, rows: I64, *, disassemble: bool) -> dict[int, NamedPoke]:
+    """The pokes among these side records, by row."""
+    recording = profile.recording
+    pokes = {}
+    for row in rows[recording.side.type[rows] == RecordType.TEXT_POKE].tolist():
+        with suppress(ShortData):
+            pokes[row] = parse_poke(recording.record_at(recording.side.record_offset.item(row)))
+    reader = CodeReader(profile)
+
+    def instructions(poke: Poke, code: bytes) -> list[Instruction]:
+        return list(reader.disassemble(profile.arch, code, poke.address)) if disassemble else []
+
+    decoded = {row: (instructions(poke, poke.old), instructions(poke, poke.new)) for row, poke in pokes.items()}
+    wanted = [(row, poke.address) for row, poke in pokes.items()]
+    wanted += [(row, i.target) for row, (old, new) in decoded.items() for i in old + new if i.target is not None]
+    locations = profile.locate_in_kernel(
+        np.array([row for row, _ in wanted], np.int64), np.array([at & U64_MASK for _, at in wanted], np.uint64)
+    )
+    labels: dict[tuple[int, int | None], str | None] = dict(zip(wanted, symbol_labels(profile, locations), strict=True))
+
+    def listing(row: int, code: list[Instruction]) -> list[tuple[int, str]]:
+        return [(found.address, named_target(found, labels.get((row, found.target)))) for found in code]
+
+    return {
+        row: NamedPoke(poke, labels[row, poke.address], listing(row, decoded[row][0]), listing(row, decoded[row][1]))
+        for row, poke in pokes.items()
+    }

@@ -1,0 +1,191 @@
+"""The line, or lines, of each sample of one event."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from offperf.model.columns import I32, I64, U64, group_rows
+from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal, render
+from offperf.perfdata.attr import EventAttr, EventType, SampleField
+from offperf.perfdata.records import RecordType
+from offperf.perfdata.sample_fields import SampleFields
+from offperf.resolve.profile import ResolvedProfile
+from offperf.text.script import payloads
+from offperf.text.script.addresses import AddressText
+from offperf.text.script.branches import BRANCH_FIELDS, branch_stacks
+from offperf.text.script.chains import ChainText
+from offperf.text.script.options import ScriptOptions
+from offperf.text.script.parts import per_distinct
+from offperf.text.script.prefix import Origins, Prefix
+
+if TYPE_CHECKING:
+    from offperf.text.script.code import CodeReader, SourceCode
+
+CODE_FIELDS = frozenset(("insn", "insnlen", "disasm"))
+# Only samples decoded from a hardware trace have branch flags, and perf leaves the column blank for all others.
+_BLANK_FLAGS = b" " * 24
+
+
+class EventPrinter:
+    """What the text and the JSON of an event's samples both need. `samples` are all that will be printed."""
+
+    def __init__(
+        self, profile: ResolvedProfile, event: int, samples: I64, fields: frozenset[str], options: ScriptOptions
+    ) -> None:
+        self.profile = profile
+        self.event = profile.recording.events[event]
+        self.all_samples = samples
+        self.fields = fields
+        self.options = options
+        self.addresses = AddressText(profile, fields, options)
+        self.with_chain = options.call_chains and "ip" in fields and self.layout.has(SampleField.CALLCHAIN)
+
+    def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
+        raise NotImplementedError
+
+    @cached_property
+    def layout(self) -> EventAttr:
+        """With leader sampling, a member's samples are its leader's records."""
+        leader = self.profile.recording.events[self.event.leader].attr
+        return leader if leader.has(SampleField.READ) and not self.event.attr.sample_period else self.event.attr
+
+    @cached_property
+    def code(self) -> "CodeReader":
+        from offperf.text.script.code import CodeReader
+
+        return CodeReader(self.profile)
+
+    @cached_property
+    def source(self) -> "SourceCode":
+        from offperf.text.script.code import SourceCode
+
+        return SourceCode(self.profile)
+
+    @property
+    def sampled_locations(self) -> I32:
+        return self.profile.samples.location[self.all_samples]
+
+    @property
+    def shows_addr(self) -> bool:
+        by_default = self.event.attr.is_branch_trace and self.options.fields.is_default(self.event.attr)
+        return "addr" in self.fields or (by_default and self.event.attr.has(SampleField.ADDR))
+
+    @property
+    def shows_trace(self) -> bool:
+        return "trace" in self.fields and self.event.attr.type == EventType.TRACEPOINT and self.layout.has(SampleField.RAW)
+
+    def origins(self, samples: I64, shown_time_ns: U64) -> Origins:
+        columns, threads = self.profile.samples, self.profile.threads
+        thread = columns.thread[samples]
+        return Origins(
+            comm=columns.comm[samples],
+            pid=threads.pid[thread],
+            tid=threads.tid[thread],
+            cpu=columns.cpu[samples],
+            misc=columns.misc[samples],
+            record_type=np.full(len(samples), RecordType.SAMPLE, np.uint16),
+            time_ns=columns.time_ns[samples],
+            shown_time_ns=shown_time_ns,
+        )
+
+
+class SampleLines(EventPrinter):
+    def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
+        values = self.profile.fields(samples)
+        parts = self._prefix.parts(self.origins(samples, shown_time_ns))
+        if "period" in self.fields:
+            parts += [decimal(self.profile.samples.period[samples], 10), b" "]
+        if "event" in self.fields:
+            width = max(len(encode_name(event.name)) for event in self.profile.recording.events)
+            parts.append(encode_name(self.event.name).rjust(width) + b": ")
+        if "flags" in self.fields:
+            parts.append(_BLANK_FLAGS)
+        parts += self._branch(samples, values) if self.event.attr.is_branch_trace else self._sample(samples, values)
+        parts.append(b"\n")
+        if "srccode" in self.fields:
+            parts.append(self.source.parts(samples))
+        return parts
+
+    def _branch(self, samples: I64, values: SampleFields) -> list[Part]:
+        parts = self._location(samples)
+        if self.shows_addr:
+            parts += [b" => ", *self._addr(samples, values)]
+        if "srcline" in self.fields and not self.with_chain:
+            parts.append(Text(self._source_lines, self.profile.samples.location[samples]))
+        return parts + self._instruction(samples)
+
+    def _sample(self, samples: I64, values: SampleFields) -> list[Part]:
+        fields, recording = self.fields, self.profile.recording
+        parts: list[Part] = []
+        if self.shows_trace:
+            parts.append(self._trace(samples, values))
+        if self.shows_addr:
+            parts += self._addr(samples, values)
+        if "data_src" in fields:
+            parts += self._data_sources.parts(values.data_src)
+        parts += [decimal(getattr(values, name), 16) for name in ("weight", "ins_lat", "retire_lat") if name in fields]
+        if "cgroup" in fields:
+            parts.append(per_distinct(lambda cgroup: f" {self.profile.cgroups.get(cgroup, 'unknown')}", values.cgroup))
+        parts += self._location(samples)
+        if "iregs" in fields:
+            parts.append(payloads.registers(recording, self.profile.arch, self.layout.sample_regs_intr, values.intr_regs))
+        if "uregs" in fields:
+            parts.append(payloads.registers(recording, self.profile.arch, self.layout.sample_regs_user, values.user_regs))
+        if fields.intersection(BRANCH_FIELDS):
+            parts.append(branch_stacks(self.profile, samples, values.branches, fields, self.addresses))
+        if "bpf-output" in fields and self.event.attr.is_bpf_output:
+            parts.append(Strings.of(map(payloads.bpf_output, payloads.raw_bytes(recording, values.raw))))
+        parts += self._instruction(samples)
+        if "phys_addr" in fields:
+            parts.append(hexadecimal(values.phys_addr, 16))
+        sizes = (name for name in ("data_page_size", "code_page_size") if name in fields)
+        return parts + [per_distinct(payloads.page_size, values.column(name)) for name in sizes]
+
+    def _location(self, samples: I64) -> list[Part]:
+        if self.with_chain:
+            return [b"\n", self._chains.of(samples)]
+        return [Text(self._locations, self.profile.samples.location[samples])] if "ip" in self.fields else []
+
+    def _addr(self, samples: I64, values: SampleFields) -> list[Part]:
+        address = hexadecimal(values.addr, 16)
+        if not self.event.attr.addr_has_symbol or not {"sym", "dso"} & self.fields:
+            return [address]
+        locations = self.profile.locate(samples, values.addr)
+        groups = group_rows(locations)
+        distinct = locations[groups.first_row]
+        names = render([*self.addresses.named(distinct), *self.addresses.dso(distinct)], len(distinct))
+        return [address, Text(names, groups.of_row)]
+
+    def _instruction(self, samples: I64) -> list[Part]:
+        return [self.code.parts(samples, self.fields)] if self.fields & CODE_FIELDS else []
+
+    def _trace(self, samples: I64, values: SampleFields) -> Part:
+        return b""
+
+    @cached_property
+    def _prefix(self) -> Prefix:
+        return prefix_for(self.profile, self.event.attr, self.fields, self.options, self.profile.comms.names)
+
+    @cached_property
+    def _locations(self) -> Strings:
+        return self.addresses.sample_table(self.sampled_locations, with_line=not self.event.attr.is_branch_trace)
+
+    @cached_property
+    def _source_lines(self) -> Strings:
+        return self.addresses.sample_table(self.sampled_locations, with_address=False)
+
+    @cached_property
+    def _chains(self) -> ChainText:
+        return ChainText(self.profile, self.all_samples, self.addresses, self.options, self.addresses.chain_table)
+
+    @cached_property
+    def _data_sources(self) -> payloads.DataSources:
+        return payloads.DataSources()
+
+
+def prefix_for(
+    profile: ResolvedProfile, attr: EventAttr, fields: frozenset[str], options: ScriptOptions, comms: list[str]
+) -> Prefix:
+    heads_a_chain = options.call_chains and "ip" in fields and attr.has(SampleField.CALLCHAIN)
+    return Prefix(fields, options, comms, profile.recording.features.wall_clock_offset_ns or 0, pad_comm=not heads_a_chain)
