@@ -34,6 +34,8 @@ class Console:
         """Leaves out warnings and the closing line."""
         self.verbose = False
         """Also prints the findings that are no warnings."""
+        self.muted: set[str] = set()
+        """Kinds of finding that the user has said they know about."""
         self.on_terminal = sys.stdout is not None and sys.stdout.isatty()
         self._started = time.monotonic()
         self._shows_progress = sys.stderr is not None and sys.stderr.isatty()
@@ -103,7 +105,7 @@ class Console:
     def print_warnings(self) -> None:
         by_kind: dict[str, list[str]] = {}
         for found in dict.fromkeys(found for diagnostics in self._diagnostics for found in diagnostics):
-            if self.verbose or (found.warn and not self.quiet):
+            if self.verbose or (found.warn and not self.quiet and found.kind not in self.muted):
                 by_kind.setdefault(found.kind, []).append(f"{'warning' if found.warn else 'note'}: {found}")
         for messages in by_kind.values():
             shown = messages if self.verbose else messages[:_WARNINGS_OF_A_KIND]

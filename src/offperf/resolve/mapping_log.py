@@ -1,9 +1,10 @@
 """Collects binaries, mappings and the changes that they make to each address space."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offperf import _native
-from offperf.model.columns import NO_ID, U64_MASK
+from offperf.model.columns import I64, NO_ID, U64_MASK
 from offperf.model.tables import Binary, CpuMode, Mappings
 from offperf.perfdata.recording import Recording
 
@@ -64,5 +65,14 @@ class MappingLog:
             position=side.position[made["row"]],
             time_ns=side.time_ns[made["row"]],
         )
-        columns = (changes[name].copy() for name in ("action", "space", "start", "end", "value"))
-        return mappings, _native.AddressSpaces(side.position[changes["row"]], *columns)
+        return mappings, _spaces(changes, side.position[changes["row"]])
+
+    def kernel_spaces_by_row(self) -> _native.AddressSpaces:
+        """The kernel's mappings by side row: a trampoline can come and go between two samples."""
+        changes = np.array([change for change in self._changes if change[2] <= KSYMBOL_SPACE], _CHANGE)
+        return _spaces(changes, changes["row"].copy())
+
+
+def _spaces(changes: NDArray[np.void], moments: I64) -> _native.AddressSpaces:
+    columns = (changes[name].copy() for name in ("action", "space", "start", "end", "value"))
+    return _native.AddressSpaces(moments, *columns)

@@ -36,9 +36,9 @@ class ResolvedProfile:
         self.recording = recording
         self.diagnostics = recording.diagnostics
         self.progress = progress
-        self.thread_names, log = replay(recording)
-        self.binaries = log.binaries
-        self.mappings, self.spaces = log.tables()
+        self.thread_names, self._log = replay(recording)
+        self.binaries = self._log.binaries
+        self.mappings, self.spaces = self._log.tables()
         self.locations = Locations()
         self._location_table = _native.LocationTable()
 
@@ -115,10 +115,18 @@ class ResolvedProfile:
         )
 
     def locate_at(self, positions: I64, pids: I32, addresses: U64, cpu_modes: U8) -> I32:
+        return self._locate(self.spaces, positions, pids, addresses, cpu_modes)
+
+    def locate_in_kernel(self, side_rows: I64, addresses: U64) -> I32:
+        """The location of each kernel address as of a side-band record."""
+        pids, modes = np.zeros(len(addresses), np.int32), np.full(len(addresses), CpuMode.KERNEL, np.uint8)
+        return self._locate(self._log.kernel_spaces_by_row(), side_rows, pids, addresses, modes)
+
+    def _locate(self, spaces: _native.AddressSpaces, positions: I64, pids: I32, addresses: U64, cpu_modes: U8) -> I32:
         order = np.argsort(positions, kind="stable")
         ids = np.empty(len(order), np.int32)
         ids[order] = self._location_table.locate(
-            self.spaces, positions[order], pids[order], addresses[order], cpu_modes[order], AddressKind.EXACT
+            spaces, positions[order], pids[order], addresses[order], cpu_modes[order], AddressKind.EXACT
         )
         self._take_new_locations()
         return ids

@@ -1,0 +1,177 @@
+"""Samples as JSON objects. docs/script.md lists the members."""
+
+import json
+from functools import cached_property
+
+import numpy as np
+
+from offperf.analysis.call_stacks import FrameTable
+from offperf.model.columns import I32, I64, U64, Mask, group_rows
+from offperf.model.diagnostics import Cause
+from offperf.model.strings import Part, Strings, Text, Walk, render
+from offperf.perfdata.sample_fields import Registers, SampleFields
+from offperf.text.script import payloads
+from offperf.text.script.addresses import symbol_offsets
+from offperf.text.script.branches import BRANCH_FIELDS, branch_locations, branch_type
+from offperf.text.script.chains import ChainText
+from offperf.text.script.json_values import address, array, boolean, key, number, origin_members, quoted, runs_as_arrays
+from offperf.text.script.parts import choose, keep_rows, only_where, per_distinct
+from offperf.text.script.samples import CODE_FIELDS, EventPrinter
+
+_NUMBERS = ("weight", "ins_lat", "retire_lat", "data_page_size", "code_page_size")
+
+
+class SampleObjects(EventPrinter):
+    def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
+        fields, profile = self.fields, self.profile
+        values = profile.fields(samples)
+        wall_offset_ns = profile.recording.features.wall_clock_offset_ns
+        parts = [b'{"type":"sample"', *origin_members(self.origins(samples, shown_time_ns), fields, self._comms, wall_offset_ns)]
+        if "period" in fields:
+            parts += number("period", profile.samples.period[samples])
+        if "event" in fields:
+            parts.append(key("event") + json.dumps(self.event.name).encode())
+        if "ip" in fields:
+            parts.append(Text(self._locations, profile.samples.location[samples]))
+        if self.with_chain:
+            chain = self._chains.of(samples)
+            parts += [key("stack"), *array(render([chain], len(samples)))]
+        if self.shows_addr:
+            parts += address("addr", values.addr)
+            if self.event.attr.addr_has_symbol and {"sym", "dso"} & fields:
+                parts += [key("target"), self._objects(profile.locate(samples, values.addr), fields)]
+        if self.shows_trace:
+            parts += self._trace(samples, values)
+        if fields.intersection(BRANCH_FIELDS):
+            parts += self._branches(samples, values)
+        return [*parts, *self._payload(values), *self._code(samples), b"}\n"]
+
+    def _payload(self, values: SampleFields) -> list[Part]:
+        fields = self.fields
+        parts = [part for name in _NUMBERS if name in fields for part in number(name, getattr(values, name))]
+        if "phys_addr" in fields:
+            parts += address("phys_addr", values.phys_addr)
+        if "data_src" in fields:
+            parts += [key("data_src"), per_distinct(_data_source, values.data_src)]
+        if "cgroup" in fields:
+            parts += [key("cgroup"), per_distinct(lambda id_: json.dumps(self.profile.cgroups.get(id_)), values.cgroup)]
+        if "iregs" in fields:
+            parts += self._registers("iregs", self.layout.sample_regs_intr, values.intr_regs)
+        if "uregs" in fields:
+            parts += self._registers("uregs", self.layout.sample_regs_user, values.user_regs)
+        if "bpf-output" in fields and self.event.attr.is_bpf_output:
+            parts += [key("bpf_output"), quoted(raw.hex() for raw in payloads.raw_bytes(self.profile.recording, values.raw))]
+        return parts
+
+    def _registers(self, name: str, mask: int, found: Registers) -> list[Part]:
+        present = found.offsets != 0
+        members: list[Part] = [b'{"abi":', per_distinct(str, found.abi[present])]
+        for register, values in payloads.register_columns(self.profile.recording, self.profile.arch, mask, found.offsets[present]):
+            members += address(register, values)
+        return [key(name), only_where(present, members), choose(("null", "}"), present)]
+
+    def _branches(self, samples: I64, values: SampleFields) -> list[Part]:
+        branches = values.branches
+        asked = {"brstacksym": {"sym", "symoff"}, "brstackoff": {"dso", "dsoff"}}
+        fields = self.fields.union(*(extra for name, extra in asked.items() if name in self.fields))
+        source, target = branch_locations(self.profile, samples, branches)
+        item = [
+            *(b'{"from":', self._objects(source, fields), key("to"), self._objects(target, fields)),
+            key("mispredicted"),
+            choose(("null", "true", "false"), np.where(branches.predicted, 2, branches.mispredicted)),
+            *boolean("in_transaction", branches.in_transaction),
+            *boolean("aborted", branches.aborted),
+            *number("cycles", branches.cycles),
+            *(key("kind") + b'"', branch_type(branches), b'"}'),
+        ]
+        return [key("branches"), *runs_as_arrays(item, branches.starts)]
+
+    def _code(self, samples: I64) -> list[Part]:
+        parts: list[Part] = []
+        if self.fields & CODE_FIELDS:
+            found, of_sample = self.code.instructions(samples)
+            facts = [entry and {"insnlen": len(entry[0].code), "insn": entry[0].code.hex(), "disasm": entry[1]} for entry in found]
+            for name in sorted(self.fields & CODE_FIELDS):
+                parts += [key(name), choose((json.dumps(fact and fact[name]) for fact in facts), of_sample)]
+        if "srccode" in self.fields:
+            parts += [key("srccode"), per_distinct(lambda *place: json.dumps(self.source.line(*place)), *self.source.places(samples))]
+        return parts
+
+    def _trace(self, samples: I64, values: SampleFields) -> list[Part]:
+        trace_format = self.trace_format
+        if trace_format is None:
+            return []
+        parts = [key("trace"), quoted(self.trace_text(samples, values).tolist()), key("fields")]
+        own = [name for name, field in trace_format.fields.items() if not field.is_common]
+        for index, name in enumerate(own):
+            column = trace_format.column(name, self.profile.recording.data, *values.raw)
+            parts.append(f"{',' if index else '{'}{json.dumps(name)}:".encode())
+            if not isinstance(column, Strings):
+                parts += number("", column)[1:] if column.ndim == 1 else [Strings.of(map(json.dumps, column.tolist()))]
+            elif trace_format.fields[name].is_string:
+                parts.append(quoted(column.tolist()))
+            else:
+                parts.append(quoted(text.encode("utf-8", "surrogateescape").hex() for text in column.tolist()))
+        return [*parts, b"}" if own else b"{}"]
+
+    def _members(self, locations: I32, functions: I32 | None, fields: frozenset[str]) -> list[Part]:
+        """All but `ip`."""
+        symbols = self.profile.symbols
+        parts: list[Part] = []
+        if "sym" in fields:
+            functions = symbols.function_of(locations) if functions is None else functions
+            parts += [key("symbol"), per_distinct(lambda f: json.dumps(symbols.functions[f].name if f >= 0 else None), functions)]
+            if "symoff" in fields:
+                parts += number("symbol_offset", symbol_offsets(self.profile, locations), functions >= 0)
+            causes = symbols.cause_of(locations[functions < 0])
+            parts.append(only_where(functions < 0, [key("unresolved"), per_distinct(_cause_name, causes)]))
+        if "dso" in fields:
+            binaries = symbols.binary_of(locations)
+            parts += [key("dso"), per_distinct(lambda b: json.dumps(self.addresses.dso_name(b) if b >= 0 else None), binaries)]
+            if "dsoff" in fields:
+                parts += address("dso_offset", symbols.file_offset_of(locations))
+        return parts
+
+    def _frame_members(self, frames: FrameTable) -> list[Part]:
+        parts = self._members(frames.location, frames.function, self.fields)
+        if "srcline" in self.fields:
+            files = per_distinct(lambda file: json.dumps(self.addresses.source_path(file) if file >= 0 else None), frames.file)
+            parts += [key("file"), files, *number("line", frames.line, frames.file >= 0)]
+        return parts
+
+    def _ip(self, locations: I32) -> list[Part]:
+        return [b'{"ip":"0x', *address("", self.profile.locations.runtime_addr[locations])[1:]]
+
+    def _objects(self, locations: I32, fields: frozenset[str]) -> Text:
+        groups = group_rows(locations)
+        distinct = locations[groups.first_row]
+        return Text(render([*self._ip(distinct), *self._members(distinct, None, fields), b"}"], len(distinct)), groups.of_row)
+
+    def _chain_table(self, frames: FrameTable, shown: Mask) -> Strings:
+        parts = [b",", *self._ip(frames.location), *self._frame_members(frames), *boolean("inlined", frames.inlined), b"}"]
+        return keep_rows(render(parts, len(frames.location)), shown).joined_in_runs(frames.starts)
+
+    @cached_property
+    def _comms(self) -> Strings:
+        return quoted(self.profile.comms.names)
+
+    @cached_property
+    def _locations(self) -> Strings:
+        frames = self.addresses.frames(self.sampled_locations, inline=False)
+        parts = [*address("ip", self.profile.locations.runtime_addr[frames.location]), *self._frame_members(frames)]
+        return render(parts, len(frames.location)).joined_in_runs(frames.starts)
+
+    @cached_property
+    def _chains(self) -> ChainText:
+        return ChainText(self.profile, self.all_samples, self.addresses, self.options, self._chain_table)
+
+
+def _cause_name(cause: int) -> str:
+    return json.dumps(Cause(cause).name.lower())
+
+
+def _data_source(value: int) -> str:
+    from offperf.perfdata.memory_source import MemorySource
+
+    parts = {name: text.strip() for name, text in MemorySource.decode(value)._asdict().items()}
+    return json.dumps({"value": hex(value), **parts}, separators=(",", ":"))
