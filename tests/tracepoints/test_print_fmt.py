@@ -24,7 +24,9 @@ def for_bytes(print_fmt, raw):
 
 def random_expression(rng, depth):
     if depth == 0:
-        return rng.choice(["REC->a", "REC->b", "REC->c", "REC->d", "REC->e", "3", "0x80000000", "7U", "2UL", "010", "'x'"])
+        return rng.choice(
+            ["REC->a", "REC->b", "REC->c", "REC->d", "REC->e", "3", "0x80000000", "7U", "2UL", "010", "'x'"]
+        )
     left, right, third = (random_expression(rng, rng.randrange(depth)) for _ in range(3))
     operator = rng.choice("+ - * & | ^ == != < <= > >= && ||".split())  # noqa: SIM905
     return rng.choice(
@@ -47,9 +49,13 @@ def test_expressions_and_conversions_agree_with_a_c_compiler(tmp_path):
     calls = [f'"%llx", (long long)({random_expression(rng, 4)})' for _ in range(300)]
     for _ in range(300):
         flags, width = "".join(rng.sample("-+ #0", rng.randrange(3))), rng.choice(["", "", "9", "*"])
-        conversion = f"%{flags}{width}{rng.choice(['', '', '.0', '.4'])}{rng.choice(['', 'h', 'hh'])}{rng.choice('diuxXo')}"
+        conversion = (
+            f"%{flags}{width}{rng.choice(['', '', '.0', '.4'])}{rng.choice(['', 'h', 'hh'])}{rng.choice('diuxXo')}"
+        )
         calls.append(f'"[{conversion}]", {"REC->a % 20, " * (width == "*")}REC->d')
-    calls += [f'"[%{spec}s] 100%%", {"REC->a % 20, " * ("*" in spec)}"text"' for spec in ("", "7", "-7", ".2", "*", ".*")]
+    calls += [
+        f'"[%{spec}s] 100%%", {"REC->a % 20, " * ("*" in spec)}"text"' for spec in ("", "7", "-7", ".2", "*", ".*")
+    ]
     (tmp_path / "check.c").write_text(
         f"#include <stdio.h>\nstruct {{ {'; '.join(fields)}; }} rows[] = {{ {', '.join('{%d,%d,%d,%d,%d}' % r for r in rows)} }}, *REC;"  # noqa: UP031, E501
         + "int main(void) {"
@@ -95,7 +101,9 @@ def test_strings_are_joined_and_unescaped():
     assert for_numbers(r'"a\t\"b\"" " %c%c", 0x41, REC->n ? ' + "'y' : 0", 1, 0) == ['a\t"b" Ay', 'a\t"b" A']
 
 
-@pytest.mark.parametrize(("kind", "getter", "offset"), [("__data_loc", "__get_str", 8), ("__rel_loc", "__get_rel_str", 0)])
+@pytest.mark.parametrize(
+    ("kind", "getter", "offset"), [("__data_loc", "__get_str", 8), ("__rel_loc", "__get_rel_str", 0)]
+)
 @pytest.mark.parametrize("order", "<>")
 def test_dynamic_strings_are_found_in_either_byte_order(kind, getter, offset, order):
     fields = {f"{kind} char[] name": "I"}

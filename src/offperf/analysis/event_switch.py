@@ -20,4 +20,4 @@ def switched_on(profile: ResolvedProfile, samples: I64, on: str | None, off: str
         last_switch = np.maximum.accumulate(np.where(turns_on | turns_off, np.arange(len(samples)), -1))
         after = np.where(last_switch < 0, on is None, turns_on[last_switch])
     before = np.append(on is None, after[:-1])[: len(after)]
-    return samples[before | after if keep_switches else before & after]
+    return samples.compress(before | after if keep_switches else before & after)

@@ -76,7 +76,13 @@ def add_arguments(parser: CommandParser) -> None:
     times.add_argument("--ns", action="store_true", help="print nanoseconds")
     add = times.add_mutually_exclusive_group().add_argument
     add("--reltime", dest="clock", action="store_const", const=Clock.SINCE_FIRST_LINE, help="count from the first line")
-    add("--deltatime", dest="clock", action="store_const", const=Clock.SINCE_LAST_LINE, help="count from the line before")
+    add(
+        "--deltatime",
+        dest="clock",
+        action="store_const",
+        const=Clock.SINCE_LAST_LINE,
+        help="count from the line before",
+    )
 
     add = parser.add_argument_group("other records").add_argument
     for name, types in _SHOWN_RECORDS.items():

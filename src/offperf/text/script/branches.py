@@ -40,7 +40,8 @@ def branch_stacks(
     source: list[Part] = [b"0x", hexadecimal(branches.source)]
     target: list[Part] = [b"0x", hexadecimal(branches.target)]
     if style != "brstack" or "dso" in fields:
-        source, target = ([_ends(profile, ends, style, addresses)] for ends in branch_locations(profile, samples, branches))
+        sources, targets = branch_locations(profile, samples, branches)
+        source, target = [_ends(profile, sources, style, addresses)], [_ends(profile, targets, style, addresses)]
     parts = [
         b"" if style == "brstacksym" else b" ",
         *source,
@@ -80,4 +81,6 @@ def _offsets(profile: ResolvedProfile, locations: I32) -> U64:
         return elf is not None and elf.type == _ET_EXEC
 
     fixed = [binary for binary in np.unique(binaries[binaries >= 0]).tolist() if is_fixed(binary)]
-    return np.where(np.isin(binaries, fixed), profile.locations.runtime_addr[locations], symbols.file_offset_of(locations))
+    return np.where(
+        np.isin(binaries, fixed), profile.locations.runtime_addr[locations], symbols.file_offset_of(locations)
+    )

@@ -44,7 +44,9 @@ class CodeReader:
         first = groups.first_row
         self._profile.symbols.function_of(locations[first])
         found = []
-        for sample, *key in zip(*(column[first].tolist() for column in (samples, locations, pokes_before)), strict=True):
+        for sample, *key in zip(
+            *(column[first].tolist() for column in (samples, locations, pokes_before)), strict=True
+        ):
             if (key[0], key[1]) not in self._found:
                 self._found[key[0], key[1]] = self._decode(sample)
             found.append(self._found[key[0], key[1]])

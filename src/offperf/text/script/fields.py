@@ -123,7 +123,9 @@ class FieldChoice:
             self._fields[kind].add(name)
             self._asked[kind].add(name)
         elif named:
-            raise UsageError(f"the '{name}' field is not for {kind}: events", remedy=f"Write -F {_ONLY_FOR[name][0]}:{name}")
+            raise UsageError(
+                f"the '{name}' field is not for {kind}: events", remedy=f"Write -F {_ONLY_FOR[name][0]}:{name}"
+            )
 
     def for_events(self, recording: Recording, *, call_chains: bool) -> list[frozenset[str]]:
         """The fields of each event. An event with none is not printed."""

@@ -34,7 +34,11 @@ class RecordObjects(SideRecordPrinter):
             return None
         poke, label, old_code, new_code = self.pokes[row]
         symbol, _, offset = label.rpartition("+") if label else (None, "", "")
-        content: dict[str, Any] = {"addr": hex(poke.address), "symbol": symbol, "symbol_offset": int(offset, 16) if label else None}
+        content: dict[str, Any] = {
+            "addr": hex(poke.address),
+            "symbol": symbol,
+            "symbol_offset": int(offset, 16) if label else None,
+        }
         content |= {"old": poke.old.hex(), "new": poke.new.hex()}
         if "disasm" in self.fields:
             content |= {"old_disasm": [text for _, text in old_code], "new_disasm": [text for _, text in new_code]}
@@ -46,8 +50,13 @@ def _content(record: Record) -> dict[str, Any]:
         case RecordType.MMAP | RecordType.MMAP2:
             mmap = records.parse_mmap(record)
             return {
-                **{"pid": mmap.pid, "tid": mmap.tid, "addr": hex(mmap.start), "size": mmap.size, "path": mmap.path},
-                **{"file_offset": hex(mmap.file_offset), "permissions": permissions(mmap)},
+                "pid": mmap.pid,
+                "tid": mmap.tid,
+                "addr": hex(mmap.start),
+                "size": mmap.size,
+                "path": mmap.path,
+                "file_offset": hex(mmap.file_offset),
+                "permissions": permissions(mmap),
                 "build_id": mmap.build_id.hex() if mmap.build_id else None,
             }
         case RecordType.COMM:
@@ -56,12 +65,18 @@ def _content(record: Record) -> dict[str, Any]:
             return records.parse_task(record)._asdict()
         case RecordType.SWITCH | RecordType.SWITCH_CPU_WIDE:
             pid, tid = (None, None) if record.type == RecordType.SWITCH else record.reader().unpack("ii")
-            out, preempted = (bool(record.misc & bit) for bit in (records.MISC_SWITCH_OUT, records.MISC_SWITCH_PREEMPTED))
+            out, preempted = (
+                bool(record.misc & bit) for bit in (records.MISC_SWITCH_OUT, records.MISC_SWITCH_PREEMPTED)
+            )
             return {"out": out, "preempted": preempted, "other_pid": pid, "other_tid": tid}
         case RecordType.NAMESPACES:
             pid, tid, links = records.parse_namespaces(record)
             named = zip(NAMESPACE_NAMES, links, strict=False)
-            return {"pid": pid, "tid": tid, **{name: {"device": device, "inode": inode} for name, (device, inode) in named}}
+            return {
+                "pid": pid,
+                "tid": tid,
+                **{name: {"device": device, "inode": inode} for name, (device, inode) in named},
+            }
         case RecordType.CGROUP:
             return records.parse_cgroup(record)._asdict()
         case RecordType.LOST:

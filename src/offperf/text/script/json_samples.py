@@ -8,7 +8,7 @@ import numpy as np
 from offperf.analysis.call_stacks import FrameTable
 from offperf.model.columns import I32, I64, U64, Mask, group_rows
 from offperf.model.diagnostics import Cause
-from offperf.model.strings import Part, Strings, Text, Walk, render
+from offperf.model.strings import Part, Strings, Text, render
 from offperf.perfdata.sample_fields import Registers, SampleFields
 from offperf.text.script import payloads
 from offperf.text.script.addresses import symbol_offsets
@@ -26,7 +26,10 @@ class SampleObjects(EventPrinter):
         fields, profile = self.fields, self.profile
         values = profile.fields(samples)
         wall_offset_ns = profile.recording.features.wall_clock_offset_ns
-        parts = [b'{"type":"sample"', *origin_members(self.origins(samples, shown_time_ns), fields, self._comms, wall_offset_ns)]
+        parts = [
+            b'{"type":"sample"',
+            *origin_members(self.origins(samples, shown_time_ns), fields, self._comms, wall_offset_ns),
+        ]
         if "period" in fields:
             parts += number("period", profile.samples.period[samples])
         if "event" in fields:
@@ -60,13 +63,18 @@ class SampleObjects(EventPrinter):
         if "uregs" in fields:
             parts += self._registers("uregs", self.layout.sample_regs_user, values.user_regs)
         if "bpf-output" in fields and self.event.attr.is_bpf_output:
-            parts += [key("bpf_output"), quoted(raw.hex() for raw in payloads.raw_bytes(self.profile.recording, values.raw))]
+            parts += [
+                key("bpf_output"),
+                quoted(raw.hex() for raw in payloads.raw_bytes(self.profile.recording, values.raw)),
+            ]
         return parts
 
     def _registers(self, name: str, mask: int, found: Registers) -> list[Part]:
         present = found.offsets != 0
         members: list[Part] = [b'{"abi":', per_distinct(str, found.abi[present])]
-        for register, values in payloads.register_columns(self.profile.recording, self.profile.arch, mask, found.offsets[present]):
+        for register, values in payloads.register_columns(
+            self.profile.recording, self.profile.arch, mask, found.offsets[present]
+        ):
             members += address(register, values)
         return [key(name), only_where(present, members), choose(("null", "}"), present)]
 
@@ -90,18 +98,24 @@ class SampleObjects(EventPrinter):
         parts: list[Part] = []
         if self.fields & CODE_FIELDS:
             found, of_sample = self.code.instructions(samples)
-            facts = [entry and {"insnlen": len(entry[0].code), "insn": entry[0].code.hex(), "disasm": entry[1]} for entry in found]
+            facts = [
+                entry and {"insnlen": len(entry[0].code), "insn": entry[0].code.hex(), "disasm": entry[1]}
+                for entry in found
+            ]
             for name in sorted(self.fields & CODE_FIELDS):
                 parts += [key(name), choose((json.dumps(fact and fact[name]) for fact in facts), of_sample)]
         if "srccode" in self.fields:
-            parts += [key("srccode"), per_distinct(lambda *place: json.dumps(self.source.line(*place)), *self.source.places(samples))]
+            parts += [
+                key("srccode"),
+                per_distinct(lambda *place: json.dumps(self.source.line(*place)), *self.source.places(samples)),
+            ]
         return parts
 
     def _trace(self, samples: I64, values: SampleFields) -> list[Part]:
         trace_format = self.trace_format
         if trace_format is None:
             return []
-        parts = [key("trace"), quoted(self.trace_text(samples, values).tolist()), key("fields")]
+        parts: list[Part] = [key("trace"), quoted(self.trace_text(samples, values).tolist()), key("fields")]
         own = [name for name, field in trace_format.fields.items() if not field.is_common]
         for index, name in enumerate(own):
             column = trace_format.column(name, self.profile.recording.data, *values.raw)
@@ -120,14 +134,20 @@ class SampleObjects(EventPrinter):
         parts: list[Part] = []
         if "sym" in fields:
             functions = symbols.function_of(locations) if functions is None else functions
-            parts += [key("symbol"), per_distinct(lambda f: json.dumps(symbols.functions[f].name if f >= 0 else None), functions)]
+            parts += [
+                key("symbol"),
+                per_distinct(lambda f: json.dumps(symbols.functions[f].name if f >= 0 else None), functions),
+            ]
             if "symoff" in fields:
                 parts += number("symbol_offset", symbol_offsets(self.profile, locations), functions >= 0)
             causes = symbols.cause_of(locations[functions < 0])
             parts.append(only_where(functions < 0, [key("unresolved"), per_distinct(_cause_name, causes)]))
         if "dso" in fields:
             binaries = symbols.binary_of(locations)
-            parts += [key("dso"), per_distinct(lambda b: json.dumps(self.addresses.dso_name(b) if b >= 0 else None), binaries)]
+            parts += [
+                key("dso"),
+                per_distinct(lambda b: json.dumps(self.addresses.dso_name(b) if b >= 0 else None), binaries),
+            ]
             if "dsoff" in fields:
                 parts += address("dso_offset", symbols.file_offset_of(locations))
         return parts
@@ -135,7 +155,9 @@ class SampleObjects(EventPrinter):
     def _frame_members(self, frames: FrameTable) -> list[Part]:
         parts = self._members(frames.location, frames.function, self.fields)
         if "srcline" in self.fields:
-            files = per_distinct(lambda file: json.dumps(self.addresses.source_path(file) if file >= 0 else None), frames.file)
+            files = per_distinct(
+                lambda file: json.dumps(self.addresses.source_path(file) if file >= 0 else None), frames.file
+            )
             parts += [key("file"), files, *number("line", frames.line, frames.file >= 0)]
         return parts
 
@@ -145,10 +167,18 @@ class SampleObjects(EventPrinter):
     def _objects(self, locations: I32, fields: frozenset[str]) -> Text:
         groups = group_rows(locations)
         distinct = locations[groups.first_row]
-        return Text(render([*self._ip(distinct), *self._members(distinct, None, fields), b"}"], len(distinct)), groups.of_row)
+        return Text(
+            render([*self._ip(distinct), *self._members(distinct, None, fields), b"}"], len(distinct)), groups.of_row
+        )
 
     def _chain_table(self, frames: FrameTable, shown: Mask) -> Strings:
-        parts = [b",", *self._ip(frames.location), *self._frame_members(frames), *boolean("inlined", frames.inlined), b"}"]
+        parts = [
+            b",",
+            *self._ip(frames.location),
+            *self._frame_members(frames),
+            *boolean("inlined", frames.inlined),
+            b"}",
+        ]
         return keep_rows(render(parts, len(frames.location)), shown).joined_in_runs(frames.starts)
 
     @cached_property

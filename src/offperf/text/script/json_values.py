@@ -7,9 +7,8 @@ import numpy as np
 
 from offperf.model.columns import I64, U64, Integers, Mask
 from offperf.model.strings import Part, Strings, Text, decimal, hexadecimal, render
-from offperf.text.script.parts import choose, only_where
+from offperf.text.script.parts import choose, only_where, per_distinct
 from offperf.text.script.prefix import Origins, misc_letters
-from offperf.text.script.parts import per_distinct
 
 
 def key(name: str) -> bytes:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from offperf.arch.registers import Arch, names_in_mask
-from offperf.model.columns import I64, U64, group_rows
-from offperf.model.strings import Part, Strings, Text, decimal, hexadecimal
+from offperf.model.columns import U64
+from offperf.model.strings import Part, Strings, decimal, hexadecimal
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.sample_fields import Extents, Registers
 from offperf.text.script.parts import only_where, per_distinct

@@ -1,6 +1,6 @@
 """The line, or lines, of each sample of one event."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +10,7 @@ from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hex
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.records import RecordType
 from offperf.perfdata.sample_fields import SampleFields
+from offperf.resolve.kernel_names import kernel_names
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script import payloads
 from offperf.text.script.addresses import AddressText
@@ -20,6 +21,7 @@ from offperf.text.script.parts import per_distinct
 from offperf.text.script.prefix import Origins, Prefix
 
 if TYPE_CHECKING:
+    from offperf.perfdata.tracepoints.event_format import TraceFormat
     from offperf.text.script.code import CodeReader, SourceCode
 
 CODE_FIELDS = frozenset(("insn", "insnlen", "disasm"))
@@ -73,7 +75,25 @@ class EventPrinter:
 
     @property
     def shows_trace(self) -> bool:
-        return "trace" in self.fields and self.event.attr.type == EventType.TRACEPOINT and self.layout.has(SampleField.RAW)
+        return (
+            "trace" in self.fields and self.event.attr.type == EventType.TRACEPOINT and self.layout.has(SampleField.RAW)
+        )
+
+    @cached_property
+    def trace_format(self) -> "TraceFormat | None":
+        found = self.profile.recording.features.trace_formats.for_event(self.event.attr.config)
+        problem = "the recording lacks its format" if found is None else found.problem
+        if problem:
+            instead = "no fields" if found is None else "field=value"
+            message = f"{self.event.name} is printed with {instead}: {problem}"
+            self.profile.diagnostics.add("trace-format", message, path=self.profile.recording.path)
+        return found
+
+    def trace_text(self, samples: I64, values: SampleFields) -> Strings:
+        if self.trace_format is None:
+            return render([], len(samples))
+        namer = partial(kernel_names, self.profile, samples.item(-1))
+        return self.trace_format.text(self.profile.recording.data, *values.raw, namer)
 
     def origins(self, samples: I64, shown_time_ns: U64) -> Origins:
         columns, threads = self.profile.samples, self.profile.threads
@@ -119,7 +139,7 @@ class SampleLines(EventPrinter):
         fields, recording = self.fields, self.profile.recording
         parts: list[Part] = []
         if self.shows_trace:
-            parts.append(self._trace(samples, values))
+            parts.append(self.trace_text(samples, values))
         if self.shows_addr:
             parts += self._addr(samples, values)
         if "data_src" in fields:
@@ -129,9 +149,13 @@ class SampleLines(EventPrinter):
             parts.append(per_distinct(lambda cgroup: f" {self.profile.cgroups.get(cgroup, 'unknown')}", values.cgroup))
         parts += self._location(samples)
         if "iregs" in fields:
-            parts.append(payloads.registers(recording, self.profile.arch, self.layout.sample_regs_intr, values.intr_regs))
+            parts.append(
+                payloads.registers(recording, self.profile.arch, self.layout.sample_regs_intr, values.intr_regs)
+            )
         if "uregs" in fields:
-            parts.append(payloads.registers(recording, self.profile.arch, self.layout.sample_regs_user, values.user_regs))
+            parts.append(
+                payloads.registers(recording, self.profile.arch, self.layout.sample_regs_user, values.user_regs)
+            )
         if fields.intersection(BRANCH_FIELDS):
             parts.append(branch_stacks(self.profile, samples, values.branches, fields, self.addresses))
         if "bpf-output" in fields and self.event.attr.is_bpf_output:
@@ -160,9 +184,6 @@ class SampleLines(EventPrinter):
     def _instruction(self, samples: I64) -> list[Part]:
         return [self.code.parts(samples, self.fields)] if self.fields & CODE_FIELDS else []
 
-    def _trace(self, samples: I64, values: SampleFields) -> Part:
-        return b""
-
     @cached_property
     def _prefix(self) -> Prefix:
         return prefix_for(self.profile, self.event.attr, self.fields, self.options, self.profile.comms.names)
@@ -188,4 +209,6 @@ def prefix_for(
     profile: ResolvedProfile, attr: EventAttr, fields: frozenset[str], options: ScriptOptions, comms: list[str]
 ) -> Prefix:
     heads_a_chain = options.call_chains and "ip" in fields and attr.has(SampleField.CALLCHAIN)
-    return Prefix(fields, options, comms, profile.recording.features.wall_clock_offset_ns or 0, pad_comm=not heads_a_chain)
+    return Prefix(
+        fields, options, comms, profile.recording.features.wall_clock_offset_ns or 0, pad_comm=not heads_a_chain
+    )

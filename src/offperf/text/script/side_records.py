@@ -13,7 +13,7 @@ from offperf.perfdata.records import Record, RecordType, parse_task
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.record_text import describe_record
 from offperf.text.script.options import ScriptOptions
-from offperf.text.script.parts import keep_rows, only_where
+from offperf.text.script.parts import only_where
 from offperf.text.script.prefix import Origins
 from offperf.text.script.samples import prefix_for
 
@@ -76,7 +76,9 @@ class SideRecordPrinter:
 
     def records(self, rows: I64) -> list[tuple[int, Record]]:
         recording = self.profile.recording
-        return list(zip(rows.tolist(), map(recording.record_at, recording.side.record_offset[rows].tolist()), strict=True))
+        return list(
+            zip(rows.tolist(), map(recording.record_at, recording.side.record_offset[rows].tolist()), strict=True)
+        )
 
     @cached_property
     def pokes(self) -> "dict[int, NamedPoke]":

@@ -41,7 +41,9 @@ class Script:
         if not all(self._fields):
             samples = samples[np.array([bool(fields) for fields in self._fields])[profile.samples.event[samples]]]
         self._samples, self._records = samples, records
-        self._line_of_record = np.searchsorted(samples, profile.recording.side.position[records]) + np.arange(len(records))
+        self._line_of_record = np.searchsorted(samples, profile.recording.side.position[records]) + np.arange(
+            len(records)
+        )
         self._printers: dict[int, _Printer] = {}
         self._reference_ns = 0
         self._record_times = profile.recording.side.time_ns
@@ -86,7 +88,9 @@ class Script:
             records = self._records[first:last]
             before = self._line_of_record[first:last] - start - np.arange(last - first)
             rows = np.insert(rows, before, records)
-            printers = np.insert(printers, before, self._profile.recording.side.event[records].astype(np.int32) + events)
+            printers = np.insert(
+                printers, before, self._profile.recording.side.event[records].astype(np.int32) + events
+            )
             times = np.insert(times, before, self._record_times[records])
         times = self._shown_times(times)
         if printers.min() == printers.max():

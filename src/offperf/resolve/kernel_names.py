@@ -1,0 +1,17 @@
+"""Names for the kernel addresses that tracepoints print with %pS."""
+
+import numpy as np
+
+from offperf.model.columns import U64
+from offperf.model.tables import CpuMode
+from offperf.resolve.profile import ResolvedProfile
+
+
+def kernel_names(profile: ResolvedProfile, position: int, addresses: U64) -> list[tuple[str, int] | None]:
+    """Each address's symbol and its offset there, as of the sample at `position`."""
+    count, symbols = len(addresses), profile.symbols
+    locations = profile.locate_at(
+        np.full(count, position), np.zeros(count, np.int32), addresses, np.full(count, CpuMode.KERNEL, np.uint8)
+    )
+    found = zip(symbols.function_of(locations).tolist(), symbols.elf_vaddr_of(locations).tolist(), strict=True)
+    return [(symbols.functions[f].name, at - symbols.functions[f].start) if f >= 0 else None for f, at in found]
