@@ -20,11 +20,13 @@ _WARNINGS_OF_A_KIND = 5
 # Control characters other than tab and newline, and the C1 controls in UTF-8.
 _CONTROLS = rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]"
 
+_NOT_A_COLOR = rb"(?!\x1b\[(?:3[0-7])?m)"
 
-def harmless(text: bytes) -> bytes:
+
+def harmless(text: bytes, *, colored: bool = False) -> bytes:
     """Names come from the recording, and must not be able to command a terminal."""
     text = text.decode("utf-8", "backslashreplace").encode()
-    return re.sub(_CONTROLS, lambda control: b"\\x%02x" % control[0][-1], text)
+    return re.sub(_NOT_A_COLOR * colored + _CONTROLS, lambda control: b"\\x%02x" % control[0][-1], text)
 
 
 class Console:
@@ -68,15 +70,19 @@ class Console:
             self._bar.close()
             self._bar = None
 
-    def write(self, data: "bytes | U8") -> None:
+    def write(self, data: "bytes | U8", *, colored: bool = False) -> None:
         if self._output is None:
             self._output = self._open_output()
         self._output.write(
-            harmless(bytes(data)) if self.on_terminal else data if isinstance(data, bytes) else data.data
+            harmless(bytes(data), colored=colored)
+            if self.on_terminal
+            else data
+            if isinstance(data, bytes)
+            else data.data
         )
 
-    def write_text(self, text: str) -> None:
-        self.write(text.encode("utf-8", "surrogateescape"))
+    def write_text(self, text: str, *, colored: bool = False) -> None:
+        self.write(text.encode("utf-8", "surrogateescape"), colored=colored)
 
     def tell(self, message: str) -> None:
         self.end_progress()

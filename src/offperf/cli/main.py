@@ -12,6 +12,7 @@ from offperf.model.errors import OffperfError, UsageError, unknown_name
 COMMANDS = {
     "report": "show where the samples fell, with call graphs",
     "script": "print each sample",
+    "annotate": "show the cost of each instruction and source line of a function",
     "evlist": "list the recorded events",
     "buildid-list": "list the build ids of the recorded binaries",
 }

@@ -1,6 +1,7 @@
 """Address ranges with names. A name is decoded, chosen among its aliases and demangled only when it is asked for."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -46,6 +47,16 @@ class Names:
     def add(self, source: NameSource, offsets: I64) -> I64:
         self._sources.append(source)
         return offsets + ((len(self._sources) - 1) << _SOURCE_SHIFT)
+
+    def containing(self, name_ids: I64, word: str) -> Mask:
+        """Which of the names, as stored, have the word in them."""
+        found = np.zeros(len(name_ids), np.bool_)
+        for number, source in enumerate(self._sources):
+            data = bytes(source.data)
+            rests = [match.span() for match in re.finditer(re.escape(encode_name(word)) + b"[^\0]*", data)]
+            spans = np.array([(data.rfind(b"\0", 0, at) + 1, end) for at, end in rests], np.int64).reshape(-1, 2)
+            found |= np.searchsorted(spans.ravel() + (number << _SOURCE_SHIFT), name_ids, "right") % 2 == 1
+        return found
 
     def text(self, name_id: int, demangled: bool) -> str:
         source = self._sources[name_id >> _SOURCE_SHIFT]
@@ -128,6 +139,13 @@ class SymbolTable:
         first = self._first_name.item(row)
         ids = self._name_ids[first : first + self._name_count.item(row)].tolist()
         return min((self._names.text(name_id, demangled) for name_id in ids), key=alias_rank)
+
+    def names_containing(self, word: str, *, demangled: bool) -> Iterator[tuple[str, int]]:
+        """Names and aliases, each with its row: at least those whose stored form has the word in it."""
+        matching = starts_of(self._names.containing(self._name_ids, word).astype(np.int64))
+        for row in np.flatnonzero(matching[self._first_name + self._name_count] > matching[self._first_name]).tolist():
+            for name_id in self._name_ids[self._first_name[row] :][: self._name_count[row]].tolist():
+                yield self._names.text(name_id, demangled), row
 
     @cached_property
     def _pieces(self) -> tuple[U64, I32]:

@@ -1,0 +1,1 @@
+"""The cost of each instruction of a function, with its source."""

@@ -1,0 +1,183 @@
+"""Puts the cost of the samples beside each instruction and line."""
+
+from collections.abc import Iterator
+from itertools import islice, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.analysis.annotate.code import FunctionCode
+from offperf.analysis.annotate.costs import Hits, count_hits, event_columns, rows_of_functions
+from offperf.analysis.annotate.listing import Origin, listed_instructions, listed_lines, origins_of
+from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, Cost
+from offperf.analysis.annotate.selection import named_functions, unnamed_code_hints
+from offperf.analysis.annotate.sources import Sources
+from offperf.analysis.filters import Filters
+from offperf.model.columns import U64_MASK
+from offperf.model.errors import OffperfError, SymbolFileError
+from offperf.resolve.profile import ResolvedProfile
+
+_FUNCTIONS_PER_LOOKUP = 64
+"""A DWARF look-up walks whole units, so functions share one; not all do, so that output starts early."""
+
+
+class _Task(NamedTuple):
+    function: int
+    events: tuple[int, ...]
+    hits: Hits
+    cost: Cost
+    selected_cost: Cost
+    recording_cost: Cost
+
+
+def annotate(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[Annotation]:
+    """Event by event, the costliest function first. Raises OffperfError when there is nothing to show."""
+    hits = count_hits(profile, options.filters)
+    if options.symbol is None:
+        return _annotations(profile, hits, list(rows_of_functions(profile, hits)), options)
+    return annotate_functions(profile, named_functions(profile, hits, options.symbol, options.filters), options, hits)
+
+
+def annotate_functions(
+    profile: ResolvedProfile, functions: list[int], options: AnnotateOptions, hits: Hits | None = None
+) -> Iterator[Annotation]:
+    """For a view that already has ids in `profile.symbols.functions`."""
+    hits = count_hits(profile, options.filters) if hits is None else hits
+    own = hits.take(np.isin(profile.symbols.function_of(hits.location), functions))
+    return _annotations(profile, own, functions, options)
+
+
+def _annotations(
+    profile: ResolvedProfile, hits: Hits, functions: list[int], options: AnnotateOptions
+) -> Iterator[Annotation]:
+    tasks = _tasks(profile, hits, functions, options)
+    if not tasks:
+        raise _nothing_to_annotate(profile, hits, functions, options)
+    sources = Sources(profile, options)
+    time_ns = _shown_time_ns(profile, options.filters)
+    failures: list[SymbolFileError] = []
+    for first in range(0, len(tasks), _FUNCTIONS_PER_LOOKUP):
+        profile.progress("Disassembling", first, len(tasks))
+        batch = []
+        for task in tasks[first : first + _FUNCTIONS_PER_LOOKUP]:
+            function = profile.symbols.functions[task.function]
+            try:
+                batch.append((task, FunctionCode(profile, function, time_ns, intel=options.intel)))
+            except SymbolFileError as error:
+                failures.append(error)
+        origins = _origins(profile, [code for _, code in batch]) if options.lines else {}
+        for task, code in batch:
+            yield _annotation(task, code, origins.get(code), sources if options.source else None)
+    sources.report_missing()
+    if len(failures) == len(tasks) and not options.skip_missing:
+        cause = f"{profile.symbols.functions[tasks[0].function].name} cannot be annotated: {failures[0].cause}"
+        raise SymbolFileError(cause, path=failures[0].path, remedy=failures[0].remedy)
+    for failure in failures:
+        message, warn = f"not annotated: {failure.cause}", not options.skip_missing
+        profile.diagnostics.add("code-missing", message, path=failure.path, remedy=failure.remedy, warn=warn)
+
+
+def _tasks(profile: ResolvedProfile, hits: Hits, functions: list[int], options: AnnotateOptions) -> list[_Task]:
+    rows_of, no_rows = rows_of_functions(profile, hits), np.empty(0, np.int64)
+    tasks = []
+    for number, events in enumerate(event_columns(profile, options.group)):
+        totals = hits.total(events), _recording_cost(profile, events)
+        found = []
+        for function in functions:
+            own = hits.take(rows_of.get(function, no_rows))
+            cost = own.total(events)
+            # A function that was asked for by name is shown once even if it has no samples at all.
+            is_shown = any(cost.samples) or (number == 0 and not rows_of)
+            if is_shown and 100 * cost.period[0] >= options.percent_limit * totals[0].period[0]:
+                found.append(_Task(function, events, own, cost, *totals))
+        tasks += sorted(found, key=lambda task: task.cost.period, reverse=True)
+    return tasks
+
+
+def _recording_cost(profile: ResolvedProfile, events: tuple[int, ...]) -> Cost:
+    masks = [profile.samples.event == event for event in events]
+    periods = tuple(int(profile.samples.period.sum(where=mask)) for mask in masks)
+    return Cost(tuple(int(np.count_nonzero(mask)) for mask in masks), periods)
+
+
+def _nothing_to_annotate(
+    profile: ResolvedProfile, hits: Hits, functions: list[int], options: AnnotateOptions
+) -> OffperfError:
+    path = profile.recording.path
+    if functions:
+        return OffperfError(
+            f"no function reaches {options.percent_limit:g}%", path=path, remedy="Lower --percent-limit."
+        )
+    if len(hits.location):
+        remedy = "\n".join(unnamed_code_hints(profile, hits)) or None
+        return OffperfError("no sample lies in a known function", path=path, remedy=remedy)
+    if not len(profile.samples):
+        return OffperfError("it has no samples", path=path, remedy="Record for longer, or at a higher rate.")
+    remedy = "offperf report -s comm,dso shows the threads and binaries that have samples."
+    return OffperfError("no sample passes the filters", path=path, remedy=remedy)
+
+
+def _shown_time_ns(profile: ResolvedProfile, filters: Filters) -> int:
+    """The start of the time range or, when only its end is given, that end."""
+    if not filters.time.strip():
+        return 0
+    from offperf.analysis.time_ranges import time_ranges
+
+    first_ns, last_ns = min(time_ranges(profile, filters.time, relative=filters.time_is_relative))
+    return first_ns or (0 if last_ns == U64_MASK else last_ns)
+
+
+def _origins(profile: ResolvedProfile, codes: list[FunctionCode]) -> dict[FunctionCode, list[Origin]]:
+    origins: dict[FunctionCode, list[Origin]] = {}
+    for binary in dict.fromkeys(code.function.binary for code in codes):
+        own = [code for code in codes if code.function.binary == binary]
+        addresses = np.array([found.address for code in own for found in code.instructions], np.uint64)
+        stacks = own[0].image.source_stacks(addresses, inline=True, lines=True)
+        in_order = iter(origins_of(stacks, demangled=own[0].image.demangles))
+        origins |= {code: list(islice(in_order, len(code.instructions))) for code in own}
+        if not stacks.line.any():
+            profile.diagnostics.add(
+                "no-line-information",
+                "no source is shown, because no line information was found for its code",
+                path=profile.symbols.binary_path(binary),
+                remedy="Supply its debug file, or build it with -g.",
+            )
+    return origins
+
+
+def _is_padding(instruction: AnnotatedInstruction) -> bool:
+    return instruction.text.startswith("nop") and not instruction.pokes
+
+
+def _annotation(task: _Task, code: FunctionCode, origins: list[Origin] | None, sources: Sources | None) -> Annotation:
+    profile, function = code.profile, code.function
+    instructions = listed_instructions(code, origins or repeat(Origin()))
+    addresses = profile.symbols.elf_vaddr_of(task.hits.location)
+    last_hit = int(addresses.max(initial=code.function.start))
+    while code.includes_padding and instructions[-1].address > last_hit and _is_padding(instructions[-1]):
+        instructions.pop()
+    lines = listed_lines(code, instructions, sources)
+
+    # As in perf, a sample that falls inside an instruction counts for that instruction.
+    starts = np.array([instruction.address for instruction in instructions], np.uint64)
+    rows = (np.searchsorted(starts, addresses, "right") - 1).astype(np.int32)
+    costs = task.hits.by_id(rows, len(starts), task.events)
+    line_ids = {place: number for number, place in enumerate(lines)}
+    line_of = np.array([line_ids.get((found.file or "", found.line), len(lines)) for found in instructions], np.int32)
+    line_costs = task.hits.by_id(line_of[rows], len(lines) + 1, task.events)
+    return Annotation(
+        symbol=function.name,
+        binary=profile.symbols.binary_path(function.binary),
+        code_path=code.path,
+        section=code.section,
+        start=function.start,
+        end=instructions[-1].address + len(instructions[-1].code),
+        events=tuple(profile.recording.events[event].name for event in task.events),
+        cost=task.cost,
+        selected_cost=task.selected_cost,
+        recording_cost=task.recording_cost,
+        instructions=[found._replace(cost=cost) for found, cost in zip(instructions, costs, strict=True)],
+        lines={place: line._replace(cost=line_costs[line_ids[place]]) for place, line in lines.items()},
+        missing_sources=tuple(dict.fromkeys(file for file, _ in lines if sources and sources.is_missing(file))),
+    )

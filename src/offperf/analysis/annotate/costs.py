@@ -1,0 +1,59 @@
+"""How the samples fall on functions, and on the addresses inside them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.analysis.annotate.result import Cost
+from offperf.analysis.filters import Filters, matching_samples
+from offperf.model.columns import I32, I64, U16, U64, Mask, group_rows, rows_by_id, sum_by_id
+from offperf.resolve.profile import ResolvedProfile
+
+
+class Hits(NamedTuple):
+    """One row for each location and event that has samples."""
+
+    location: I32
+    event: U16
+    samples: U64
+    period: U64
+
+    def take(self, rows: I64 | Mask) -> "Hits":
+        return Hits(self.location[rows], self.event[rows], self.samples[rows], self.period[rows])
+
+    def total(self, events: tuple[int, ...]) -> Cost:
+        return self.by_id(np.zeros(len(self.event), np.int32), 1, events)[0]
+
+    def by_id(self, ids: I32, id_count: int, events: tuple[int, ...]) -> list[Cost]:
+        """The cost of each id, given one for each row."""
+
+        def sums(values: U64) -> "zip[tuple[int, ...]]":
+            columns = (sum_by_id(ids[rows], values[rows], id_count).tolist() for rows in of_event)
+            return zip(*columns, strict=True)
+
+        of_event = [self.event == event for event in events]
+        return [*map(Cost, sums(self.samples), sums(self.period))]
+
+
+def count_hits(profile: ResolvedProfile, filters: Filters) -> Hits:
+    samples, mask = profile.samples, matching_samples(profile, filters)
+    rows = slice(None) if mask is None else mask
+    location, event = samples.location[rows], samples.event[rows]
+    groups = group_rows(location, event)
+    counts = groups.row_counts().astype(np.uint64)
+    return Hits(location[groups.first_row], event[groups.first_row], counts, groups.sum(samples.period[rows]))
+
+
+def rows_of_functions(profile: ResolvedProfile, hits: Hits) -> dict[int, I64]:
+    return {
+        function: rows for function, rows in rows_by_id(profile.symbols.function_of(hits.location)) if function >= 0
+    }
+
+
+def event_columns(profile: ResolvedProfile, group: bool | None) -> list[tuple[int, ...]]:
+    """The events that are shown side by side."""
+    columns: dict[int, list[int]] = {}
+    for index, event in enumerate(profile.recording.events):
+        if not event.attr.is_dummy or len(profile.recording.events) == 1:
+            columns.setdefault(0 if group else event.leader if group is None else index, []).append(index)
+    return [*map(tuple, columns.values())]

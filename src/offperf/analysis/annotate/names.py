@@ -1,0 +1,67 @@
+"""Matches the name that a user typed to the names of symbols."""
+
+import re
+from collections.abc import Iterable
+
+from offperf.objfile.demangle import demangle
+
+_CLONE_SUFFIX = re.compile(
+    r"(?: \[clone [^]]*\]| \(\.[\w.]+\)"
+    r"|\.(?:cold|part|isra|constprop|llvm|lto_priv|localalias|__uniq|abi0)(?:\.\d+)?)+$"
+)
+_SYMBOL_VERSION = re.compile(r"@@?(?!plt$)[A-Za-z][\w.]*$")
+_QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+$")
+_OPERATOR = re.compile(r"\boperator ?(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| )")
+_ABI_TAG = re.compile(r"\[abi:\w+\]")
+_ANONYMOUS = "(anonymous namespace)::"
+
+
+def whole_function(name: str) -> str:
+    """The name without what tells apart the pieces and versions that a compiler made of one function."""
+    return _SYMBOL_VERSION.sub("", _CLONE_SUFFIX.sub("", name))
+
+
+def longest_word(typed: str) -> str:
+    """A part of the name proper, which its mangled form holds too."""
+    name = demangle(typed).replace(_ANONYMOUS, "").replace("operator", " ")
+    return max(re.findall(r"\w+", re.split(r"(?<=\w)[<(]", name)[0].rpartition(" ")[2] or name), key=len, default="")
+
+
+def matching_names(typed: str, names: Iterable[str]) -> set[str]:
+    """The names that fit best: in full, else without parameters or template arguments, else without leading scopes."""
+    known = set(names)
+    spellings = {typed, demangle(typed)}
+    if exact := known & spellings or {name for name in known if name.startswith("_") and demangle(name) == typed}:
+        return exact
+    word, wanted = longest_word(typed), _squeezed(typed)
+    forms = {name: _shortened_forms(name) for name in known if word in name}
+    if in_full := {name for name in forms if wanted in forms[name]}:
+        return in_full
+    endings = tuple(separator + wanted for separator in ("::", ".", "/"))
+    return {name for name in forms if any(form.endswith(endings) for form in forms[name])}
+
+
+def _shortened_forms(name: str) -> set[str]:
+    whole = _ABI_TAG.sub("", whole_function(name)).replace(_ANONYMOUS, "")
+    unqualified = _QUALIFIERS.sub("", whole)
+    masked = _OPERATOR.sub(lambda found: "_" * len(found[0]), unqualified)
+    start, end = 0, len(unqualified)
+    outer: list[int] = []
+    depth = 0
+    for index, letter in enumerate(masked):
+        if letter in "<([{":
+            if depth == 0 and letter == "(" and masked.endswith(")"):
+                end = index
+            depth += 1
+        elif letter in ">)]}" and depth:
+            depth -= 1
+        elif depth == 0:
+            outer.append(index)
+    # A space outside all brackets, other than in `f() const::{lambda}`, ends a template's return type.
+    start = max((index + 1 for index in outer if masked[index] == " " and masked[index - 1] != ")"), default=0)
+    bare = "".join(unqualified[index] for index in outer if start <= index < end).removesuffix("::")
+    return {_squeezed(form) for form in (whole, whole[start:], unqualified[start:], unqualified[start:end], bare)}
+
+
+def _squeezed(name: str) -> str:
+    return name.replace(_ANONYMOUS, "").replace(" ", "")

@@ -1,0 +1,90 @@
+"""What annotating a function gives: plain data that any view can show."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+PercentType: TypeAlias = Literal["local-period", "local-hits", "global-period", "global-hits"]
+
+
+class Cost(NamedTuple):
+    """Each field has one figure for each of `Annotation.events`."""
+
+    samples: tuple[int, ...]
+    period: tuple[int, ...]
+
+
+class InlinedCall(NamedTuple):
+    """An inlined function, and the place that calls it."""
+
+    function: str
+    call_file: str | None
+    call_line: int
+
+
+class Poke(NamedTuple):
+    """A change that the kernel made to its own code."""
+
+    time_ns: int
+    old: str
+    new: str
+
+
+class AnnotatedInstruction(NamedTuple):
+    address: int
+    """In the binary's own addresses."""
+    code: bytes
+    text: str
+    """With the names of its targets."""
+    cost: Cost
+    flow: str
+    """`next`, `jump`, `call` or `return`."""
+    target: int | None
+    """Where a direct jump or call goes, if that is in the same binary."""
+    target_name: str | None
+    """The symbol and offset of the target, or of the data that the instruction names."""
+    file: str | None
+    line: int
+    """0 when not known. For inlined code, the line in the innermost function."""
+    inlined: tuple[InlinedCall, ...]
+    """Innermost first."""
+    pokes: tuple[Poke, ...]
+
+
+class SourceLine(NamedTuple):
+    file: str
+    line: int
+    text: str | None
+    """None when the file was not found or not asked for."""
+    cost: Cost
+    """Of all the function's instructions that come from the line."""
+    lead_in: tuple[str, ...] = ()
+    """The lines just before it that have no code of their own, such as the start of its statement."""
+
+
+class Annotation(NamedTuple):
+    """One function, for one event or one group of events."""
+
+    symbol: str
+    binary: str
+    """The path in the recording."""
+    code_path: str
+    """The file that the instructions were read from."""
+    section: str
+    start: int
+    end: int
+    events: tuple[str, ...]
+    cost: Cost
+    selected_cost: Cost
+    """Of every sample that the filters and the symbol name keep; the base of global percentages, as in perf."""
+    recording_cost: Cost
+    instructions: list[AnnotatedInstruction]
+    lines: dict[tuple[str, int], SourceLine]
+    """By file and line, in order of first appearance."""
+    missing_sources: tuple[str, ...]
+
+    def percent(self, cost: Cost, percent_type: PercentType = "local-period") -> tuple[float, ...]:
+        """The share that an instruction or line has of each event."""
+        whole = self.cost if percent_type.startswith("local") else self.selected_cost
+        parts, totals = (
+            (cost.period, whole.period) if percent_type.endswith("period") else (cost.samples, whole.samples)
+        )
+        return tuple(100.0 * part / total if total else 0.0 for part, total in zip(parts, totals, strict=True))

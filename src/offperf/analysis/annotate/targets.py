@@ -1,0 +1,102 @@
+"""Writes instructions with the names of what they jump to, call or read."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.analysis.annotate.code import FunctionCode
+from offperf.arch.disassembly import Flow, Instruction
+from offperf.arch.gnu_syntax import gnu_spelling
+from offperf.arch.registers import Arch
+from offperf.model.columns import U64_MASK
+from offperf.model.tables import CpuMode
+from offperf.objfile.code_references import Referent, Relocation, module_relocations, referent, slot_content
+from offperf.objfile.demangle import demangle
+from offperf.objfile.elf import ET_REL
+
+_LAST_NUMBER = re.compile(r"#?(0x[0-9a-f]+|\d+)$")
+
+
+class Described(NamedTuple):
+    text: str
+    target: int | None
+    target_name: str | None
+
+
+class Describer:
+    def __init__(self, code: FunctionCode) -> None:
+        self._code = code
+        self._image = code.image
+
+    def describe(self, instruction: Instruction, position: int) -> Described:
+        """The kernel's trampolines come and go, so they are named as of a position among the samples."""
+        mnemonic, operands = gnu_spelling(instruction, self._code.arch, intel=self._code.intel)
+        address = instruction.reference if instruction.target is None else instruction.target
+        name: str | None
+        if relocated := self._relocated(instruction):
+            address, name = relocated.elf_vaddr, self._with_offset(self._readable(relocated.name), relocated.offset)
+        else:
+            name = None if address is None else self._name_at(address, position)
+        label = " ".join(filter(None, ["" if address is None else f"{address:x}", name and f"<{name}>"]))
+        spelled = _LAST_NUMBER.search(operands)
+        if instruction.target is not None and spelled and int(spelled[1], 0) == instruction.target:
+            operands = operands[: spelled.start()] + label
+        elif label:
+            operands += f"        {'//' if self._code.arch is Arch.AARCH64 else '#'} {label}"
+        is_branch = instruction.target is not None and instruction.flow is not Flow.NEXT
+        return Described(f"{mnemonic:6} {operands}".rstrip(), address if is_branch else None, name)
+
+    def _name_at(self, address: int, position: int) -> str | None:
+        function, elf = self._code.function, self._image.runtime_elf
+        if function.start <= address < function.end:
+            return self._with_offset(function.name, address - function.start)
+        content = slot_content(elf, address) if elf else None
+        if isinstance(content, str):
+            return f"{self._readable(content)}@got"
+        if content is not None and (symbol := self._image.symbol_at(content)):
+            return f"{self._with_offset(symbol.name, content - symbol.start)}@got"
+        if self._code.runtime_distance is not None and (name := self._name_in_kernel(address, position)):
+            return name
+        symbol = self._image.symbol_at(address)
+        return self._with_offset(symbol.name, address - symbol.start) if symbol else None
+
+    def _name_in_kernel(self, address: int, position: int) -> str | None:
+        profile = self._code.profile
+        runtime_addr = (address + (self._code.runtime_distance or 0)) & U64_MASK
+        location = profile.locate_at(
+            np.array([position]),
+            np.array([-1], np.int32),
+            np.array([runtime_addr], np.uint64),
+            np.array([CpuMode.KERNEL], np.uint8),
+        )
+        if (number := profile.symbols.function_of(location).item()) < 0:
+            return None
+        function = profile.symbols.functions[number]
+        return self._with_offset(function.name, profile.symbols.elf_vaddr_of(location).item() - function.start)
+
+    def _relocated(self, instruction: Instruction) -> Referent | None:
+        elf, into = self._image.runtime_elf, instruction.address - self._code.function.start
+        if not self._relocations or elf is None or not self._code.stored.startswith(instruction.code, into):
+            return None
+        end = instruction.address + len(instruction.code)
+        for place in range(instruction.address, end):
+            if place in self._relocations:
+                return referent(elf, self._relocations[place], self._image.section_addresses, end)
+        return None
+
+    @cached_property
+    def _relocations(self) -> dict[int, Relocation]:
+        elf, function = self._image.runtime_elf, self._code.function
+        if elf is None or elf.type != ET_REL or elf.path != self._code.path:
+            return {}
+        found = module_relocations(elf, self._image.section_addresses, function.start, function.end)
+        return {relocation.place: relocation for relocation in reversed(found)}
+
+    def _readable(self, name: str) -> str:
+        return demangle(name) if self._image.demangles else name
+
+    @staticmethod
+    def _with_offset(name: str, offset: int) -> str:
+        return f"{name}{offset:+#x}" if offset else name

@@ -1,0 +1,126 @@
+"""`offperf annotate`."""
+
+import argparse
+from typing import cast, get_args
+
+from offperf.analysis.annotate.annotator import annotate
+from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.analysis.annotate.result import Annotation, PercentType
+from offperf.cli.console import Console
+from offperf.cli.filter_options import add_filter_options, filters
+from offperf.cli.parser import CommandParser, whole_number
+from offperf.cli.symbol_options import add_input_option, add_symbol_options, open_profile
+from offperf.model.errors import UsageError, unknown_name
+from offperf.resolve.profile import ResolvedProfile
+from offperf.text.annotate import AnnotateLayout, annotation_text
+
+EXAMPLES = """
+offperf annotate -i perf.data --symfs symfs find_account
+offperf annotate --symfs symfs -d libcodec.so --percent-limit 5 --no-source -n
+offperf annotate --symfs symfs --prefix ~/checkout --prefix-strip 2 -l -s Tracer::bounce
+offperf annotate --vmlinux vmlinux --time 12.5,13 -s do_syscall_64
+"""
+
+_NO_SUBPROCESS = "offperf disassembles and reads DWARF itself, for every architecture. Leave the option out."
+_ABSENT = {
+    "--objdump --addr2line": _NO_SUBPROCESS,
+    "--tui --gtk --stdio2": "Leave the option out for the --stdio layout.",
+    "-D --dump-raw-trace": "Use offperf script -D.",
+    "--itrace": "Decode the trace with perf inject --itrace first.",
+    "--data-type --type-stat --insn-stat": "Data-type profiling needs perf itself.",
+    "--skip-empty": "Use --no-group to see each event that has samples on its own.",
+}
+
+
+def add_arguments(parser: CommandParser) -> None:
+    negatable = argparse.BooleanOptionalAction
+    add_input_option(parser)
+    add = parser.add_argument
+    add("function", nargs="?", metavar="SYMBOL", help="the function (default: every function that has samples)")
+    add("-s", "--symbol", metavar="SYMBOL", help="the same; parameters and leading scopes may be left out")
+    add("--percent-limit", metavar="PERCENT", type=float, default=0.0, help="leave out functions under this share")
+    add("--group", action=negatable, help="show all events side by side (default: those recorded as a group)")
+    add("--skip-missing", action="store_true", help="pass over functions whose code is not at hand, in silence")
+    add("-q", "--quiet", action="store_true", help="print no warnings")
+    add("-v", "--verbose", action="count", default=0, help="print notes as well as warnings")
+    add("-f", "--force", action="store_true", help="read a file that another user owns (always so)")
+    add("-m", "--modules", action="store_true", help="load the symbols of kernel modules (always so)")
+
+    add = parser.add_argument_group("layout").add_argument
+    add("--stdio", action="store_true", help="print text (always so)")
+    colors = ("always", "never", "auto")
+    add("--stdio-color", nargs="?", const="always", default="auto", choices=colors, help="colour the hot lines")
+    add("-n", "--show-nr-samples", action="store_true", help="show samples instead of percentages")
+    add("--show-total-period", action="store_true", help="show periods instead of percentages")
+    add("--percent-type", metavar="TYPE", default="local-period", help="local or global, then -period or -hits")
+    add("-l", "--print-line", action="store_true", help="rank the source lines first, and name them beside hot code")
+    add("-P", "--full-paths", action="store_true", help="do not shorten paths")
+    add("--asm-raw", action=negatable, default=False, help="show the bytes of each instruction")
+    add("-M", "--disassembler-style", metavar="STYLE", default="att", help="x86 syntax: att (default) or intel")
+
+    add = parser.add_argument_group("source", "Sources are looked for under --prefix, then --symfs.").add_argument
+    add("--source", action=negatable, default=True, help="interleave the source (default)")
+    add("--prefix", metavar="DIR", help="put this directory before source paths")
+    add("--prefix-strip", metavar="N", type=whole_number, help="with --prefix, first remove N leading directories")
+    add_filter_options(parser, {"cpu": "-C", "dsos": "-d"})
+    add_symbol_options(parser)
+    parser.refuse(_ABSENT)
+
+
+def run(args: argparse.Namespace, console: Console) -> None:
+    console.quiet, console.verbose = args.quiet, args.verbose > 0
+    options, layout = _options(args), _layout(args, console)
+    profile = open_profile(args, console)
+    for annotation in annotate(profile, options):
+        console.write_text(annotation_text(annotation, layout), colored=layout.color)
+        if options.symbol and layout.percent_type.startswith("global"):
+            _explain_global_share(profile, annotation)
+
+
+def _options(args: argparse.Namespace) -> AnnotateOptions:
+    if args.symbol and args.function and args.symbol != args.function:
+        raise UsageError(f"both '{args.symbol}' and '{args.function}' are named", remedy="Annotate one at a time.")
+    if args.prefix_strip is not None and args.prefix is None:
+        raise UsageError("--prefix-strip needs --prefix", remedy="Name the directory that has the sources.")
+    styles = args.disassembler_style.split(",")
+    if unknown := [style for style in styles if style not in ("att", "intel", "x86-64")]:
+        raise unknown_name("disassembler style", unknown[0], ("att", "intel"))
+    return AnnotateOptions(
+        symbol=args.symbol or args.function or None,
+        filters=filters(args),
+        group=args.group,
+        percent_limit=args.percent_limit,
+        skip_missing=args.skip_missing,
+        lines=args.source or args.print_line,
+        source=args.source,
+        intel="intel" in styles,
+        prefix=args.prefix,
+        prefix_strip=args.prefix_strip or 0,
+    )
+
+
+def _layout(args: argparse.Namespace, console: Console) -> AnnotateLayout:
+    percent_type = args.percent_type
+    if percent_type not in get_args(PercentType):
+        percent_type = "-".join(reversed(percent_type.split("-")))  # perf takes the two words in either order.
+    if percent_type not in get_args(PercentType):
+        raise unknown_name("percent type", args.percent_type, get_args(PercentType))
+    return AnnotateLayout(
+        figure="Period" if args.show_total_period else "Samples" if args.show_nr_samples else "Percent",
+        percent_type=cast(PercentType, percent_type),
+        source=args.source,
+        print_lines=args.print_line,
+        full_paths=args.full_paths,
+        raw_bytes=args.asm_raw,
+        color=args.stdio_color == "always" or (args.stdio_color == "auto" and console.on_terminal),
+    )
+
+
+def _explain_global_share(profile: ResolvedProfile, annotation: Annotation) -> None:
+    share = annotation.cost.period[0] / max(annotation.recording_cost.period[0], 1)
+    profile.diagnostics.add(
+        "global-percent-of-symbol",
+        f"as in perf, global percentages count only the named symbol; {annotation.symbol} has {share:.2%} "
+        f"of all {annotation.events[0]}",
+        remedy="Leave the name out, and pass --percent-limit, for shares of the whole recording.",
+    )
