@@ -11,6 +11,8 @@ void bind_unwind(nb::module_&);
 
 NB_MODULE(_native, module) {
     using namespace offperf;
+    // Profiles that are still open at exit are left to the system on purpose.
+    nb::set_leak_warnings(false);
     nb::object malformed = nb::steal(PyErr_NewException("offperf._native.MalformedError", PyExc_ValueError, nullptr));
     module.attr("MalformedError") = malformed;
     nb::register_exception_translator(
