@@ -56,7 +56,7 @@ const std::map<std::string, u64 Sample::*> kSampleMembers = {
     MEMBER(intr_regs_at), MEMBER(intr_regs_abi),  MEMBER(user_stack_capacity),
     MEMBER(weight),       MEMBER(data_src),       MEMBER(transaction),
     MEMBER(phys_addr),    MEMBER(data_page_size), MEMBER(code_page_size),
-    MEMBER(cgroup),
+    MEMBER(cgroup),       MEMBER(period),         MEMBER(counter_value_at),
 };
 
 nb::list sample_fields(const Records& records, InArray<u64> offsets, const std::vector<std::string>& names) {

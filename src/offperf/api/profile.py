@@ -1,7 +1,9 @@
 """The profile that `offperf.open` returns."""
 
 import os
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
 
 from offperf.api.samples import SampleColumns
 from offperf.model.diagnostics import Diagnostic
@@ -34,6 +36,15 @@ class Profile:
     def samples(self) -> SampleColumns:
         """NumPy columns with one entry per sample, in time order."""
         return SampleColumns(self._resolved)
+
+    def trace_fields(self, event: str) -> dict[str, NDArray[Any]]:
+        """A NumPy column for each field of a tracepoint, with one entry for each sample of that event.
+
+        Integers have the field's own type, strings are `str`, fixed arrays have a second axis and others are `bytes`.
+        """
+        from offperf.api.tracepoints import trace_columns
+
+        return trace_columns(self._resolved, event)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

@@ -8,8 +8,10 @@ from offperf.analysis.call_stacks import DEFAULT_MAX_STACK
 from offperf.analysis.filters import select_samples
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters, name_list
+from offperf.cli.header_options import add_header_options
 from offperf.cli.parser import CommandParser, whole_number
-from offperf.cli.symbol_options import add_input_option, add_symbol_options, open_profile
+from offperf.cli.symbol_options import add_force_option, add_input_option, add_symbol_options, open_profile
+from offperf.model.errors import UsageError
 from offperf.perfdata.records import RecordType
 from offperf.text.script.fields import FIELDS, FieldChoice
 from offperf.text.script.options import Clock, ScriptOptions
@@ -48,6 +50,7 @@ _ABSENT = {
 
 def add_arguments(parser: CommandParser) -> None:
     add_input_option(parser)
+    add_force_option(parser)
     add = parser.add_argument
     add(
         "-F",
@@ -63,7 +66,6 @@ def add_arguments(parser: CommandParser) -> None:
     add("--full-source-path", action="store_true", help="print source files with their directories")
     add("--show-kernel-path", action="store_true", help="print the files that kernel symbols came from")
     add("-v", "--verbose", action="store_true", help="also print findings that are no warnings")
-    add("-f", "--force", action="store_true", help="read a file that someone else owns (always so)")
     add("--no-itrace", action="store_true", help="do not decode hardware traces, and do not warn about them")
 
     add = parser.add_argument_group("call chains").add_argument
@@ -95,6 +97,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("--switch-on", metavar="EVENT", help="print samples only after this event")
     add("--switch-off", metavar="EVENT", help="stop printing samples after this event")
     add("--show-on-off-events", action="store_true", help="print the samples that switch as well")
+    add_header_options(parser)
     add_symbol_options(parser)
     parser.refuse(_ABSENT)
 
@@ -117,16 +120,30 @@ def run(args: argparse.Namespace, console: Console) -> None:
     chosen = filters(args)._replace(
         time_is_relative=options.clock is Clock.SINCE_FIRST_LINE, address_range=args.addr_range
     )
+    if args.json and (args.header or args.header_only or args.dump_raw_trace):
+        raise UsageError("--json cannot be combined with --header, --header-only or -D, which print plain text")
     console.verbose = args.verbose
     if args.no_itrace:
         console.muted.add("aux-trace")
     profile = open_profile(args, console, by_time=RecordType.FINISHED_ROUND not in options.records)
+    if args.header or args.header_only:
+        from offperf.text.header import header_text
+
+        console.write_text(header_text(profile.recording, full=args.show_info))
+        if args.header_only:
+            return
 
     samples = select_samples(profile, chosen)
     if args.switch_on or args.switch_off:
         from offperf.analysis.event_switch import switched_on
 
         samples = switched_on(profile, samples, args.switch_on, args.switch_off, keep_switches=args.show_on_off_events)
+    if args.dump_raw_trace:
+        from offperf.text.dump.stream import Dump
+
+        for text in Dump(profile, Script(profile, samples, samples[:0], options).sample_lines()).blocks():
+            console.write_text(text)
+        return
     side = profile.recording.side
     records = side.rows_of(*options.records)
     if chosen.cpus:

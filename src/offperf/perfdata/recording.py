@@ -8,7 +8,7 @@ import numpy as np
 from offperf import _native
 from offperf.model.columns import I32, I64, U8, U16, U64, Integers
 from offperf.model.diagnostics import Diagnostics
-from offperf.perfdata.attr import EventAttr
+from offperf.perfdata.attr import EventAttr, SampleField
 from offperf.perfdata.features import Features
 from offperf.perfdata.records import Record, RecordType, record_at
 
@@ -72,6 +72,11 @@ class Recording(NamedTuple):
     kcore_dir: str | None
     diagnostics: Diagnostics
     native: _native.Records
+
+    def layout_of(self, event: int) -> EventAttr:
+        """What an event's samples hold. With leader sampling, a member's samples are its leader's records."""
+        own, leader = self.events[event].attr, self.events[self.events[event].leader].attr
+        return leader if leader.has(SampleField.READ) and not own.sample_period else own
 
     def record_at(self, offset: int) -> Record:
         return record_at(self.data.data, offset, self.big_endian)

@@ -10,6 +10,7 @@ HEADER_SIZE = 8
 
 MISC_MMAP_DATA = MISC_COMM_EXEC = MISC_FORK_SYNTHESIZED = MISC_SWITCH_OUT = 1 << 13
 MISC_MMAP_BUILD_ID = MISC_SWITCH_PREEMPTED = 1 << 14
+MISC_LOST_TO_BPF = 1 << 15
 
 PROT_READ, PROT_WRITE, PROT_EXEC = 1, 2, 4
 MAP_SHARED, MAP_HUGETLB = 1, 0x40000
@@ -61,6 +62,13 @@ class RecordType(IntEnum):
     BPF_METADATA = 84
     SCHEDSTAT_CPU = 85
     SCHEDSTAT_DOMAIN = 86
+
+
+_TYPE_NAMES = {kind.value: kind.name for kind in RecordType}
+
+
+def record_name(kind: int) -> str:
+    return _TYPE_NAMES.get(kind) or f"TYPE_{kind}"
 
 
 class Record(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from offperf.perfdata.attr import FLAG_NAMES, EventAttr, EventType, SampleField
 from offperf.perfdata.recording import Recording
+from offperf.text.record_text import c_hex
 
 # perf lists the sample fields in this order, which is not that of their bits.
 _SAMPLE_FIELDS = (
@@ -31,11 +32,6 @@ _TYPE_NAMES: dict[int, str] = {
     EventType.RAW: "PERF_TYPE_RAW",
     EventType.BREAKPOINT: "breakpoint",
 }
-
-
-def c_hex(value: int) -> str:
-    """printf's `%#x`, which leaves zero bare."""
-    return hex(value) if value else "0"
 
 
 def attr_settings(attr: EventAttr, recording: Recording) -> list[tuple[str, str]]:

@@ -12,6 +12,7 @@ from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.tracepoints.spelling import bit_list
 from offperf.text.attr import attr_settings
+from offperf.text.record_text import scaled_size
 
 _Lines: TypeAlias = Iterator[str]
 _Describer: TypeAlias = Callable[[FieldReader, Recording], _Lines]
@@ -47,12 +48,6 @@ def header_text(recording: Recording, *, full: bool = False) -> str:
         missing = "".join(f"{_name(feature)} " for feature in Feature if feature not in recording.features)
         lines = [*layout, *sections, f"missing features: {missing}", _RULE, ""]
     return "".join(f"# {line}\n" if line else "#\n" for line in lines)
-
-
-def scaled_size(size: int) -> str:
-    """In the largest of perf's units that leaves at least two."""
-    power = next((power for power in (3, 2, 1) if size >> 10 * power > 1), 0)
-    return f"{size >> 10 * power}{'BKMG'[power]}"
 
 
 def _modification_time(path: str) -> float:

@@ -33,9 +33,15 @@ def _byte_lines(age: str, code: bytes) -> Iterator[str]:
         yield f"            {age} bytes: {code[start : start + _BYTES_PER_LINE].hex(' ')}"
 
 
-def _hex(value: int) -> str:
+def c_hex(value: int) -> str:
     """C's %#x, which gives zero no prefix."""
     return f"{value:#x}" if value else "0"
+
+
+def scaled_size(size: int) -> str:
+    """In the largest of perf's units that leaves at least two."""
+    power = next((power for power in (3, 2, 1) if size >> 10 * power > 1), 0)
+    return f"{size >> 10 * power}{'BKMG'[power]}"
 
 
 def permissions(mmap: records.Mmap) -> str:
@@ -45,7 +51,7 @@ def permissions(mmap: records.Mmap) -> str:
 
 def _mmap(record: Record) -> str:
     mmap = records.parse_mmap(record)
-    head = f" {mmap.pid}/{mmap.tid}: [{_hex(mmap.start)}({_hex(mmap.size)}) @ {_hex(mmap.file_offset)}"
+    head = f" {mmap.pid}/{mmap.tid}: [{c_hex(mmap.start)}({c_hex(mmap.size)}) @ {c_hex(mmap.file_offset)}"
     if record.type == RecordType.MMAP:
         return f"{head}]: {'x' if mmap.prot & records.PROT_EXEC else 'r'} {mmap.path}"
     identity = "{:02x}:{:02x} {} {}".format(*mmap.inode) if mmap.build_id is None else f"<{mmap.build_id.hex()}>"
@@ -65,7 +71,7 @@ def _task(record: Record) -> str:
 def _namespaces(record: Record) -> str:
     pid, tid, links = records.parse_namespaces(record)
     names = [*NAMESPACE_NAMES, *["UNKNOWN"] * len(links)]
-    entries = [f"{index}/{names[index]}: {device}/{_hex(inode)}" for index, (device, inode) in enumerate(links)]
+    entries = [f"{index}/{names[index]}: {device}/{c_hex(inode)}" for index, (device, inode) in enumerate(links)]
     listed = ", \n\t\t ".join(", ".join(entries[start : start + 4]) for start in range(0, len(entries), 4))
     return f" {pid}/{tid} - nr_namespaces: {len(links)}\n\t\t[{listed}]"
 

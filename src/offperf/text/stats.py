@@ -9,19 +9,16 @@ from offperf.model.columns import U16
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
-from offperf.perfdata.records import RecordType, parse_lost_count
-
-_DROPPED_BY_BPF = 1 << 15
-_RECORD_NAMES = {kind.value: kind.name for kind in RecordType}
+from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType, parse_lost_count, record_name
 
 
-def record_counts_text(recording: Recording, *, skip_empty: bool = True) -> str:
+def _record_counts(recording: Recording, skip_empty: bool) -> str:
     total = sum(recording.record_counts.values())
-    counts = recording.record_counts if skip_empty else dict.fromkeys(_RECORD_NAMES, 0) | recording.record_counts
+    counts = recording.record_counts if skip_empty else dict.fromkeys(map(int, RecordType), 0) | recording.record_counts
     aside = " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)"
     lines = ["", f"Aggregated stats:{aside if Feature.AUXTRACE in recording.features else ''}", _line("TOTAL", total)]
     for kind, count in sorted(counts.items()):
-        lines.append(f"{_line(_RECORD_NAMES.get(kind, f'TYPE_{kind}'), count)}  ({100 * count / max(total, 1):4.1f}%)")
+        lines.append(f"{_line(record_name(kind), count)}  ({100 * count / max(total, 1):4.1f}%)")
     return "\n".join(lines) + "\n"
 
 
@@ -30,14 +27,14 @@ def stats_text(recording: Recording, event_of_sample: U16, *, skip_empty: bool =
     lost: Counter[tuple[int, bool]] = Counter()
     for row, record in recording.side_records(RecordType.LOST_SAMPLES):
         with suppress(ShortData):
-            lost[int(recording.side.event[row]), bool(record.misc & _DROPPED_BY_BPF)] += parse_lost_count(record)
+            lost[int(recording.side.event[row]), bool(record.misc & MISC_LOST_TO_BPF)] += parse_lost_count(record)
 
     lines = []
     for index, event in enumerate(recording.events):
         counts = {"SAMPLE": samples[index], "LOST_SAMPLES": lost[index, False], "LOST_SAMPLES (BPF)": lost[index, True]}
         if any(counts.values()) or not skip_empty:
             lines += [f"{event.name} stats:", *(_line(name, count) for name, count in counts.items() if count)]
-    return record_counts_text(recording, skip_empty=skip_empty) + "".join(f"{line}\n" for line in lines)
+    return _record_counts(recording, skip_empty) + "".join(f"{line}\n" for line in lines)
 
 
 def _line(name: str, count: int) -> str:

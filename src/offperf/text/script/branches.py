@@ -18,7 +18,7 @@ _TYPES = (
     *("IRQ", "SERROR", "NO_TX", "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", *(f"ARCH_{n}" for n in range(1, 14))),
 )
 _EXTENDED_TYPE = 15
-_SPECULATION = ("-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH")
+SPECULATION = ("-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH")
 _ET_EXEC = 2
 
 
@@ -53,7 +53,7 @@ def branch_stacks(
         decimal(branches.cycles),
         b"/",
         branch_type(branches),
-        choose((f"/{outcome} " for outcome in _SPECULATION), branches.speculation.astype(np.int32)),
+        choose((f"/{outcome} " for outcome in SPECULATION), branches.speculation.astype(np.int32)),
     ]
     return render(parts, len(branches.source)).joined_in_runs(branches.starts)
 

@@ -37,6 +37,7 @@ class EventPrinter:
     ) -> None:
         self.profile = profile
         self.event = profile.recording.events[event]
+        self.layout = profile.recording.layout_of(event)
         self.all_samples = samples
         self.fields = fields
         self.options = options
@@ -45,12 +46,6 @@ class EventPrinter:
 
     def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
         raise NotImplementedError
-
-    @cached_property
-    def layout(self) -> EventAttr:
-        """With leader sampling, a member's samples are its leader's records."""
-        leader = self.profile.recording.events[self.event.leader].attr
-        return leader if leader.has(SampleField.READ) and not self.event.attr.sample_period else self.event.attr
 
     @cached_property
     def code(self) -> "CodeReader":
@@ -81,8 +76,9 @@ class EventPrinter:
 
     @cached_property
     def trace_format(self) -> "TraceFormat | None":
-        found = self.profile.recording.features.trace_formats.for_event(self.event.attr.config)
-        problem = "the recording lacks its format" if found is None else found.problem
+        formats = self.profile.recording.features.trace_formats
+        found = formats.for_event(self.event.attr.config)
+        problem = (formats.damage or "the recording lacks its format") if found is None else found.problem
         if problem:
             instead = "no fields" if found is None else "field=value"
             message = f"{self.event.name} is printed with {instead}: {problem}"

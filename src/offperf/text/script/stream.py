@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from offperf.model.columns import I32, I64, U8, U64, rows_by_id
-from offperf.model.strings import Part, interleave, render
+from offperf.model.strings import Part, Strings, interleave, render
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.options import Clock, ScriptOptions
 from offperf.text.script.samples import EventPrinter, SampleLines
@@ -27,8 +27,11 @@ class _Block(NamedTuple):
     source_of_line: I32
 
     def text(self) -> U8:
+        return self.lines().data
+
+    def lines(self) -> Strings:
         columns = [render(parts, rows) for parts, rows in self.sources]
-        return (columns[0] if len(columns) == 1 else interleave(columns, self.source_of_line)).data
+        return columns[0] if len(columns) == 1 else interleave(columns, self.source_of_line)
 
 
 class Script:
@@ -58,6 +61,12 @@ class Script:
         if total <= 16 * _FIRST_BLOCK_LINES:
             return (self._block(start, total).text() for start in range(0, total, max(total, 1)))
         return self._blocks_in_parallel(total)
+
+    def sample_lines(self) -> Iterator[tuple[int, str]]:
+        """Each sample's index and text, for a script without side records."""
+        for start in range(0, len(self._samples), _FIRST_BLOCK_LINES):
+            samples = self._samples[start : start + _FIRST_BLOCK_LINES].tolist()
+            yield from zip(samples, self._block(start, start + len(samples)).lines().tolist(), strict=True)
 
     def _blocks_in_parallel(self, total: int) -> Iterator[U8]:
         """Other threads make the text, which needs no GIL, while this one prepares and writes."""

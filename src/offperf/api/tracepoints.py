@@ -1,0 +1,39 @@
+"""The fields of a tracepoint's samples as NumPy columns."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offperf.model.columns import group_rows
+from offperf.model.errors import RecordingError, UsageError, unknown_name
+from offperf.model.strings import Strings, encode_name
+from offperf.perfdata.attr import EventType, SampleField
+from offperf.resolve.profile import ResolvedProfile
+
+
+def trace_columns(profile: ResolvedProfile, name: str) -> dict[str, NDArray[Any]]:
+    recording = profile.recording
+    tracepoints = {event.name: event.attr for event in recording.events if event.attr.type == EventType.TRACEPOINT}
+    if not tracepoints:
+        raise UsageError("it holds no tracepoints", path=recording.path, remedy="Record one with -e SYSTEM:EVENT.")
+    if name not in tracepoints:
+        raise unknown_name("tracepoint", name, tracepoints)
+    trace_format = recording.features.trace_formats.for_event(tracepoints[name].config)
+    if trace_format is None or not tracepoints[name].has(SampleField.RAW):
+        lacking = "format" if trace_format is None else "raw data"
+        raise RecordingError(f"it lacks the {lacking} of {name}", path=recording.path, remedy="Record it again.")
+
+    has_name = np.array([event.name == name for event in recording.events])
+    raw = profile.fields(np.flatnonzero(has_name[profile.samples.event])).raw
+    columns = {}
+    for field in trace_format.fields.values():
+        column = trace_format.column(field.name, recording.data, *raw)
+        columns[field.name] = _objects(column, as_text=field.is_string) if isinstance(column, Strings) else column
+    return columns
+
+
+def _objects(strings: Strings, *, as_text: bool) -> NDArray[np.object_]:
+    distinct = group_rows(strings.ids())
+    texts = strings.take(distinct.first_row).tolist()
+    return np.array(texts if as_text else [encode_name(text) for text in texts], object)[distinct.of_row]

@@ -1,0 +1,1 @@
+"""`-D`: every record, as bytes and decoded."""
