@@ -1,7 +1,9 @@
 """Records real workloads once, times offperf beside perf on them and prints a Markdown table."""
 
 import argparse
+import re
 import shutil
+import subprocess
 import sys
 from fnmatch import fnmatch
 from pathlib import Path
@@ -18,6 +20,11 @@ def _program(name: str) -> str:
     return str(Path(found).absolute())
 
 
+def _version(perf: str) -> list[int]:
+    banner = subprocess.run([perf, "--version"], capture_output=True, text=True, check=False).stdout
+    return [int(number) for number in re.findall(r"\d+", banner)]
+
+
 def _rows(pattern: str) -> list[Row]:
     every_row = [row for suite in SUITES.values() for row in suite]
     rows = SUITES.get(pattern) or [row for row in every_row if fnmatch(row.name, pattern)]
@@ -32,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("rows", nargs="*", type=_rows, help="suites, or rows with wildcards (default: main)")
     add("--work", type=Path, default=Path(__file__).with_name("work"), help="where the recordings are kept")
-    add("--perf", type=_program, action="append", default=[], help="another perf to time; the last one records")
+    add("--perf", type=_program, action="append", default=[], help="another perf to time; the oldest one records")
     add("--offperf", type=_program, default=str(Path(sys.executable).with_name("offperf")), help="the offperf to time")
     add("--python", type=_program, default=sys.executable, help="the CPython to record; it needs debug information")
     add("--timeout", type=float, default=60, help="seconds after which a run is ended (default: 60)")
@@ -46,7 +53,8 @@ def main() -> int:
     perfs = list(dict.fromkeys(filter(None, [shutil.which("perf"), *options.perf])))
     if not perfs:
         raise BenchmarkError("perf is not installed; Debian's package is linux-perf")
-    space = Workspace(options.work, perfs[-1], options.python)
+    # An older perf refuses what a newer one records.
+    space = Workspace(options.work, min(perfs, key=_version), options.python)
     recorded = []
     for row in rows:
         try:

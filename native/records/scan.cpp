@@ -73,11 +73,12 @@ private:
     void accept(const RecordHeader& header, u64 offset) {
         if (header.type >= kFirstToolRecord) {
             scan_.met_compressed = header.type == kRecordCompressed || header.type == kRecordCompressed2;
+            add_side_record(header, offset, {});
             if (header.type == kRecordFinishedRound && use_rounds_ && !queue_.empty()) {
                 release_until(round_limit_);
                 round_limit_ = latest_;
             }
-            return add_side_record(header, offset, {});
+            return;
         }
         guarded(offset, [&] {
             u64 time_ns = by_time_ ? time_of(header, offset) : 0;

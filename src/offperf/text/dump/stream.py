@@ -1,5 +1,6 @@
 """Prints the records in the order in which they are delivered."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,6 +13,7 @@ from offperf.perfdata.records import HEADER_SIZE, RecordType, record_name
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.dump.samples import sample_details
 from offperf.text.dump.side_records import side_details
+from offperf.text.script.pokes import named_pokes
 
 _BLOCK_RECORDS = 256
 _BYTES_PER_LINE = 16
@@ -26,6 +28,9 @@ class Dump:
         self._recording = profile.recording
         self._script_lines = script_lines or iter(())
         self._next_line = next(self._script_lines, None)
+        self._pokes = named_pokes(profile, profile.recording.side.rows_of(RecordType.TEXT_POKE), disassemble=False)
+        path = profile.recording.path
+        self._file = os.path.join(path, "data") if os.path.isdir(path) else path
         attrs = [event.attr for event in self._recording.events]
         self._shows_cpu = any(attr.has(SampleField.CPU) for attr in attrs)
         self._shows_time = any(attr.has(SampleField.TIME) for attr in attrs)
@@ -53,7 +58,8 @@ class Dump:
         else:
             stamp = self._stamp(side.cpu.item(row), side.time_ns.item(row))
         has_trailer = all(event.attr.sample_id_all for event in self._recording.events[:1])
-        return self._heading(offset, stamp if has_trailer else "-1 -1 ") + side_details(self._recording, row)
+        details = self._pokes[row].text() if row in self._pokes else side_details(self._recording, row)
+        return self._heading(offset, stamp if has_trailer else "-1 -1 ") + details
 
     def _samples(self) -> Iterator[str]:
         """With leader sampling, several samples come from one record, which is shown before the first."""
@@ -94,7 +100,7 @@ class Dump:
         size = HEADER_SIZE + len(record.body)
         raw = self._recording.data[offset : offset + size].tobytes()
         return (
-            f"\n{offset:#x}@{self._recording.path} [{size:#x}]: event: {record.type}\n.\n"
+            f"\n{offset:#x}@{self._file} [{size:#x}]: event: {record.type}\n.\n"
             f". ... raw event: size {size} bytes\n{_hex_lines(raw)}\n"
             f"{stamp}{offset:#x} [{size:#x}]: PERF_RECORD_{record_name(record.type)}"
         )
