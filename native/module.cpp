@@ -5,6 +5,7 @@ void bind_columns(nb::module_&);
 void bind_dwarf(nb::module_&);
 void bind_records(nb::module_&);
 void bind_stacks(nb::module_&);
+void bind_calltree(nb::module_&);
 void bind_symbols(nb::module_&);
 void bind_unwind(nb::module_&);
 }  // namespace offperf
@@ -29,6 +30,7 @@ NB_MODULE(_native, module) {
     bind_dwarf(module);
     bind_records(module);
     bind_stacks(module);
+    bind_calltree(module);
     bind_symbols(module);
     bind_unwind(module);
 }

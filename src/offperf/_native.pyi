@@ -97,3 +97,18 @@ class Unwinder:
     def leaf_callers(self, records: Records, spaces: AddressSpaces, positions: _I64, offsets: _U64, /) -> _U64: ...
 
 # calltree
+
+def credit_rows(
+    items: Any, outermost_first: bool, event_of_item: _I32, events: int, /
+) -> tuple[_I32, _I32, _I64, _I32, _U64]: ...
+def grow_trees(
+    items: Any,
+    outermost_first: bool,
+    context: _I32,
+    key: _I32,
+    node_of_frame: _I32,
+    min_period: int,
+    min_share: float,
+    rooted: bool,
+    /,
+) -> tuple[_I32, _U64, _U64, _U64, _U64, _I64, _I32]: ...

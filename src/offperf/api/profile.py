@@ -1,7 +1,8 @@
 """The profile that `offperf.open` returns."""
 
 import os
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -11,7 +12,11 @@ from offperf.resolve.load import load_profile
 from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 
+if TYPE_CHECKING:
+    from offperf.api.report import Report
+
 StrPath: TypeAlias = str | os.PathLike[str]
+Names: TypeAlias = str | Sequence[str]
 
 
 class Profile:
@@ -50,6 +55,49 @@ class Profile:
     def diagnostics(self) -> list[Diagnostic]:
         """What has gone wrong so far without stopping the analysis."""
         return list(self._resolved.diagnostics)
+
+    def report(
+        self,
+        sort: str | Sequence[str] | None = None,
+        *,
+        event: str | None = None,
+        children: bool = True,
+        inline: bool | None = None,
+        mode: Literal["samples", "branches", "memory"] | None = None,
+        parent: str | None = None,
+        max_stack: int | None = None,
+        percent_limit: float = 0.0,
+        relative: bool = False,
+        full_source_path: bool = False,
+        comms: Names = (),
+        pids: Sequence[int] = (),
+        tids: Sequence[int] = (),
+        cpus: Sequence[int] = (),
+        dsos: Names = (),
+        symbols: Names = (),
+        time: str = "",
+    ) -> "Report":
+        """The rows of `offperf report`, for each event in turn or only for `event`.
+
+        The keywords are that command's options; `relative` is `--percentage relative`, and `mode` stands for
+        `--no-branch-stack`, `--branch-stack` and `--mem-mode`.
+        """
+        from offperf.analysis.report.options import ReportOptions
+        from offperf.api.report import filters_of, mode_of, report_of
+
+        options = ReportOptions(
+            sort=sort if sort is None or isinstance(sort, str) else ",".join(sort),
+            filters=filters_of(comms, pids, tids, cpus, dsos, symbols, time),
+            relative=relative,
+            mode=mode_of(mode),
+            children=children,
+            max_stack=max_stack,
+            inline=inline,
+            parent=parent,
+            group=False,
+            full_source_path=full_source_path,
+        )
+        return report_of(self._resolved, options, event, percent_limit)
 
 
 def open(

@@ -38,6 +38,10 @@ class ThreadNames:
         elif self._current.pop(tid, None) is not None:
             self._changes.append((row, tid, self._placeholder(tid)))
 
+    def first_comms(self, tids: I32) -> I32:
+        """-1 for a thread that never had a name."""
+        return np.array([self._first_name.get(tid, -1) for tid in tids.tolist()], np.int32)
+
     def last_comms(self, tids: I32) -> I32:
         return np.array(
             [self._current[t] if t in self._current else self._placeholder(t) for t in tids.tolist()], np.int32

@@ -1,0 +1,43 @@
+#include "calltree/rows.hpp"
+#include "calltree/trees.hpp"
+#include "common/python.hpp"
+
+namespace offperf {
+namespace {
+
+// `object` is an offperf.analysis.report.call_graph.ChainItems.
+Items items_of(nb::handle object, bool outermost_first) {
+    Items items{borrow_span<i64>(object.attr("starts")),       borrow_span<i32>(object.attr("frames")),
+                borrow_span<i32>(object.attr("key_of_frame")), borrow_span<i32>(object.attr("stack")),
+                borrow_span<i32>(object.attr("context")),      borrow_span<i32>(object.attr("own_key")),
+                borrow_span<u64>(object.attr("period")),       borrow_span<u64>(object.attr("samples")),
+                outermost_first};
+    for (size_t size : {items.context.size, items.own_key.size, items.period.size, items.count.size})
+        if (size != items.size()) throw std::invalid_argument("not a column of this table");
+    return items;
+}
+
+template <class... Columns>
+nb::object to_tuple(Columns&... columns) {
+    return nb::make_tuple(to_numpy(std::move(columns))...);
+}
+
+}  // namespace
+
+void bind_calltree(nb::module_& module) {
+    module.def("credit_rows", [](nb::handle object, bool outermost_first, InArray<i32> event_of_item, size_t events) {
+        Items items = items_of(object, outermost_first);
+        Rows rows = without_gil([&] { return credit_rows(items, span_of(event_of_item), events); });
+        return to_tuple(rows.of_item, rows.first_item, rows.first_position, rows.depth, rows.children);
+    });
+    module.def("grow_trees", [](nb::handle object, bool outermost_first, InArray<i32> context, InArray<i32> key,
+                                InArray<i32> node_of_frame, u64 min_period, double min_share, bool rooted) {
+        Items items = items_of(object, outermost_first);
+        TreeRequest request{span_of(context), span_of(key), span_of(node_of_frame), min_period, min_share, rooted};
+        Trees trees = without_gil([&] { return grow_trees(items, request); });
+        return to_tuple(trees.parent, trees.period, trees.count, trees.own_period, trees.own_count, trees.frame_starts,
+                        trees.frames);
+    });
+}
+
+}  // namespace offperf

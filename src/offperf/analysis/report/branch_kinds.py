@@ -1,0 +1,32 @@
+"""The share of each kind of branch, for recordings made with `-j save_type`."""
+
+from offperf.analysis.report.observations import Observations
+from offperf.model.columns import I32, U64
+from offperf.perfdata.branch_types import BRANCH_TYPES, EXTENDED_BRANCH_TYPES
+
+_CONDITIONAL = 1
+_EXTENDED = 15
+_SMALL_PAGE_BITS = 12
+_LARGE_PAGE_BITS = 21
+
+
+def branch_kinds(found: Observations, first_branches: I32, counts: U64) -> list[tuple[str, float]]:
+    """As in perf, all the branches of a row count as being of the kind of its first (hist_iter__branch_callback)."""
+    found = found._replace(branch=first_branches)
+    types, source, target = map(found.of_branch, ("type", "source", "target"))
+    known = (types > 0) & (source != 0)
+    total = int(counts[known & (types != _EXTENDED)].sum())
+    if not total:
+        return []
+    distance_bits = source ^ target
+    far = distance_bits >> _LARGE_PAGE_BITS != 0
+    new_types = found.of_branch("new_type")
+    kinds = [
+        ("COND_FWD", (types == _CONDITIONAL) & (target > source)),
+        ("COND_BWD", (types == _CONDITIONAL) & (target <= source)),
+        ("CROSS_4K", (distance_bits >> _SMALL_PAGE_BITS != 0) & ~far),
+        ("CROSS_2M", far),
+        *((name, types == number) for number, name in enumerate(BRANCH_TYPES)),
+        *((name, (types == _EXTENDED) & (new_types == number)) for number, name in enumerate(EXTENDED_BRANCH_TYPES)),
+    ]
+    return [(name, 100 * count / total) for name, mask in kinds if (count := int(counts[mask & known].sum()))]

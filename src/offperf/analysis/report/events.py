@@ -1,0 +1,81 @@
+"""What a recording's events mean for a report: its mode, and which events share a table."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from offperf.analysis.report.options import Mode, ReportOptions
+from offperf.model.columns import Integers
+from offperf.model.errors import UsageError
+from offperf.perfdata.attr import SampleField
+from offperf.perfdata.features import Feature
+from offperf.perfdata.fields import ShortData
+from offperf.perfdata.recording import Recording
+from offperf.perfdata.records import RecordType, parse_lost_count
+from offperf.resolve.profile import ResolvedProfile
+
+_LOST_TO_BPF_FILTER = 1 << 15
+
+
+class EventGroup(NamedTuple):
+    events: list[int]
+    names: list[str]
+    pattern: str = "{}"
+    """The title, with `{}` for the names."""
+    in_group: bool = False
+
+    @property
+    def title(self) -> str:
+        return ", ".join(self.names).join(self.pattern.rsplit("{}", 1))
+
+    def without_empty(self, counts: Integers) -> "EventGroup":
+        kept = [member for member, event in enumerate(self.events) if counts[event]]
+        return self._replace(events=[self.events[i] for i in kept], names=[self.names[i] for i in kept])
+
+
+def settle_mode(profile: ResolvedProfile, wanted: Mode | None) -> Mode:
+    recording = profile.recording
+
+    def recorded(field: SampleField) -> bool:
+        return any(event.attr.has(field) for event in recording.events)
+
+    if wanted is None:
+        branches = Feature.BRANCH_STACK in recording.features and recorded(SampleField.BRANCH_STACK)
+        return Mode.BRANCHES if branches and not recorded(SampleField.STACK_USER) else Mode.SAMPLES
+    if wanted is Mode.BRANCHES and not recorded(SampleField.BRANCH_STACK):
+        raise UsageError("the samples hold no branches", path=recording.path, remedy="Record with -b or -j.")
+    if wanted is Mode.MEMORY and not recorded(SampleField.DATA_SRC):
+        remedy = "Record with perf mem record, or with -d."
+        raise UsageError("the samples hold no memory accesses", path=recording.path, remedy=remedy)
+    return wanted
+
+
+def event_groups(profile: ResolvedProfile, options: ReportOptions) -> list[EventGroup]:
+    events = profile.recording.events
+    members: dict[int, list[int]] = {}
+    for index, event in enumerate(events):
+        members.setdefault(event.leader, []).append(index)
+    forced = bool(options.group) and len(members) == len(events)
+    if forced:
+        members = {0: list(range(len(events)))}
+    if options.group_sort_index and len(members) == len(events):
+        remedy = "Add --group to put all events in one."
+        raise UsageError("--group-sort-idx needs a group of events", path=profile.recording.path, remedy=remedy)
+    groups = []
+    for leader, indexes in members.items():
+        names = [events[index].name for index in indexes]
+        # Some Intel CPUs need this event to lead mem-loads, but it has nothing to show of its own.
+        if len(indexes) == 1 or options.group is False or "mem-loads-aux" in names[0]:
+            groups += [EventGroup([index], [events[index].name]) for index in indexes]
+        else:
+            name = events[leader].group_name
+            name = "anon group" if name in ("", "{anon_group}") else name
+            groups.append(EventGroup(indexes, names, "{}" if forced else name + " { {} }", in_group=True))
+    return groups
+
+
+def lost_samples(recording: Recording) -> int:
+    total = 0
+    for _, record in recording.side_records(RecordType.LOST_SAMPLES):
+        with suppress(ShortData):
+            total += 0 if record.misc & _LOST_TO_BPF_FILTER else parse_lost_count(record)
+    return total

@@ -1,0 +1,256 @@
+"""Keys that describe an address, and the names of frames in call graphs."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from offperf.analysis.report.keys.key import Cells, SortKey, dense_ranks, each_distinct, ranks_by, ranks_of
+from offperf.analysis.report.options import GraphKey
+from offperf.analysis.report.places import Places
+from offperf.model.columns import I32, I64, U64, U64_MASK, Integers, group_rows
+from offperf.model.tables import CpuMode
+
+UNKNOWN_DSO = "[unknown]"
+UNKNOWN_LINE = "??:0"
+INLINED = " (inlined)"
+
+UNRESOLVED_SYMBOL_WIDTH = 22
+_UNRESOLVED_DSO_WIDTH = 16
+_VERBOSE_WIDTH = 21
+
+_LEVELS: dict[int, str] = {CpuMode.KERNEL: "k", CpuMode.USER: ".", CpuMode.GUEST_KERNEL: "g", CpuMode.GUEST_USER: "u"}
+
+
+def levels(places: Places) -> list[str]:
+    return each_distinct(places.cpu_mode, lambda mode: f"[{_LEVELS.get(mode, 'H')}] ")
+
+
+def long_address(address: int) -> str:
+    return f"{address:#018x}" if address else "0" * 16
+
+
+def short_address(address: int) -> str:
+    return f"{address:#x}" if address else "0"
+
+
+def _dso_name(places: Places, binary: int) -> str:
+    symbols = places.profile.symbols
+    if binary < 0:
+        return UNKNOWN_DSO
+    return symbols.image(binary).long_name if places.options.verbose else symbols.binary_name(binary)
+
+
+def dso_ids(places: Places) -> list[Integers]:
+    return [ranks_by(places.binary, lambda binary: (binary < 0, _dso_name(places, binary)))]
+
+
+def dso_cells(places: Places) -> Cells:
+    names = each_distinct(places.binary, lambda binary: _dso_name(places, binary))
+    options = places.options
+    roomy = (places.function < 0).any() and not (options.filters.dsos or options.tight_columns)
+    return Cells(names, names, width=_UNRESOLVED_DSO_WIDTH if roomy else 0)
+
+
+def function_ranks(places: Places) -> I32:
+    """Copies of a binary under one name share their functions."""
+    symbols = places.profile.symbols
+
+    def identity(index: int) -> tuple[bool, int, int, str, str]:
+        if index < 0:
+            return True, 0, 0, "", ""
+        function = symbols.functions[index]
+        return False, function.start, function.end, _dso_name(places, function.binary), function.name
+
+    return ranks_by(places.function, identity)
+
+
+def symbol_ids(places: Places) -> list[Integers]:
+    return [function_ranks(places), np.where(places.function < 0, places.shown_addr.view(np.int64), 0)]
+
+
+def function_names(places: Places) -> list[str | None]:
+    functions = places.profile.symbols.functions
+    return [functions[index].name if index >= 0 else None for index in places.function.tolist()]
+
+
+def _inlined(places: Places) -> list[bool]:
+    functions = places.profile.symbols.functions
+    return [index >= 0 and functions[index].inlined for index in places.function.tolist()]
+
+
+def _name_order(names: Sequence[str | None]) -> list[Integers]:
+    return [ranks_of([(name is None, name or "") for name in names])]
+
+
+def symbol_cells(places: Places) -> Cells:
+    names, inlined, addresses = function_names(places), _inlined(places), places.shown_addr.tolist()
+    labels = [
+        level + (long_address(address) if name is None else name + INLINED * is_inlined)
+        for level, name, is_inlined, address in zip(levels(places), names, inlined, addresses, strict=True)
+    ]
+    extra = _VERBOSE_WIDTH * places.options.verbose
+    width = max((UNRESOLVED_SYMBOL_WIDTH if name is None else len(name) + 4 + extra for name in names), default=0)
+    if places.options.verbose:
+        origins = each_distinct(places.binary, lambda binary: _symbol_origin(places, binary))
+        labels = [f"{short_address(a):<18} {o} {x}" for a, o, x in zip(addresses, origins, labels, strict=True)]
+    return Cells(names, labels, _name_order(names), width, {"inlined": inlined})
+
+
+def _symbol_origin(places: Places, binary: int) -> str:
+    return "!" if binary < 0 else places.profile.symbols.image(binary).origin
+
+
+def symbol_offsets(places: Places) -> U64:
+    """From the start of the enclosing symbol."""
+    symbols = places.profile.symbols
+    starts = each_distinct(
+        symbols.function_of(places.location), lambda index: symbols.functions[index].start if index >= 0 else 0
+    )
+    return symbols.elf_vaddr_of(places.location) - np.array(starts, np.uint64)
+
+
+def _symoff_ids(places: Places) -> list[Integers]:
+    places = places.with_symbols()
+    return [*symbol_ids(places), np.where(places.function < 0, np.uint64(0), ~symbol_offsets(places))]
+
+
+def _symoff_cells(places: Places) -> Cells:
+    names = function_names(places.with_symbols())
+    values = [
+        f"{address:#011x}" if name is None else f"{name}+{offset:#x}"
+        for name, offset, address in zip(
+            names, symbol_offsets(places).tolist(), places.shown_addr.tolist(), strict=True
+        )
+    ]
+    offsets = places.profile.symbols.file_offset_of(places.location)
+    return Cells(values, list(map(str.__add__, levels(places), values)), [*_name_order(names), ~offsets])
+
+
+def _file_names(places: Places) -> list[str]:
+    def name(file: int) -> str:
+        path = places.profile.symbols.source_files[file] if file >= 0 else ""
+        return path if places.options.full_source_path else path.rpartition("/")[2]
+
+    return each_distinct(places.file, name)
+
+
+def _source_lines(places: Places) -> list[str]:
+    """Empty where there is none."""
+    return [file and f"{file}:{line}" for file, line in zip(_file_names(places), places.line.tolist(), strict=True)]
+
+
+def srcline_labels(places: Places) -> list[str]:
+    """Without line information, the nearest thing that is known."""
+    labels = _source_lines(places)
+    missing = [row for row, label in enumerate(labels) if not label]
+    bare = places.take(np.array(missing, np.int64)).with_symbols()
+    symbols = places.profile.symbols
+    for row, name, offset, binary in zip(
+        missing, function_names(bare), symbol_offsets(bare).tolist(), bare.binary.tolist(), strict=True
+    ):
+        if name is not None:
+            labels[row] = f"{name}+{offset}"
+        else:
+            labels[row] = f"{symbols.binary_name(binary)}[{offset:x}]" if binary >= 0 else UNKNOWN_LINE
+    return labels
+
+
+def _text_key(name: str, header: str, help: str, labels_of: Callable[[Places], list[str]]) -> SortKey:
+    def cells(places: Places) -> Cells:
+        labels = labels_of(places)
+        return Cells([label or None for label in labels], labels, width=max(map(len, labels), default=0))
+
+    key = _place_key(name, header, help, lambda places: [ranks_of(labels_of(places))], cells)
+    return key._replace(needs_lines=True, align="")
+
+
+def _size_key(name: str, header: str, help: str, sizes_of: Callable[[Places], I64]) -> SortKey:
+    def cells(places: Places) -> Cells:
+        sizes = [None if size < 0 else size for size in sizes_of(places).tolist()]
+        return Cells(sizes, ["unknown" if size is None else str(size) for size in sizes])
+
+    return _place_key(name, header, help, lambda places: [np.maximum(sizes_of(places), 0)], cells)._replace(align=">")
+
+
+def _symbol_sizes(places: Places) -> I64:
+    functions = places.profile.symbols.functions
+
+    def size(index: int) -> int:
+        return (functions[index].end - functions[index].start) & (U64_MASK >> 1) if index >= 0 else -1
+
+    return np.array(each_distinct(places.with_symbols().function, size), np.int64)
+
+
+def _mapping_sizes(places: Places) -> I64:
+    mappings = places.profile.mappings
+    sizes: I64 = np.append((mappings.end - mappings.start).view(np.int64), -1)
+    return sizes[places.profile.locations.mapping[places.location]]
+
+
+def _address_cells(places: Places) -> Cells:
+    addresses = places.runtime_addr.tolist()
+    return Cells(addresses, list(map(short_address, addresses)), width=18)
+
+
+def _place_key(
+    name: str, header: str, help: str, ids: Callable[[Places], Sequence[Integers]], cells: Callable[[Places], Cells]
+) -> SortKey:
+    return SortKey(name, header, help, lambda _, places: cells(places), of_places=ids)
+
+
+DSO = _place_key("dso", "Shared Object", "the binary, library or kernel module", dso_ids, dso_cells)
+SYMBOL = _place_key("symbol", "Symbol", "the function", symbol_ids, symbol_cells)._replace(align="")
+INLINE = _place_key(
+    "inline",
+    "Innermost Function",
+    "the innermost inlined function, or else the symbol",
+    lambda places: symbol_ids(places.with_innermost()),
+    lambda places: symbol_cells(places.with_innermost()),
+)._replace(align="", needs_lines=True)
+SYMOFF = _place_key("symoff", "Symbol Offset", "the symbol and the offset in it", _symoff_ids, _symoff_cells)._replace(
+    align=""
+)
+SRCLINE = _text_key("srcline", "Source:Line", "the source file and line", srcline_labels)
+SRCFILE = _text_key("srcfile", "Source File", "the source file", _file_names)
+SYMBOL_SIZE = _size_key("symbol_size", "Symbol size", "the size of the symbol", _symbol_sizes)
+DSO_SIZE = _size_key("dso_size", "DSO size", "the size of the mapping", _mapping_sizes)
+ADDR = _place_key(
+    "addr", "Address", "the runtime address", lambda places: [places.runtime_addr.view(np.int64)], _address_cells
+)
+IPC_NULL = _place_key(
+    "ipc_null",
+    "IPC   [IPC Coverage]",
+    "the empty column that perf adds to `--sort symbol`",
+    symbol_ids,
+    lambda places: Cells([None] * places.size, ["-      -"] * places.size),
+)
+
+
+def frame_nodes(frames: Places) -> I32:
+    """Equal for frames that are one node in a call graph. Equally heavy branches go from high addresses to low."""
+    key = frames.options.graph.key
+    address = np.where((frames.function < 0) | (key is GraphKey.ADDRESS), frames.runtime_addr, np.uint64(0))
+    binary = frames.binary
+    names = ranks_by(binary, lambda index: _dso_name(frames, index))
+    by_name = group_rows(names)
+    columns: list[Integers] = [binary[by_name.first_row][by_name.of_row], address, function_ranks(frames)]
+    if key is GraphKey.SRCLINE:
+        lines = ranks_of(_source_lines(frames))
+        columns = [lines, *(np.where(frames.file < 0, column, column.dtype.type(0)) for column in columns)]
+    return dense_ranks([~column for column in columns], frames.size).astype(np.int32)
+
+
+def frame_labels(frames: Places) -> list[str]:
+    key = frames.options.graph.key
+    positions = [""] * frames.size
+    if key is GraphKey.SRCLINE:
+        positions = [f" {line or UNKNOWN_LINE}" for line in _source_lines(frames)]
+    elif key is GraphKey.ADDRESS:
+        offsets = symbol_offsets(frames).tolist()
+        positions = [f" {line or f'+{at}'}" for line, at in zip(_source_lines(frames), offsets, strict=True)]
+    return [
+        short_address(address) if name is None else name + position + INLINED * inlined
+        for name, position, inlined, address in zip(
+            function_names(frames), positions, _inlined(frames), frames.runtime_addr.tolist(), strict=True
+        )
+    ]

@@ -1,0 +1,73 @@
+"""The addresses that rows are made from: where samples fell, and the frames of their stacks."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offperf.analysis.report.options import ReportOptions
+from offperf.model.columns import I32, NO_ID, U8, U64, Integers, Mask, group_rows
+from offperf.resolve.profile import ResolvedProfile
+
+
+class Places(NamedTuple):
+    profile: ResolvedProfile
+    options: ReportOptions
+    location: I32
+    function: I32
+    """The symbol; in a frame it may be an inlined function."""
+    innermost: I32
+    """The function whose source holds the code, if that was asked for."""
+    file: I32
+    line: I32
+    cpu_mode: U8
+    is_frame: Mask
+
+    @classmethod
+    def at(cls, profile: ResolvedProfile, options: ReportOptions, locations: I32, *, lines: bool = False) -> "Places":
+        function = innermost = profile.symbols.function_of(locations)
+        file, line = np.full(len(locations), NO_ID, np.int32), np.zeros(len(locations), np.int32)
+        if lines:
+            distinct = group_rows(locations)
+            frames = profile.symbols.frames_of(locations[distinct.first_row], inline=True, lines=True)
+            first = frames.starts[:-1][distinct.of_row]
+            innermost, file, line = frames.function[first], frames.file[first], frames.line[first]
+        cpu_mode = profile.locations.cpu_mode[locations]
+        return cls(profile, options, locations, function, innermost, file, line, cpu_mode, np.zeros(len(line), bool))
+
+    @property
+    def size(self) -> int:
+        return len(self.location)
+
+    @property
+    def binary(self) -> I32:
+        return self.profile.symbols.binary_of(self.location)
+
+    @property
+    def runtime_addr(self) -> U64:
+        return self.profile.locations.runtime_addr[self.location]
+
+    @property
+    def shown_addr(self) -> U64:
+        """perf names a sample by its offset in the file, but a frame by its runtime address (fill_callchain_info)."""
+        return np.where(self.is_frame, self.runtime_addr, self.profile.symbols.file_offset_of(self.location))
+
+    def named(self, accept: Callable[[str], bool]) -> Mask:
+        """Where the function has a name that `accept` likes."""
+        functions = self.profile.symbols.functions
+        return np.isin(self.function, [i for i in set(self.function.tolist()) if i >= 0 and accept(functions[i].name)])
+
+    def with_symbols(self) -> "Places":
+        """With the enclosing symbol in place of an inlined function."""
+        return self._replace(function=self.profile.symbols.function_of(self.location))
+
+    def with_innermost(self) -> "Places":
+        return self._replace(function=self.innermost)
+
+    def take(self, rows: Integers) -> "Places":
+        columns: list[Any] = [column[rows] for column in self[2:]]
+        return Places(self.profile, self.options, *columns)
+
+    def followed_by(self, other: "Places") -> "Places":
+        columns: list[Any] = [np.append(ours, theirs) for ours, theirs in zip(self[2:], other[2:], strict=True)]
+        return Places(self.profile, self.options, *columns)

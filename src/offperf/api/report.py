@@ -1,0 +1,161 @@
+"""The rows that `Profile.report` returns."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from offperf.analysis.filters import Filters
+from offperf.analysis.report.build import build_report
+from offperf.analysis.report.options import GraphOptions, GraphOrder, Mode, ReportOptions
+from offperf.analysis.report.table import Table
+from offperf.model.errors import UsageError, unknown_name
+from offperf.resolve.profile import ResolvedProfile
+
+
+class Call(NamedTuple):
+    """One function in a row's call tree."""
+
+    name: str
+    period: int
+    samples: int
+    calls: list["Call"]
+    """Its own callers or callees, the heaviest first."""
+
+
+class Row:
+    """Has an attribute for each sort key, and `event`, `period`, `samples` and `overhead` (in percent).
+
+    With call stacks there are also `children_period` and `children` (in percent), which include the callees.
+    """
+
+    __slots__ = ("_columns", "_index", "_table")
+
+    def __init__(self, table: Table, columns: dict[str, list[Any]], index: int) -> None:
+        self._table = table
+        self._columns = columns
+        self._index = index
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        column = self._columns.get("symbol" if name == "sym" else name)
+        if column is None:
+            raise AttributeError(f"this row has no '{name}'; it has {', '.join(self._columns)}")
+        return column[self._index]
+
+    def __dir__(self) -> list[str]:
+        return [*self._columns, "as_dict", "callees", "callers"]
+
+    def __repr__(self) -> str:
+        return f"Row({', '.join(f'{name}={value!r}' for name, value in self.as_dict().items())})"
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: column[self._index] for name, column in self._columns.items()}
+
+    def callers(self, threshold: float = 0.0) -> list[Call]:
+        """The tree of who called this row, without branches under `threshold` percent of the event."""
+        return self._calls(GraphOptions(threshold=threshold, order=GraphOrder.CALLEE))
+
+    def callees(self, threshold: float = 0.0) -> list[Call]:
+        """The tree of what this row called. It needs a report with Children."""
+        return self._calls(GraphOptions(threshold=threshold, order=GraphOrder.CALLER))
+
+    def _calls(self, options: GraphOptions) -> list[Call]:
+        graphs = self._table.graphs
+        if graphs is None:
+            return []
+        top: list[Call] = []
+        (root,) = graphs.trees(self._table.origin[[self._index]], options, rooted=True)
+        pending = [(node, top) for node in reversed(root.children)]
+        while pending:
+            node, siblings = pending.pop()
+            for name in graphs.labels(node.frames):
+                siblings.append(Call(name, node.period, node.samples, []))
+                siblings = siblings[-1].calls
+            pending += [(child, siblings) for child in reversed(node.children)]
+        # A row that is one function is the root of its own tree.
+        return top[0].calls if len(top) == 1 and self._table.keys.keys() & {"symbol", "inline"} else top
+
+
+class Report(Sequence[Row]):
+    """Rows in the order that the command prints them."""
+
+    def __init__(self, tables: list[Table]) -> None:
+        self._tables = tables
+        self._rows = [
+            Row(table, columns, index)
+            for table in tables
+            for columns in [_columns(table)]
+            for index in range(table.size)
+        ]
+
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Row]: ...
+    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+        return self._rows[index]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<offperf.Report: {len(self)} rows of {', '.join(self.total_period) or 'no event'}>"
+
+    @property
+    def total_period(self) -> dict[str, int]:
+        """By event: what the percentages are shares of."""
+        return {event.name: event.period for table in self._tables for event in table.events}
+
+    @property
+    def total_samples(self) -> dict[str, int]:
+        return {event.name: event.samples for table in self._tables for event in table.events}
+
+
+def _columns(table: Table) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {"event": [table.events[0].name] * table.size}
+    for key in table.keys.values():
+        columns[key.name.rpartition(".")[2]] = key.values
+        columns.update(key.details)
+    columns["overhead"] = table.percent().tolist()
+    columns["period"] = table.sums["period"][0].tolist()
+    columns["samples"] = table.sums["samples"][0].tolist()
+    if "children" in table.sums:
+        columns["children"] = table.percent("children").tolist()
+        columns["children_period"] = table.sums["children"][0].tolist()
+    return columns
+
+
+def report_of(profile: ResolvedProfile, options: ReportOptions, event: str | None, percent_limit: float) -> Report:
+    names = [recorded.name for recorded in profile.recording.events]
+    if event is not None and event not in names:
+        raise unknown_name("event", event, names)
+    if options.max_stack is not None and options.max_stack < 0:
+        raise UsageError("max_stack cannot be negative")
+    tables = [table for table in build_report(profile, options).tables if event in (None, table.events[0].name)]
+    return Report([table.take(np.flatnonzero(table.reaches(percent_limit))) for table in tables])
+
+
+def mode_of(name: str | None) -> Mode | None:
+    modes = {mode.value: mode for mode in Mode}
+    if name is not None and name not in modes:
+        raise unknown_name("mode", name, modes)
+    return None if name is None else modes[name]
+
+
+def filters_of(
+    comms: str | Sequence[str],
+    pids: Sequence[int],
+    tids: Sequence[int],
+    cpus: Sequence[int],
+    dsos: str | Sequence[str],
+    symbols: str | Sequence[str],
+    time: str,
+) -> Filters:
+    """A lone string is one name."""
+
+    def names(given: str | Sequence[str]) -> tuple[str, ...]:
+        return (given,) if isinstance(given, str) else tuple(given)
+
+    return Filters(names(comms), tuple(pids), tuple(tids), tuple(cpus), names(dsos), names(symbols), time)

@@ -1,0 +1,107 @@
+"""`offperf report`."""
+
+import argparse
+
+from offperf.analysis.report.build import build_report
+from offperf.analysis.report.events import settle_mode
+from offperf.analysis.report.options import GraphStyle, Mode, ReportOptions
+from offperf.cli import report_options
+from offperf.cli.console import Console
+from offperf.cli.filter_options import add_filter_options
+from offperf.cli.parser import CommandParser
+from offperf.cli.symbol_options import add_input_option, add_symbol_options, open_profile
+from offperf.model.errors import UsageError
+from offperf.resolve.profile import ResolvedProfile
+from offperf.text.report import HEADER_HINT, report_text
+
+EXAMPLES = """
+offperf report --stdio --symfs symfs --kallsyms kallsyms
+offperf report --stdio --no-children --sort dso,sym --percent-limit 1
+offperf report --stdio --inline -g graph,2,callee,srcline
+offperf report --stdio --hierarchy --sort comm,inline,srcline -g none
+"""
+
+_ANNOTATION = "It shapes annotation; use offperf annotate."
+_ABSENT = {
+    "-D --dump-raw-trace --disable-order": "Use offperf script -D.",
+    "-T --threads --pretty": "Use --sort pid for the samples of each thread.",
+    "-m --modules": "Modules are read whenever they are found under --symfs.",
+    "--gtk": "Use --tui, or offperf view for a page in a browser.",
+    "--source --asm-raw -M --disassembler-style --prefix --prefix-strip --percent-type": _ANNOTATION,
+    "--objdump --addr2line": "offperf reads code and DWARF itself.",
+    "--itrace": "Decode the trace first, with perf inject --itrace.",
+    "--branch-history --total-cycles": "Use --branch-stack, with the keys addr_from, addr_to and cycles.",
+    "--stitch-lbr": "LBR call stacks are shown as they were recorded.",
+    "--show-ref-call-graph": "The event that has stacks shows them in its own table.",
+    "--samples": "Use offperf script for single samples.",
+    "--switch-on --switch-off --show-on-off-events": "Use --time.",
+}
+
+
+def add_arguments(parser: CommandParser) -> None:
+    add_input_option(parser)
+    add = parser.add_argument
+    add("--stdio", action="store_true", help="print the report")
+    add("--header", action="store_true", help="start with what the recording says about itself")
+    add("--header-only", action="store_true", help="print only that")
+    add("-I", "--show-info", action="store_true", help="add the CPU, cache and memory topology to it")
+    add("--stats", action="store_true", help="count the records of each type")
+    add("--tasks", action="store_true", help="list the recorded threads")
+    add("--mmaps", action="store_true", help="list them with their mappings")
+    add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
+    add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
+    add("-f", "--force", action="store_true", help="read a recording that another user owns, as is always done")
+    add("--no-itrace", action="store_true", help="leave hardware traces undecoded, as is always done")
+    report_options.add_row_options(parser)
+    report_options.add_graph_options(parser)
+    report_options.add_column_options(parser)
+    add_filter_options(parser)
+    add_symbol_options(parser)
+    parser.refuse(_ABSENT)
+
+
+def run(args: argparse.Namespace, console: Console) -> None:
+    options = report_options.report_options(args)
+    style = report_options.table_style(args, on_terminal=console.on_terminal)
+    if args.stats and (args.tasks or args.mmaps):
+        raise UsageError("--stats cannot be used together with --tasks or --mmaps")
+    console.quiet, console.verbose = args.quiet, args.verbose > 0
+    profile = open_profile(args, console)
+    header = ""
+    if args.header_only or (args.header and not args.quiet):
+        from offperf.text.header import header_text
+
+        header = header_text(profile.recording, full=args.show_info)
+    if args.header_only or args.stats or args.tasks or args.mmaps:
+        console.write_text(header if args.header_only else header + _listing(profile, args))
+        return
+    if args.call_graph and options.graph.style is not GraphStyle.NONE and not profile.has_stacks:
+        remedy = "Record with -g or --call-graph, or leave out -g here."
+        raise UsageError("the samples have no call stacks", path=profile.recording.path, remedy=remedy)
+
+    report = build_report(profile, _with_ipc_column(profile, options))
+    console.write_text(header or ("" if args.quiet else HEADER_HINT))
+    for text in report_text(report, style):
+        console.write_text(text)
+    if not any(table.size for table in report.tables):
+        cause = "no sample passes the filters" if len(profile.samples) else "the recording has no samples"
+        profile.diagnostics.add("no-samples", cause, path=profile.recording.path)
+
+
+def _listing(profile: ResolvedProfile, args: argparse.Namespace) -> str:
+    if args.stats:
+        from offperf.text.stats import stats_text
+
+        return stats_text(profile.recording, profile.samples.event, skip_empty=args.skip_empty)
+    from offperf.analysis.tasks import task_tree
+    from offperf.text.tasks import tasks_text
+
+    return tasks_text(task_tree(profile.recording, with_mappings=args.mmaps))
+
+
+def _with_ipc_column(profile: ResolvedProfile, options: ReportOptions) -> ReportOptions:
+    """perf adds it whenever `--sort` spells out `symbol` (cmd_report)."""
+    if options.sort is None or "symbol" not in options.sort:
+        return options
+    key = "ipc_lbr" if settle_mode(profile, options.mode) is Mode.BRANCHES else "ipc_null"
+    return options._replace(sort=f"{options.sort},{key}")

@@ -1,0 +1,103 @@
+"""The columns of a report table as padded text, with perf's widths."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.analysis.report.figures import Figure, Form
+from offperf.analysis.report.table import KeyColumn, Table
+from offperf.model.columns import Integers
+from offperf.model.strings import decode_name, encode_name
+
+_RED_FROM_PERCENT = 5.0
+_GREEN_ABOVE_PERCENT = 0.5
+
+
+class TableStyle(NamedTuple):
+    percent_limit: float = 0.0
+    separator: str | None = None
+    widths: tuple[int, ...] = ()
+    """For the first columns; 0 leaves one as it is."""
+    quiet: bool = False
+    color: bool = False
+
+    def paint(self, text: str, percent: float) -> str:
+        if not self.color or percent <= _GREEN_ABOVE_PERCENT:
+            return text
+        return f"\033[{31 if percent >= _RED_FROM_PERCENT else 32}m{text}\033[m"
+
+
+class TextColumn(NamedTuple):
+    header: str
+    """Padded to `width`."""
+    width: int
+    cells: list[str]
+
+
+def byte_length(text: str) -> int:
+    """perf measures names in bytes."""
+    return len(text) if text.isascii() else len(encode_name(text))
+
+
+def _padded(text: str, width: int, align: str) -> str:
+    fill = " " * (width - byte_length(text))
+    return fill + text if align == ">" else text + fill
+
+
+def _clipped(text: str, width: int) -> str:
+    return text[:width] if text.isascii() else decode_name(encode_name(text)[:width])
+
+
+def key_column(column: KeyColumn, rows: Integers, style: TableStyle, *, width: int = 0, last: bool) -> TextColumn:
+    """`width` is the user's choice, if any. Every row counts towards the width, whether it is shown or not."""
+    labels = [column.labels[row] for row in rows.tolist()]
+    if width or column.clipped:
+        width = width or max(column.width, len(column.header))
+        clipped = {label: _clipped(label, width) for label in set(labels)}
+        labels = [clipped[label] for label in labels]
+    else:
+        width = max(column.width, len(column.header))
+        if column.align or not last:
+            width = max(width, max(map(byte_length, column.labels), default=0))
+    if style.separator:
+        labels = [label.replace(style.separator[0], ".") for label in labels]
+    if column.align or not last:
+        padded = {label: _padded(label, width, column.align) for label in set(labels)}
+        labels = [padded[label] for label in labels]
+    return TextColumn(_padded(column.header[:width], width, column.align), width, labels)
+
+
+def figure_column(
+    figure: Figure, table: Table, rows: Integers, style: TableStyle, *, width: int = 0, last: bool
+) -> TextColumn:
+    """A group's events stand side by side under one header."""
+    each = width or figure.width
+    width = max(each, len(table.events) * figure.width, len(figure.header))
+    if figure.quantity not in table.sums:
+        parts = [[f" {'N/A':>{each - 1}}"] * len(rows)]
+    else:
+        digits = 1 if style.separator else max(each - (2 if figure.form is Form.PERCENT else 1), 1)
+        parts = [_numbers(figure, table, event, rows, digits) for event in range(len(table.events))]
+    cells = parts[0] if len(parts) == 1 else ["".join(row) for row in zip(*parts, strict=True)]
+    fills = [""] * len(cells) if last else [" " * (width - len(cell)) for cell in cells]
+    if style.color and figure.form is Form.PERCENT and figure.quantity in table.sums:
+        painted = [
+            map(style.paint, part, table.percent(figure.quantity, event)[rows].tolist())
+            for event, part in enumerate(parts)
+        ]
+        cells = ["".join(row) for row in zip(*painted, strict=True)]
+    return TextColumn(figure.header.rjust(width), width, list(map(str.__add__, cells, fills)))
+
+
+def _numbers(figure: Figure, table: Table, event: int, rows: Integers, digits: int) -> list[str]:
+    sums = table.sums[figure.quantity][event][rows]
+    values: Sequence[float]
+    if figure.form is Form.PERCENT:
+        pattern, values = f" %{digits}.2f%%", table.percent(figure.quantity, event)[rows].tolist()
+    elif figure.form is Form.AVERAGE:
+        pattern, values = f" %{digits}.1f", (sums / np.maximum(table.sums["samples"][event][rows], 1)).tolist()
+    else:
+        pattern, values = f" %{digits}d", sums.tolist()
+    texts = {value: pattern % value for value in set(values)}
+    return [texts[value] for value in values]
