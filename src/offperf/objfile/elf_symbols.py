@@ -146,7 +146,7 @@ def _follow_descriptors(runtime: ElfFile, value: U64) -> None:
 
 
 def _merged(first: _Candidates, second: _Candidates) -> _Candidates:
-    both = _Candidates._make(map(np.append, first, second))
+    both = _Candidates._make(np.append(first[field], second[field]) for field in range(len(first)))
     return both.take(np.argsort(both.start, kind="stable"))
 
 

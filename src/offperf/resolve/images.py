@@ -35,6 +35,10 @@ class Placed(NamedTuple):
     mapping_start: U64
     mapping_offset: U64
 
+    @property
+    def file_offset(self) -> U64:
+        return self.runtime_addr - self.mapping_start + self.mapping_offset
+
 
 class Image:
     """A binary with no file behind it, and the base of the others. Each part is read when it is first used."""
@@ -191,7 +195,7 @@ class ElfImage(Image):
         )
 
     def addresses(self, placed: Placed) -> tuple[U64, U64]:
-        file_offsets = placed.runtime_addr - placed.mapping_start + placed.mapping_offset
+        file_offsets = placed.file_offset
         return file_offsets, self.elf_vaddrs(file_offsets)
 
     def elf_vaddrs(self, file_offsets: U64) -> U64:

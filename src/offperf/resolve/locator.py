@@ -51,7 +51,7 @@ class Locator:
         self.diagnostics = diagnostics
         self.cache = cache or SymbolCache()
         self.places = Places(options, machine, self.cache, progress)
-        self._progress = progress
+        self.progress = progress
         self._searches: dict[Binary, Search] = {}
 
     def search(self, binary: Binary) -> Search:
@@ -217,7 +217,7 @@ class Locator:
             return None
         from offperf.resolve.debuginfod import Debuginfod
 
-        return Debuginfod(urls, self.diagnostics, self._progress)
+        return Debuginfod(urls, self.diagnostics, self.progress)
 
 
 def _lacks_code(elf: ElfFile) -> tuple[Outcome, str] | None:

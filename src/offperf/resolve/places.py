@@ -90,6 +90,10 @@ class Places:
         places = [place for index in self._indexes for place in index.named(posixpath.basename(path))]
         return sorted(places, key=lambda place: -_shared_tail(path, place.path))
 
+    def recorded_or_named(self, path: str) -> Iterator[Place]:
+        yield self.recorded(path)
+        yield from self.named(path)
+
     def cached(self, build_id: bytes, name: str, origin: str = "B") -> Iterator[Place]:
         """An empty name stands for the entry itself, which is a file in caches older than Linux 4.8."""
         for cache in self._caches:

@@ -9,12 +9,24 @@ from offperf import _native
 from offperf.arch.registers import Arch, arch_of_name
 from offperf.model.columns import I32, I64, U8, U64, Integers
 from offperf.model.progress import Progress
-from offperf.model.tables import CPU_MODE_MASK, AddressKind, BinaryKind, CpuMode, Locations, Samples, Stacks, Threads
+from offperf.model.tables import (
+    CPU_MODE_MASK,
+    AddressKind,
+    Binary,
+    BinaryKind,
+    CpuMode,
+    Locations,
+    Samples,
+    Stacks,
+    Threads,
+)
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import RawSamples, Recording
 from offperf.perfdata.records import RecordType, parse_cgroup
 from offperf.perfdata.sample_fields import SampleFields
+from offperf.resolve.host import Machine
+from offperf.resolve.locator import Locator
 from offperf.resolve.options import SymbolOptions
 from offperf.resolve.symbol_cache import SymbolCache
 from offperf.resolve.symbolizer import Symbolizer
@@ -37,6 +49,11 @@ class ResolvedProfile:
         self.diagnostics = recording.diagnostics
         self.progress = progress
         self.thread_names, self._log = replay(recording)
+        locator = Locator(options, _machine(recording, self._log.binaries), self.diagnostics, cache, progress)
+        if options.jit_maps or any(binary.name.startswith(("jit-", "jitted-")) for binary in self._log.binaries):
+            from offperf.resolve.jit_code import add_jit_code
+
+            add_jit_code(self._log, locator, raw.time_ns)
         self.binaries = self._log.binaries
         self.mappings, self.spaces = self._log.tables()
         self.locations = Locations()
@@ -52,16 +69,7 @@ class ResolvedProfile:
             column.flags.writeable = False
         self.threads = Threads(raw.thread_pid, raw.thread_tid, self.thread_names.last_comms(raw.thread_tid))
         self.comms = self.thread_names.table()
-        self.symbols = Symbolizer(
-            recording,
-            self.binaries,
-            self.mappings,
-            self.locations,
-            options,
-            self.diagnostics,
-            cache=cache,
-            progress=progress,
-        )
+        self.symbols = Symbolizer(locator, self.binaries, self.mappings, self.locations, recording.kcore_dir)
 
     @property
     def arch(self) -> Arch:
@@ -147,3 +155,9 @@ class ResolvedProfile:
             known.runtime_addr = np.concatenate([known.runtime_addr, runtime_addr])
             known.kind = np.concatenate([known.kind, kind])
             known.cpu_mode = np.concatenate([known.cpu_mode, cpu_mode])
+
+
+def _machine(recording: Recording, binaries: list[Binary]) -> Machine:
+    features = recording.features
+    kernel_id = next((binary.build_id for binary in binaries if binary.kind is BinaryKind.KERNEL), b"")
+    return Machine(features.arch, features.hostname, features.os_release, kernel_id)

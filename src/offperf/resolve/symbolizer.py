@@ -1,6 +1,5 @@
 """From locations to binaries, symbols and frames. A location is resolved once, and a binary read when first hit."""
 
-import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,19 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, group_rows, rows_by_id
-from offperf.model.diagnostics import Cause, Diagnostics
-from offperf.model.progress import Progress, no_progress
+from offperf.model.diagnostics import Cause
 from offperf.model.tables import Binary, BinaryKind, CpuMode, Frames, Function, Locations, Mappings
-from offperf.resolve.host import Machine
 from offperf.resolve.images import ElfImage, Image, KsymbolImage, Placed
 from offperf.resolve.kernel_images import KernelImage, ModuleImage
 from offperf.resolve.kernel_list import RecordedKernel
 from offperf.resolve.locator import Locator
-from offperf.resolve.options import SymbolOptions
-from offperf.resolve.symbol_cache import SymbolCache
 
 if TYPE_CHECKING:
-    from offperf.perfdata.recording import Recording
     from offperf.resolve.inline_frames import InlineFrames
 
 _UNKNOWN, _BINARY_KNOWN, _SYMBOL_KNOWN = 0, 1, 2
@@ -57,22 +51,14 @@ class Symbolizer:
     """The methods that end in `_of` take location ids."""
 
     def __init__(
-        self,
-        recording: "Recording",
-        binaries: list[Binary],
-        mappings: Mappings,
-        locations: Locations,
-        options: SymbolOptions,
-        diagnostics: Diagnostics,
-        *,
-        cache: SymbolCache | None = None,
-        progress: Progress = no_progress,
+        self, locator: Locator, binaries: list[Binary], mappings: Mappings, locations: Locations, kcore_dir: str | None
     ) -> None:
+        self.locator = locator
         self.binaries = binaries
         self.mappings = mappings
         self.locations = locations
-        self.options = options
-        self.diagnostics = diagnostics
+        self.options = locator.options
+        self.diagnostics = locator.diagnostics
         self.functions: list[Function] = []
         self.source_files: list[str] = []
         self.binaries_asked_for: set[int] = set()
@@ -80,12 +66,8 @@ class Symbolizer:
         self.kernel_binary = next(
             (number for number, binary in enumerate(binaries) if binary.kind is BinaryKind.KERNEL), NO_ID
         )
-        features = recording.features
-        kernel_id = binaries[self.kernel_binary].build_id if self.kernel_binary >= 0 else b""
-        machine = Machine(features.arch, features.hostname, features.os_release, kernel_id)
-        self.locator = Locator(options, machine, diagnostics, cache, progress)
-        self._kcore_dir = os.fspath(recording.kcore_dir) if recording.kcore_dir else None
-        self.progress = progress
+        self._kcore_dir = kcore_dir
+        self.progress = locator.progress
         self._resolved = _Resolved()
         self._images: dict[int, Image] = {}
         self._function_of_symbol: dict[tuple[int, int], int] = {}
@@ -169,9 +151,9 @@ class Symbolizer:
                     binary, self.locator, int((mappings.end - mappings.start)[mappings.binary == number].max())
                 )
             case BinaryKind.JIT:
-                from offperf.resolve.jit_images import JitMapImage
+                from offperf.resolve.jit_images import jit_image
 
-                return JitMapImage(binary, self.locator)
+                return jit_image(binary, self.locator)
         return Image(binary, self.locator)
 
     def _with_binaries(self, ids: Integers) -> _Resolved:

@@ -1,0 +1,51 @@
+"""What the samples of a recording resolve to."""
+
+import subprocess
+
+from offperf.model.diagnostics import Cause
+from offperf.resolve.load import load_profile
+from offperf.resolve.options import SymbolOptions
+from support.builder import RecordingBuilder
+from support.programs import require
+
+BASE = 0x7F0000000000
+ID_A, ID_B = b"\xaa" * 20, b"\xbb" * 20
+
+
+def load(recording, cache=None, **options):
+    texts = {name: str(value) for name, value in options.items() if hasattr(value, "parent")}
+    if "symbols_dirs" in options:
+        texts["symbols_dirs"] = tuple(map(str, options["symbols_dirs"]))
+    return load_profile(str(recording), SymbolOptions(**options | texts), cache=cache)
+
+
+def names_in(profile):
+    """`name+0xOFFSET` for each sample, or the Cause for its having none."""
+    symbols, ids = profile.symbols, profile.samples.location
+    rows = zip(*(column(ids).tolist() for column in (symbols.function_of, symbols.elf_vaddr_of, symbols.cause_of)), strict=True)
+    return [
+        Cause(cause) if cause else f"{symbols.functions[function].name}+{address - symbols.functions[function].start:#x}"
+        for function, address, cause in rows
+    ]
+
+
+def names(recording, **options):
+    return names_in(load(recording, **options))
+
+
+def warnings_in(profile):
+    return {found.kind: str(found) for found in profile.diagnostics if found.warn}
+
+
+def sampled(directory, offsets=(0x1004,), path="/lib/x.so", build_id=None, arch="x86_64"):
+    """A recording with one sample at each file offset of one binary."""
+    rec = RecordingBuilder(arch=arch)
+    rec.mmap(BASE, 1 << 30, path, build_id=build_id)
+    for offset in offsets:
+        rec.sample(BASE + offset)
+    return rec.write(directory)
+
+
+def run_tool(name, *arguments, cwd=None):
+    command = [require(name), *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout
