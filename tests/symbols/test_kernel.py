@@ -124,7 +124,7 @@ def test_this_machines_kernel_is_not_used_for_another_machines_recording(tmp_pat
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a vDSO")
 def test_this_machines_vdso_is_used_for_its_own_recording(tmp_path):
     rec, here = RecordingBuilder(arch=os.uname().machine), os.uname()
-    rec.features |= {Feature.HOSTNAME: rec.string(here.nodename), Feature.OSRELEASE: rec.string(here.release)}
+    rec.features |= {Feature.HOSTNAME: rec.string(here.nodename), Feature.OS_RELEASE: rec.string(here.release)}
     rec.mmap(0x7000, 0x2000, "[vdso]")
     image = load(rec.write(tmp_path)).symbols.image(0)
 

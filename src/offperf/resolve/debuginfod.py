@@ -49,7 +49,7 @@ class Debuginfod:
             if outcome is Outcome.USED:
                 return Place(HostTree(), cached, "b")
             search.note(_without_password(url), outcome, detail)
-            all_absent &= outcome is Outcome.ABSENT
+            all_absent &= not detail
         if all_absent:
             with suppress(OSError):
                 _write_whole(cached, lambda file: None)
@@ -65,7 +65,7 @@ class Debuginfod:
                 _write_whole(cached, lambda file: self._receive(response, size, file, url, build_id))
         except HTTPError as error:
             error.close()
-            return (Outcome.ABSENT, "") if error.code == 404 else (Outcome.UNREADABLE, f"HTTP status {error.code}")
+            return Outcome.ABSENT, "" if error.code == 404 else f"HTTP status {error.code}"
         except SymbolFileError as error:
             self._diagnostics.add("debuginfod-refused", f"not used: {error.cause}", path=_without_password(url))
             return Outcome.WRONG_BUILD, error.cause
@@ -79,7 +79,7 @@ class Debuginfod:
                 path=_without_password(server),
                 remedy="Check the URL, or raise DEBUGINFOD_TIMEOUT.",
             )
-            return Outcome.UNREADABLE, cause
+            return Outcome.ABSENT, cause
         return Outcome.USED, ""
 
     def _receive(self, response: IO[bytes], size: int, file: IO[bytes], url: str, build_id: bytes) -> None:
