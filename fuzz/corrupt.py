@@ -1,0 +1,178 @@
+"""Runs offperf on seeded corruptions and truncations of recordings and of their binaries. See docs/fuzzing.md."""
+
+import argparse
+import importlib
+import os
+import random
+import resource
+import shutil
+import signal
+import sys
+import tempfile
+import traceback
+import warnings
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ.pop("DEBUGINFOD_URLS", None)
+
+import numpy as np
+
+from offperf.cli.main import COMMANDS, EXIT_FAILED, EXIT_USAGE, main
+from offperf.model.errors import OffperfError
+from offperf.objfile.elf import ELF_MAGIC, ElfFile
+from offperf.objfile.files import map_file, uncompressed
+from offperf.resolve.load import load_profile
+from offperf.resolve.options import SymbolOptions
+
+MEMORY_CAP = 4 << 30
+SECONDS_CAP = 20
+RUNS = (
+    "report --stdio --inline",
+    "report --stdio --header -g none -s comm,dso,sym,srcline",
+    "script --show-mmap-events --show-task-events --show-text-poke-events",
+    "script --inline -F +srcline,+symoff",
+    "annotate --stdio --percent-limit 5",
+    "diff",
+    "doctor",
+)
+_EXIT_TRACEBACK = 99
+_AWKWARD_NUMBERS = (0, 1, 7, 0x80, 0xFFFF, 1 << 31, (1 << 32) - 1, 1 << 40, 1 << 63, (1 << 64) - 1)
+
+
+class Box(NamedTuple):
+    """Where the `symfs` and `kallsyms` beside a recording are, whether or not they exist."""
+
+    symfs: Path
+    kallsyms: Path
+
+    @property
+    def options(self) -> SymbolOptions:
+        return SymbolOptions(symfs=str(self.symfs), kallsyms=str(self.kallsyms) if self.kallsyms.exists() else None)
+
+    @property
+    def flags(self) -> list[str]:
+        return ["--symfs", str(self.symfs), *(["--kallsyms", str(self.kallsyms)] * self.kallsyms.exists())]
+
+
+def damaged(original: bytes, parts: list[range], chance: random.Random) -> bytes:
+    """Cut short, or changed in a few places within one of `parts`."""
+    if chance.random() < 0.2:
+        return original[: chance.randrange(len(original))]
+    data, part = bytearray(original), chance.choice([part for part in parts if part])
+    for _ in range(chance.choice((1, 2, 8, 50))):
+        at, size = chance.choice(part), chance.choice((1, 2, 4, 8))
+        if chance.random() < 0.5:
+            patch = chance.randbytes(chance.choice((1, 1, 1, 64)))
+        else:
+            at -= at % size
+            patch = chance.choice(_AWKWARD_NUMBERS).to_bytes(8, "little")[:size]
+        data[at : at + len(patch)] = patch
+    return bytes(data[: len(original)])
+
+
+def damage_file(path: Path, chance: random.Random) -> None:
+    """Headers and tables are small, so each part of a file is as likely to be hit as any other."""
+    data = bytes(uncompressed(map_file(str(path)), str(path)))
+    whole = range(len(data))
+    parts = [whole, whole, whole[:512], whole[:4096], whole[-4096:]]
+    if data.startswith(ELF_MAGIC):
+        parts += [whole[section.offset :][: section.size] for section in ElfFile(data, str(path)).sections]
+    path.unlink()
+    path.write_bytes(damaged(data, parts, chance))
+
+
+@cache
+def binaries_used(recording: Path, box: Box) -> list[Path]:
+    """Counted from the box's symfs."""
+    try:
+        profile = load_profile(str(recording), box.options)
+        locations = np.concatenate([profile.samples.location, profile.stacks.location])
+        profile.symbols.frames_of(locations, inline=True, lines=True)
+    except OffperfError:
+        return []
+    paths = {Path(used.place.shown) for used in profile.symbols.locator.used_files()}
+    return sorted(path.relative_to(box.symfs) for path in paths if path.is_relative_to(box.symfs))
+
+
+def prepare(seed: int, recordings: list[Path], scratch: Path) -> list[str]:
+    """Writes the damaged copy, and returns the command line that reads it."""
+    chance = random.Random(seed)
+    original = recording = chance.choice(recordings)
+    box = Box(recording.parent / "symfs", recording.parent / "kallsyms")
+    if not box.symfs.is_dir():
+        box = box._replace(symfs=scratch)
+    elif chance.random() < 0.5 and (binaries := binaries_used(recording, box)):
+        for binary in binaries:
+            (scratch / "symfs" / binary).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(box.symfs / binary, scratch / "symfs" / binary)
+        box = box._replace(symfs=scratch / "symfs")
+        damage_file(box.symfs / chance.choice(binaries), chance)
+    if box.symfs != scratch / "symfs":
+        recording = scratch / original.name
+        (shutil.copytree if original.is_dir() else shutil.copyfile)(original, recording)
+        files = sorted(path for path in [recording, *recording.rglob("*")] if path.is_file() and path.stat().st_size)
+        damage_file(chance.choice(files), chance)
+    command = chance.choice(RUNS).split()
+    inputs = [str(original), str(recording)] if command == ["diff"] else ["-i", str(recording)]
+    return [*command, *box.flags, *inputs]
+
+
+def run_capped(arguments: list[str], log: Path) -> NoReturn:
+    """In a forked process, which has the imports done already."""
+    status = _EXIT_TRACEBACK
+    try:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), sys.stderr.fileno())
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+        signal.alarm(SECONDS_CAP)
+        warnings.simplefilter("error", RuntimeWarning)
+        status = main(arguments)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def outcome_of(arguments: list[str], log: Path) -> str:
+    sys.stdout.flush()
+    if not (pid := os.fork()):
+        run_capped(arguments, log)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    if status in (EXIT_FAILED, EXIT_USAGE):
+        return "out of memory" if b"out of memory" in log.read_bytes() else "refused"
+    return {0: "analysed", _EXIT_TRACEBACK: "traceback", -signal.SIGALRM: "hang"}.get(status, "crash")
+
+
+def run() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="searched for *.data; symfs and kallsyms beside them are used")
+    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    recordings = sorted(options.folder.resolve().rglob("*.data"))
+    if not recordings:
+        parser.error(f"{options.folder} holds no *.data")
+    for name in COMMANDS:
+        importlib.import_module(f"offperf.cli.{name.replace('-', '_')}")
+    outcomes = Counter[str]()
+    for seed in range(options.first_seed, options.first_seed + options.count):
+        scratch = Path(tempfile.mkdtemp(prefix=f"offperf-corrupt-{seed}-"))
+        arguments = prepare(seed, recordings, scratch)
+        outcome = outcome_of(arguments, scratch / "stderr")
+        outcomes[outcome] += 1
+        if outcome in ("analysed", "refused"):
+            shutil.rmtree(scratch)
+        else:
+            print(f"seed {seed}: {outcome}: offperf {' '.join(arguments)}")
+            print((scratch / "stderr").read_text(errors="replace")[-1500:])
+    print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
+    return int(outcomes["analysed"] + outcomes["refused"] < options.count)
+
+
+if __name__ == "__main__":
+    sys.exit(run())

@@ -1,0 +1,146 @@
+"""Small valid inputs for each target to start from."""
+
+import re
+import struct
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from offperf.objfile.dwarf import supplement_link
+from offperf.objfile.dwarf_sections import DwarfSections, SectionReader
+from offperf.objfile.dwarf_split import split_sections
+from offperf.objfile.elf import EM_AARCH64, SHF_EXECINSTR, ElfFile
+from offperf.perfdata.reader import read_recording
+
+ROOT = Path(__file__).resolve().parent.parent
+MARKER = b"|PART|"
+"""As in targets/parts.hpp."""
+
+_SOURCE = ROOT / "tests/dwarf/programs/nested.c"
+_SMALL = "-Wl,-z,max-page-size=16,-z,noseparate-code,--build-id"
+_BARE = f"-nostdlib -fuse-ld=lld -fPIC -shared {_SMALL}"
+_BUILDS = {
+    "dwarf2": f"gcc -gdwarf-2 {_SMALL}",
+    "dwarf64": f"gcc -gdwarf-5 -gdwarf64 -flto {_SMALL}",
+    "split4": f"gcc -gdwarf-4 -gsplit-dwarf {_SMALL}",
+    "split5": f"clang -gdwarf-5 -gsplit-dwarf -ffunction-sections {_SMALL}",
+    "zlib": f"gcc -g -gz -fPIC -shared -fcf-protection {_SMALL}",
+    "dwz": f"gcc -g {_SMALL}",
+    "dwz-twin": f"gcc -g {_SMALL}",
+    "module": "gcc -g -c -ffunction-sections",
+    "riscv-module": "clang -g -c --target=riscv64-linux-gnu",
+    "i386": f"clang -gdwarf-4 --target=i386-linux-gnu {_BARE}",
+    "aarch64": f"clang -gdwarf-5 -ffunction-sections -mbranch-protection=standard --target=aarch64-linux-gnu {_BARE}",
+    "arm": f"clang -gdwarf-3 --target=armv7-linux-gnueabi {_BARE}",
+    "ppc64": f"clang -gdwarf-5 --target=powerpc64-linux-gnu {_BARE}",
+}
+_RECORDS_OF_EACH_TYPE = 3
+_FIELDS = """
+\tfield:int a;\toffset:8;\tsize:4;\tsigned:1;
+\tfield:unsigned long p;\toffset:16;\tsize:8;\tsigned:0;
+\tfield:u8 bytes[16];\toffset:24;\tsize:16;\tsigned:0;
+\tfield:__data_loc char[] s;\toffset:40;\tsize:4;\tsigned:0;
+\tfield:__rel_loc u32[] d;\toffset:44;\tsize:4;\tsigned:0;
+"""
+_PRINT_FORMATS = (
+    '"%*d %.*s %#08llx %c", REC->a & 7, -REC->a / 3 % 5, 2, __get_str(s), (u64)REC->p << 2, REC->bytes[REC->a]',
+    '"%pS %ps %pI4 %pI6c %pM %pISpc %pU %*ph", REC->p, REC->p' + ", REC->bytes" * 5 + ", 4, REC->bytes",
+    '"%s %s", __print_symbolic(REC->a, { 1, "one" }, { -1, ((void *)0) }), __print_flags(REC->p, "|", { 1 << 2, "A" })',
+    '"%s %s", __print_hex(REC->bytes, sizeof(int)), __print_array(__get_rel_dynamic_array(d), REC->a, 4)',
+    '"%s %u %*pbl", REC->a > 1 && !REC->p ? "" : __get_bitmask(s), __get_dynamic_array_len(s), 9, REC->bytes',
+)
+
+
+def compile_programs(folder: Path) -> None:
+    for name, command in _BUILDS.items():
+        subprocess.run([*command.split(), "-O2", _SOURCE, "-o", f"{name}.elf"], cwd=folder, check=True)
+    subprocess.run(["dwz", "-m", "shared.elf", "dwz.elf", "dwz-twin.elf"], cwd=folder, check=True)
+    for name in ("split4", "split5"):
+        next(folder.glob("nested.dwo" if name == "split5" else f"{name}*.dwo")).rename(folder / f"{name}.dwo")
+        subprocess.run(["llvm-dwp", f"{name}.dwo", "-o", f"{name}.dwp"], cwd=folder, check=True)
+
+
+def _record_seeds(_: Path) -> Iterator[bytes]:
+    for path in sorted([*ROOT.glob("examples/*.data"), *ROOT.glob("tests/fixtures/*.data")]):
+        if path.is_file():
+            yield _shortened(path.read_bytes())
+
+
+def _shortened(recording: bytes) -> bytes:
+    """Keeps a few records of each type from a little-endian recording."""
+    is_pipe = struct.unpack_from("<Q", recording, 8)[0] == 16
+    start, size = (16, len(recording) - 16) if is_pipe else struct.unpack_from("<QQ", recording, 40)
+    at, kept, seen = start, bytearray(), Counter[tuple[int, int]]()
+    while at < start + size:
+        kind, misc, length = struct.unpack_from("<IHH", recording, at)
+        seen[kind, misc] += 1
+        if seen[kind, misc] <= _RECORDS_OF_EACH_TYPE:
+            kept += recording[at : at + length]
+        at += length
+    head, features = bytearray(recording[:start]), bytearray(recording[at:])
+    if not is_pipe:
+        struct.pack_into("<Q", head, 48, len(kept))
+        for entry in range(0, 16 * int.from_bytes(recording[72:104], "little").bit_count(), 16):
+            struct.pack_into("<Q", features, entry, struct.unpack_from("<Q", features, entry)[0] - size + len(kept))
+    return bytes(head + kept + features)
+
+
+def _tracepoint_seeds(_: Path) -> Iterator[bytes]:
+    tracing_data = read_recording(str(ROOT / "tests/fixtures/tracepoints.data")).features.tracing_data
+    recorded = re.findall(rb"name: .*?\nprint fmt: .*?\n", tracing_data, re.DOTALL)
+    written = [f"{_FIELDS}\nprint fmt: {print_format}\n".encode() for print_format in _PRINT_FORMATS]
+    payload = _words(0, 3, 5, 2, 7, 48 | 8 << 16 | (8 | 8 << 16) << 32) + b"a string" + bytes(range(10))
+    yield tracing_data[:4096]
+    yield from (MARKER.join([b"", source, payload]) for source in recorded + written)
+
+
+def _elf_seeds(programs: Path) -> Iterator[bytes]:
+    return (path.read_bytes() for path in sorted(programs.iterdir()))
+
+
+def _dwarf_seeds(programs: Path) -> Iterator[bytes]:
+    for path in sorted(programs.glob("*.elf")):
+        elf = ElfFile.open(path)
+        split = [split_sections(ElfFile.open(dwo)) for dwo in programs.glob(f"{path.stem}*.dwo")]
+        link = supplement_link(elf)
+        files = (
+            _all_sections(elf),
+            split[0] if split else DwarfSections(False),
+            _all_sections(ElfFile.open(programs / link[0])) if link else DwarfSections(False),
+        )
+        sections = [section for file in files for section in file[1:]]
+        yield MARKER.join([_words(elf.big_endian, 1), _words(*_code_addresses(elf)), *sections])
+
+
+def _cfi_seeds(programs: Path) -> Iterator[bytes]:
+    stack_start = 0x7000_0000
+    for elf in map(ElfFile.open, sorted(programs.glob("*.elf"))):
+        for section in filter(None, map(elf.section, (".eh_frame", ".debug_frame"))):
+            flags = (elf.big_endian, elf.is_64, elf.machine == EM_AARCH64, section.name == ".eh_frame")
+            settings = _words(sum(flag << bit for bit, flag in enumerate(flags)), section.addr)
+            registers = _words(*[stack_start] * 32)
+            yield MARKER.join([settings, elf.section_data(section), registers, _words(*_code_addresses(elf))])
+
+
+def _all_sections(elf: ElfFile) -> DwarfSections:
+    return SectionReader(elf).read(DwarfSections._fields[1:])
+
+
+def _code_addresses(elf: ElfFile) -> list[int]:
+    code = [section for section in elf.sections if section.flags & SHF_EXECINSTR]
+    return [address for section in code for address in range(section.addr, section.addr + section.size, 11)]
+
+
+def _words(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
+    "records": _record_seeds,
+    "elf": _elf_seeds,
+    "dwarf": _dwarf_seeds,
+    "cfi": _cfi_seeds,
+    "tracepoints": _tracepoint_seeds,
+}
+"""Each takes the folder that `compile_programs` filled."""
