@@ -1,12 +1,12 @@
 """Parts: a recording's tracing data; one event's format; a payload."""
 
 import numpy as np
+from seeds import MARKER
 
 from offperf.model.strings import decode_name
 from offperf.perfdata.tracepoints.event_format import TraceFormat
 from offperf.perfdata.tracepoints.fields import Kernel
 from offperf.perfdata.tracepoints.tracing_data import TraceFormats
-from seeds import MARKER
 
 _FIELDS_USED = 12
 

@@ -73,7 +73,9 @@ class ElfWriter:
         header_size, segment_size, section_size = (64, 56, 64) if self.is_64 else (52, 32, 40)
         header = e.ELF_MAGIC + bytes([1 + self.is_64, 1 + self.big_endian, 1]) + bytes(9)
         header += self.pack("HHIAAAI", self.kind, self.machine, 1, 0, header_size, len(image), 0)
-        header += self.pack("6H", header_size, segment_size, len(segments), section_size, len(sections), len(sections) - 1)
+        header += self.pack(
+            "6H", header_size, segment_size, len(segments), section_size, len(sections), len(sections) - 1
+        )
         header += b"".join(segments)
         return header + bytes(image[len(header) :]) + headers
 

@@ -22,9 +22,13 @@ def load(recording, cache=None, **options):
 def names_in(profile):
     """`name+0xOFFSET` for each sample, or the Cause for its having none."""
     symbols, ids = profile.symbols, profile.samples.location
-    rows = zip(*(column(ids).tolist() for column in (symbols.function_of, symbols.elf_vaddr_of, symbols.cause_of)), strict=True)
+    rows = zip(
+        *(column(ids).tolist() for column in (symbols.function_of, symbols.elf_vaddr_of, symbols.cause_of)), strict=True
+    )
     return [
-        Cause(cause) if cause else f"{symbols.functions[function].name}+{address - symbols.functions[function].start:#x}"
+        Cause(cause)
+        if cause
+        else f"{symbols.functions[function].name}+{address - symbols.functions[function].start:#x}"
         for function, address, cause in rows
     ]
 
