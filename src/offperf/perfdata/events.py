@@ -12,12 +12,16 @@ from offperf.perfdata.recording import Event
 from offperf.perfdata.records import Record
 
 _UPDATE_NAME = 2
+_HIPERF_FEATURE = 192
 
 
 def describe_events(container: Container, features: Features, updates: Iterable[Record]) -> list[Event]:
     event_of_id = {event_id: index for index, (_, ids) in enumerate(container.attrs) for event_id in ids}
     names: dict[int | None, str] = {}
     for index, description in enumerate(features.event_descriptions):
+        # hiperf has its own words for the standard events, such as hw-cpu-cycles; perf shows perf's.
+        if _HIPERF_FEATURE in features and description.attr.type != EventType.TRACEPOINT:
+            continue
         names.setdefault(event_of_id.get(description.ids[0]) if description.ids else index, description.name)
     for update in updates:
         reader = update.reader()
