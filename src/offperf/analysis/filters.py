@@ -109,10 +109,7 @@ def _symbols_match(profile: ResolvedProfile, filters: Filters, locations: I32) -
     addresses = profile.locations.runtime_addr[locations]
     for text in filters.symbols:
         with suppress(ValueError, OverflowError):
-            address = np.uint64(int(text, 16))
-            starts = np.array([function.start for function in symbols.functions] + [0], np.uint64)[functions]
-            at_start = addresses - (symbols.elf_vaddr_of(locations) - starts) == address
-            mask |= (addresses - address < filters.address_range) | (at_start & (functions >= 0))
+            mask |= addresses - np.uint64(int(text, 16)) < filters.address_range
     return mask
 
 

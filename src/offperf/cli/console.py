@@ -73,7 +73,10 @@ class Console:
     def write(self, data: "bytes | U8", *, colored: bool = False) -> None:
         if self._output is None:
             self._output = self._open_output()
-        self._output.write(
+        rest = memoryview(harmless(bytes(data)) if self.on_terminal else data if isinstance(data, bytes) else data.data)
+        # With PYTHONUNBUFFERED set, a write may take only a part.
+        while rest:
+            rest = rest[self._output.write(rest) :]
             harmless(bytes(data), colored=colored)
             if self.on_terminal
             else data

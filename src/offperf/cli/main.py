@@ -34,6 +34,9 @@ def main(argv: Sequence[str]) -> int:
             console.end_output()
         console.print_findings()
     except BrokenPipeError:
+        # Leaving the pager early is no reason to miss a warning; `| head` wants silence.
+        if console.on_terminal:
+            console.print_findings()
         return 0
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED

@@ -104,7 +104,9 @@ class FieldChoice:
         if not entries and not colon:
             raise UsageError("-F needs at least one field", remedy="To hide one kind of event, write as in -F trace:")
         for kind in [prefix] if colon else _DEFAULTS:
-            self._asked.setdefault(kind, set())
+            # As in perf, +flags alone leaves the defaults that depend on the samples in force.
+            if entries != ["+flags"]:
+                self._asked.setdefault(kind, set())
             if True not in relative:
                 self._fields[kind], self._asked[kind] = set(), set()
             for entry in entries:
@@ -121,7 +123,7 @@ class FieldChoice:
             raise UsageError(f"offperf script does not have perf's '{name}' field", remedy="Use perf script for it.")
         elif kind in _ONLY_FOR.get(name, _DEFAULTS):
             self._fields[kind].add(name)
-            self._asked[kind].add(name)
+            self._asked.get(kind, set()).add(name)
         elif named:
             raise UsageError(
                 f"the '{name}' field is not for {kind}: events", remedy=f"Write -F {_ONLY_FOR[name][0]}:{name}"

@@ -1,0 +1,47 @@
+# `make demo` and `make test` need only Python 3.11 or later, make and a C++ compiler.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find native -type f)
+DEMO := --symfs examples/symfs --kallsyms examples/kallsyms
+
+.PHONY: help demo test lint format bench clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: $(VENV)/.installed ## Report on the recordings in examples/, and write demo.html
+	$(BIN)/offperf --no-pager report --stdio -i examples/before.data $(DEMO) --inline --no-children --percent-limit 8 \
+		--dsos ledger,libcodec.so -g graph,3,callee
+	$(BIN)/offperf export -i examples/before.data $(DEMO) --inline -o demo.html
+	@echo "Open demo.html in a browser, or run: $(BIN)/offperf report -i examples/before.data $(DEMO)"
+
+test: $(VENV)/.installed-dev ## Run the tests
+	$(BIN)/python -m pytest -n auto $(PYTEST_ARGS)
+
+lint: $(VENV)/.installed-dev ## Check style, types and the layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.installed-dev ## Format the Python code
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: $(VENV)/.installed ## Record workloads and time offperf beside perf (BENCH_ARGS=--help)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+clean: ## Remove the environment and all that was built
+	rm -rf $(VENV) build dist demo.html benchmarks/work
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: $(BUILD_INPUTS) | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	@touch $(VENV)/.installed $@
