@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find native -type f)
+# An ordinary install compiles the modules; an editable one must be told to where Python writes no bytecode itself.
+COMPILE := @$(BIN)/python -m compileall -q src
 DEMO := --symfs examples/symfs --kallsyms examples/kallsyms
 
 .PHONY: help demo test lint format bench clean
@@ -17,6 +19,7 @@ demo: $(VENV)/.installed ## Report on the recordings in examples/, and write dem
 	@echo "Open demo.html in a browser, or run: $(BIN)/offperf report -i examples/before.data $(DEMO)"
 
 test: $(VENV)/.installed-dev ## Run the tests
+	$(COMPILE)
 	$(BIN)/python -m pytest -n auto $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev ## Check style, types and the layers
@@ -30,6 +33,7 @@ format: $(VENV)/.installed-dev ## Format the Python code
 	$(BIN)/ruff check --fix .
 
 bench: $(VENV)/.installed ## Record workloads and time offperf beside perf (BENCH_ARGS=--help)
+	$(COMPILE)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 clean: ## Remove the environment and all that was built

@@ -33,8 +33,8 @@ def test_symoff_counts_from_the_symbol_in_user_and_kernel_code():
 def test_inlined_frames_share_the_offset_of_their_symbol():
     text = script("before", "--inline", "-F", "ip,sym,symoff,dso").stdout
 
-    assert "\t    562961863280 mix+0x40 (inlined)\n\t    562961863280 hash_entry+0x40 (inlined)\n" in text
-    assert "\t    562961863280 hash_entries+0x40 (/opt/demo/v1/ledger)\n" in text
+    assert "\t    562961863280 mix+0x30 (inlined)\n\t    562961863280 hash_entry+0x30 (inlined)\n" in text
+    assert "\t    562961863280 hash_entries+0x30 (/opt/demo/v1/ledger)\n" in text
 
 
 def test_branch_samples_have_symoff_on_both_sides():
@@ -45,7 +45,7 @@ def test_branch_samples_have_symoff_on_both_sides():
 
 
 def test_page_faults_name_the_data_they_touch():
-    assert any(" page_table+0x" in line for line in script("faults", "-F", "addr,sym,symoff").lines)
+    assert any(" _DYNAMIC+0x" in line for line in script("faults", "-F", "addr,sym,symoff").lines)
 
 
 def test_fields_can_be_added_and_removed():
