@@ -73,16 +73,12 @@ class Console:
     def write(self, data: "bytes | U8", *, colored: bool = False) -> None:
         if self._output is None:
             self._output = self._open_output()
-        rest = memoryview(harmless(bytes(data)) if self.on_terminal else data if isinstance(data, bytes) else data.data)
+        if self.on_terminal:
+            data = harmless(bytes(data), colored=colored)
+        rest = memoryview(data) if isinstance(data, bytes) else data.data
         # With PYTHONUNBUFFERED set, a write may take only a part.
         while rest:
             rest = rest[self._output.write(rest) :]
-            harmless(bytes(data), colored=colored)
-            if self.on_terminal
-            else data
-            if isinstance(data, bytes)
-            else data.data
-        )
 
     def write_text(self, text: str, *, colored: bool = False) -> None:
         self.write(text.encode("utf-8", "surrogateescape"), colored=colored)
