@@ -13,6 +13,7 @@ COMMANDS = {
     "report": "show where the samples fell, with call graphs",
     "script": "print each sample",
     "annotate": "show the cost of each instruction and source line of a function",
+    "export": "write a flame graph, or the profile in another tool's format",
     "evlist": "list the recorded events",
     "buildid-list": "list the build ids of the recorded binaries",
 }

@@ -1,7 +1,7 @@
 """Column types, and the few operations on columns that NumPy lacks."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ I32: TypeAlias = NDArray[np.int32]
 I64: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Integers: TypeAlias = NDArray[np.integer[Any]]
+_Value = TypeVar("_Value", bound=Hashable)
 
 NO_ID = -1
 """In a column of ids: there is no such row."""
@@ -71,3 +72,10 @@ def take_runs(starts: I64, runs: Integers) -> tuple[I64, I64]:
     lengths = starts[runs + 1] - starts[runs]
     new_starts = starts_of(lengths)
     return np.arange(new_starts[-1]) + np.repeat(starts[runs] - new_starts[:-1], lengths), new_starts
+
+
+def distinct_values(values: Iterable[_Value]) -> tuple[list[_Value], I32]:
+    """Each different value once, in order of first appearance, and which of those each value is."""
+    known: dict[_Value, int] = {}
+    ids = np.array([known.setdefault(value, len(known)) for value in values], np.int32)
+    return list(known), ids

@@ -107,3 +107,8 @@ def render(parts: Iterable[Part], rows: int) -> Strings:
 def interleave(sources: Sequence[Strings], source_of_row: I32) -> Strings:
     """Merges columns: each row takes the next unused string of its source."""
     return Strings(*_native.interleave(list(sources), source_of_row))
+
+
+def valid_text(name: str) -> str:
+    """For formats that hold only Unicode: bytes that are not UTF-8 are spelled out, as in `\\xff`."""
+    return name if name.isascii() else encode_name(name).decode("utf-8", "backslashreplace")

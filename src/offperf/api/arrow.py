@@ -1,0 +1,83 @@
+"""Stack tables as Arrow tables. Importing this module needs PyArrow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offperf.analysis.stack_table import StackTable, Weights
+from offperf.model.columns import I32, Integers, distinct_values
+from offperf.model.errors import OffperfError
+
+try:
+    import pyarrow as pa
+except ImportError as error:
+    raise OffperfError(
+        "data frames and Parquet need PyArrow", remedy='Install it with pip install ".[arrow]" in a clone of offperf.'
+    ) from error
+
+__all__ = ["SampleBatches", "pa"]
+
+SCHEMA_METADATA = {"offperf.schema_version": "1"}
+"""The version rises when a column goes or changes its meaning, not when one is added."""
+
+_ROWS_PER_BATCH = 1 << 16
+
+
+class Names:
+    """Makes dictionary-encoded columns, whose values pandas wants distinct."""
+
+    def __init__(self, names: Sequence[str | None]) -> None:
+        known = [number for number, name in enumerate(names) if name is not None]
+        values, ids = distinct_values(names[number] for number in known)
+        self._values = pa.array(values, pa.string())
+        self._index: I32 = np.full(len(names) + 1, -1, np.int32)
+        self._index[known] = ids
+
+    def at(self, ids: Integers) -> Any:
+        """Null for the id -1."""
+        return pa.DictionaryArray.from_arrays(null_if(self._index[ids], -1), self._values)
+
+
+def null_if(values: NDArray[Any], missing: int) -> Any:
+    return pa.array(values, mask=values == missing)
+
+
+class SampleBatches:
+    """A row for each row of a table's weights."""
+
+    def __init__(self, table: StackTable) -> None:
+        self._table = table
+        self._stacks = table.function_stacks()
+        self._sampled = table.sampled_functions()
+        functions = table.functions
+        self._events = Names([event.name for event in table.events])
+        self._comms = Names([thread.comm for thread in table.threads])
+        self._pids = np.array([thread.pid for thread in table.threads], np.int32)
+        self._tids = np.array([thread.tid for thread in table.threads], np.int32)
+        self._dsos = Names([table.binaries[function.binary].name for function in functions])
+        self._symbols = Names([function.name if function.resolved else None for function in functions])
+        self._frames = Names([function.name for function in functions])
+
+    def __iter__(self) -> Any:
+        """There is always a batch, so that there is a schema."""
+        weights = self._table.weights
+        for first in range(0, max(weights.size, 1), _ROWS_PER_BATCH):
+            yield self._batch(weights.take(slice(first, first + _ROWS_PER_BATCH)))
+
+    def _batch(self, weights: Weights) -> Any:
+        stacks, sampled = self._stacks.take(weights.stack), self._sampled[weights.stack]
+        columns = {
+            "time": null_if(weights.time_ns.view(np.int64), 0),
+            "event": self._events.at(weights.event),
+            "comm": self._comms.at(weights.thread),
+            "pid": self._pids[weights.thread],
+            "tid": self._tids[weights.thread],
+            "cpu": null_if(weights.cpu, -1),
+            "period": weights.period.view(np.int64),
+            "dso": self._dsos.at(sampled),
+            "symbol": self._symbols.at(sampled),
+            "stack": pa.ListArray.from_arrays(stacks.starts.astype(np.int32), self._frames.at(stacks.items)),
+        }
+        return pa.record_batch(columns).replace_schema_metadata(SCHEMA_METADATA)

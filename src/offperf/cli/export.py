@@ -1,0 +1,54 @@
+"""`offperf export`."""
+
+import argparse
+
+from offperf.analysis.call_stacks import DEFAULT_MAX_STACK, StackOptions
+from offperf.analysis.tabulate import TableOptions, stack_table
+from offperf.cli.console import Console
+from offperf.cli.export_formats import FORMATS, STDOUT, Format, check_output, chosen_format, export_file, fitted
+from offperf.cli.filter_options import add_filter_options, filters
+from offperf.cli.parser import CommandParser, whole_number
+from offperf.cli.symbol_options import DEFAULT_INPUT, add_input_option, add_symbol_options, open_profile
+
+EXAMPLES = """
+offperf export --symfs symfs --kallsyms kallsyms -o flame.svg
+offperf export --inline -o cpu.pb.gz
+offperf export --event page-faults --format folded | grep mmap
+offperf export --comms nginx --time 20%-60% -o samples.parquet
+"""
+
+
+def add_arguments(parser: CommandParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", metavar="FILE", default=STDOUT, help="the file to write (default: stdout); .gz compresses")
+    formats = ", ".join(f"{entry.name} ({entry.suffixes[0]})" for entry in FORMATS.values())
+    add("--format", metavar="FORMAT", help=f"{formats}; by default it follows from the file's name")
+    add_table_options(parser)
+
+
+def add_table_options(parser: CommandParser) -> None:
+    add_input_option(parser)
+    add = parser.add_argument
+    add("-e", "--event", metavar="NAME", help="only this event")
+    add("--inline", action=argparse.BooleanOptionalAction, help="expand inlined functions (default: in DWARF stacks)")
+    add("--max-stack", type=whole_number, default=DEFAULT_MAX_STACK, metavar="N", help="frames to keep (default 127)")
+    add("-q", "--quiet", action="store_true", help="print no warnings")
+    add("-v", "--verbose", action="store_true", help="print notes as well as warnings")
+    add_filter_options(parser)
+    add_symbol_options(parser)
+
+
+def run(args: argparse.Namespace, console: Console) -> None:
+    export(args, chosen_format(args.format, args.output), args.output, console)
+
+
+def export(args: argparse.Namespace, entry: Format, path: str, console: Console) -> None:
+    console.quiet, console.verbose = args.quiet, args.verbose
+    write = entry.writer()
+    check_output(path, entry, [args.input or DEFAULT_INPUT], console)
+    options = TableOptions(filters(args), StackOptions(args.max_stack, args.inline, entry.detailed), args.event)
+    profile = open_profile(args, console)
+    table = fitted(stack_table(profile, options), entry, console)
+    console.progress(f"Writing {entry.name}", 0, 0)
+    with export_file(path, entry, console) as file:
+        write(table, file)

@@ -1,0 +1,104 @@
+"""The export formats, and where a command's export goes."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, NamedTuple
+
+from offperf.analysis.stack_table import StackTable
+from offperf.cli.console import Console
+from offperf.model.atomic_file import atomic_file
+from offperf.model.errors import UsageError, unknown_name
+
+STDOUT = "-"
+
+
+class Format(NamedTuple):
+    name: str
+    suffixes: tuple[str, ...]
+    one_event: bool = False
+    detailed: bool = False
+    """Whether it holds lines and addresses."""
+    is_text: bool = True
+    compresses_itself: bool = False
+
+    def writer(self) -> Callable[[StackTable, IO[bytes]], None]:
+        """Fails if the format needs an extra that is not installed."""
+        module = "offperf.html.page" if self.name == "html" else f"offperf.export.{self.name}"
+        write: Callable[[StackTable, IO[bytes]], None] = importlib.import_module(module).write
+        return write
+
+
+FORMATS = {
+    entry.name: entry
+    for entry in (
+        Format("folded", (".folded", ".collapsed"), one_event=True),
+        Format("svg", (".svg",), one_event=True),
+        Format("pprof", (".pb.gz", ".pprof", ".pb", ".prof"), detailed=True, is_text=False, compresses_itself=True),
+        Format("speedscope", (".speedscope.json", ".speedscope")),
+        Format("firefox", (".firefox.json", ".fxprof.json", ".profile.json"), detailed=True),
+        Format("parquet", (".parquet",), is_text=False),
+    )
+}
+
+
+def chosen_format(name: str | None, path: str) -> Format:
+    """The one named, or else the one that the file's name implies."""
+    if name is not None:
+        if name not in FORMATS:
+            raise unknown_name("format", name, FORMATS)
+        return FORMATS[name]
+    dotted = f".{os.path.basename(path).lower()}"
+    for entry in FORMATS.values():
+        if dotted.endswith(entry.suffixes) or dotted.removesuffix(".gz").endswith(entry.suffixes):
+            return entry
+    cause = "no format is given" if path == STDOUT else f"the name '{path}' does not tell the format"
+    known = ", ".join(f"{entry.name} ({entry.suffixes[0]})" for entry in FORMATS.values())
+    raise UsageError(cause, remedy=f"Give --format, or -o with a name that ends as one of these does: {known}.")
+
+
+def check_output(path: str, entry: Format, inputs: Iterable[str], console: Console) -> None:
+    """Refuses a hopeless destination before the long work starts."""
+    if path == STDOUT:
+        if console.on_terminal and not entry.is_text:
+            raise UsageError(f"{entry.name} is not text", remedy="Name a file with -o, or redirect the output.")
+    elif os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        cause = "it is a directory" if os.path.isdir(path) else "its directory does not exist"
+        raise UsageError(cause, path=path, remedy="Name a file in an existing directory.")
+    elif os.path.isfile(path) and any(os.path.exists(given) and os.path.samefile(given, path) for given in inputs):
+        raise UsageError("the output would replace the recording", path=path, remedy="Choose another name.")
+
+
+@contextmanager
+def export_file(path: str, entry: Format, console: Console) -> Iterator[IO[bytes]]:
+    """A name that ends in .gz is compressed."""
+    if path == STDOUT and console.on_terminal:
+        from io import BytesIO
+
+        yield (shown := BytesIO())
+        console.write(shown.getvalue())
+    elif path == STDOUT:
+        console.write(b"")  # Has the console flush stdout, and report a failure to.
+        yield sys.stdout.buffer
+    elif path.lower().endswith(".gz") and not entry.compresses_itself:
+        import gzip
+
+        with atomic_file(path) as file, gzip.open(file, "wb", compresslevel=4) as compressed:
+            yield compressed  # type: ignore[misc]
+    else:
+        with atomic_file(path) as file:
+            yield file
+
+
+def fitted(table: StackTable, entry: Format, console: Console) -> StackTable:
+    """Only the first event, for a format that holds one."""
+    if not table.weights.size:
+        raise UsageError("there are no samples to export", remedy="Check the recording, the filters and --event.")
+    if not entry.one_event or len(table.events) == 1:
+        return table
+    first, *others = (event.name for event in table.events)
+    if not console.quiet:
+        console.tell(f"warning: {entry.name} holds one event, so this is {first}; --event chooses {', '.join(others)}")
+    return table._replace(events=table.events[:1], weights=table.weights.take(table.weights.event == 0))

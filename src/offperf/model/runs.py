@@ -1,0 +1,76 @@
+"""Many short lists of ids in two columns, as stacks are kept."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.model.columns import I32, I64, NO_ID, Integers, group_rows, starts_of, take_runs
+from offperf.model.strings import Strings
+
+
+class Tree(NamedTuple):
+    """Nodes are in order of depth: those at depth D are `level_starts[D]:level_starts[D + 1]`."""
+
+    parent: I32
+    label: I32
+    level_starts: I64
+    node_of_run: I32
+
+
+class Runs(NamedTuple):
+    """The i-th run is `items[starts[i]:starts[i + 1]]`."""
+
+    starts: I64
+    items: I32
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def firsts(self) -> I32:
+        """No run may be empty."""
+        return self.items[self.starts[:-1]]
+
+    def take(self, runs: Integers) -> "Runs":
+        positions, starts = take_runs(self.starts, runs)
+        return Runs(starts, self.items[positions])
+
+    def mapped(self, new_id_of_item: Integers) -> "Runs":
+        return Runs(self.starts, new_id_of_item.astype(np.int32)[self.items])
+
+    def reversed(self) -> "Runs":
+        """Each run from its other end."""
+        mirror = np.repeat(self.starts[:-1] + self.starts[1:] - 1, np.diff(self.starts))
+        return Runs(self.starts, self.items[mirror - np.arange(len(self.items))])
+
+    def followed_by(self, other: "Runs") -> "Runs":
+        """Each run, and then the same run of `other`."""
+        items = np.insert(self.items, np.repeat(self.starts[1:], np.diff(other.starts)), other.items)
+        return Runs(self.starts + other.starts, items)
+
+    def ending_in(self, last_items: Integers) -> "Runs":
+        return self.followed_by(Runs(np.arange(self.size + 1), last_items.astype(np.int32)))
+
+    def distinct(self) -> tuple["Runs", I32]:
+        """Each different run once, and which of those each run is."""
+        raw = Strings(np.ascontiguousarray(self.items).view(np.uint8), self.starts * self.items.itemsize)
+        groups = group_rows(raw.ids())
+        return self.take(groups.first_row), groups.of_row
+
+    def tree(self) -> Tree:
+        """Merges runs for as long as they end alike: the last items become the roots."""
+        lengths = np.diff(self.starts)
+        node_of_run = np.full(self.size, NO_ID, np.int32)
+        parents, labels = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+        unfinished, node_count = np.arange(self.size), 0
+        for depth in range(lengths.max(initial=0)):
+            unfinished = unfinished[lengths[unfinished] > depth]
+            parent, label = node_of_run[unfinished], self.items[self.starts[unfinished + 1] - 1 - depth]
+            nodes = group_rows(parent, label)
+            parents.append(parent[nodes.first_row])
+            labels.append(label[nodes.first_row])
+            node_of_run[unfinished] = nodes.of_row + node_count
+            node_count += nodes.size
+        level_starts = starts_of([len(level) for level in labels[1:]])
+        return Tree(np.concatenate(parents), np.concatenate(labels), level_starts, node_of_run)
