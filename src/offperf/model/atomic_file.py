@@ -1,0 +1,37 @@
+"""Output files that appear whole or not at all."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from offperf.model.errors import OffperfError
+
+
+@contextmanager
+def atomic_file(path: str, *, private: bool = False) -> Iterator[BinaryIO]:
+    """An error or Ctrl-C leaves whatever was at `path`. A `private` file is readable by its owner only.
+
+    A pipe or a device, such as /dev/stdout, cannot be replaced and is written directly.
+    """
+    try:
+        if os.path.exists(path) and not stat.S_ISREG(os.stat(path).st_mode):
+            with open(path, "wb") as stream:
+                yield stream
+            return
+        target = os.path.realpath(path)
+        partial = os.path.join(os.path.dirname(target), f".offperf-{os.urandom(6).hex()}.partial")
+        mode = 0o600 if private else 0o666
+        try:
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+                yield stream
+            os.replace(partial, target)
+        finally:
+            with suppress(OSError):
+                os.unlink(partial)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        remedy = "Name a file in a directory that exists, is writable and has room."
+        raise OffperfError(f"cannot write it: {error.strerror or error}", path=path, remedy=remedy) from error
