@@ -13,6 +13,7 @@ from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 
 if TYPE_CHECKING:
+    from offperf.analysis.doctor.result import Checkup
     from offperf.api.report import Report
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -50,6 +51,15 @@ class Profile:
         from offperf.api.tracepoints import trace_columns
 
         return trace_columns(self._resolved, event)
+
+    def doctor(self, *, percent_limit: float = 1.0) -> "Checkup":
+        """Why names are missing or stacks are cut, by share of the profile, with remedies.
+
+        What affects less than `percent_limit` of the profile is among the `findings`, but not the `problems`.
+        """
+        from offperf.analysis.doctor.checkup import check_up
+
+        return check_up(self._resolved, percent_limit=percent_limit)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

@@ -14,6 +14,7 @@ COMMANDS = {
     "script": "print each sample",
     "annotate": "show the cost of each instruction and source line of a function",
     "export": "write a flame graph, or the profile in another tool's format",
+    "doctor": "explain missing names and cut stacks, and what to do about them",
     "evlist": "list the recorded events",
     "buildid-list": "list the build ids of the recorded binaries",
 }

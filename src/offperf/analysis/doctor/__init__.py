@@ -1,0 +1,1 @@
+"""Explains what a profile lacks, how much that matters, and what to do."""

@@ -1,0 +1,107 @@
+"""Finds the binaries that break frame-pointer stacks, by reading the code of some of their functions."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from offperf.analysis.doctor.commands import Commands
+from offperf.analysis.doctor.names import about
+from offperf.analysis.doctor.result import Finding
+from offperf.analysis.doctor.shares import Shares
+from offperf.arch.disassembly import Disassembler, Flow
+from offperf.arch.registers import Arch, arch_of_elf
+from offperf.model.columns import NO_ID, U64
+from offperf.model.errors import SymbolFileError
+from offperf.model.tables import BinaryKind
+from offperf.objfile.cfi import function_ranges
+from offperf.perfdata.attr import BRANCH_CALL_STACK, EventAttr, SampleField
+from offperf.resolve.images import Image
+from offperf.resolve.profile import ResolvedProfile
+
+_FUNCTIONS_JUDGED = 12
+_FUNCTIONS_READ = 64
+_BYTES_READ = 1024
+_RISCV_SET_UP = r"(c\.)?addi(4spn)? s0, sp"
+_SETS_UP_A_FRAME = {
+    Arch.X86_64: r"mov rbp, rsp|lea rbp, \[rsp",
+    Arch.I386: r"mov ebp, esp",
+    Arch.AARCH64: r"(mov|add) (x29|fp), sp|sub (x29|fp), sp",
+    Arch.RISCV64: _RISCV_SET_UP,
+    Arch.RISCV32: _RISCV_SET_UP,
+}
+_C_LIBRARY = re.compile(r"libc[.-]|libpthread[.-]|ld-(musl|linux|2)")
+
+
+def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: Commands) -> Iterator[Finding]:
+    walked = np.array([_walks_frame_pointers(event.attr) for event in profile.recording.events])[shares.case_event]
+    if not walked.any():
+        return
+    symbols = profile.symbols
+    binary = symbols.binary_of(shares.entry_location)
+    # Every stack starts in the C library, and loses nothing of interest there.
+    counted = np.array([not _C_LIBRARY.match(known.name) for known in profile.binaries] + [False])[binary]
+    counted[shares.first_user_entries()] = True
+    percents = shares.percent_by_id(np.where(counted & walked[shares.entry_case], binary, NO_ID), len(profile.binaries))
+    weights = np.bincount(shares.entry_location, shares.case_percent[shares.entry_case])[shares.locations]
+    hottest_first = shares.locations[np.argsort(-weights, kind="stable")]
+    binary_of_hottest = symbols.binary_of(hottest_first)
+    for number in np.flatnonzero(percents).tolist():
+        image = symbols.image(number)
+        if image.binary.kind is not BinaryKind.USER:
+            continue
+        verdicts = _keep_frame_pointers(image, symbols.elf_vaddr_of(hottest_first[binary_of_hottest == number]))
+        if 2 * sum(verdicts) < len(verdicts):
+            message = (
+                f"It is built without frame pointers ({verdicts.count(False)} of {len(verdicts)} functions examined "
+                "have none), so the callers of its code are missing or wrong."
+            )
+            remedy = "Build it with -fno-omit-frame-pointer (Rust: -C force-frame-pointers=yes), or unwind with DWARF."
+            steps = (commands.record("--call-graph", "dwarf"),)
+            found = about(image, Finding("no-frame-pointers", "", message, remedy, steps, float(percents[number])))
+            # Most distributions build their C library so, and few users can change that.
+            yield found._replace(tried=(), is_problem=not _C_LIBRARY.match(image.binary.name))
+
+
+def _walks_frame_pointers(attr: EventAttr) -> bool:
+    in_another_way = attr.has(SampleField.STACK_USER) or attr.branch_sample_type & BRANCH_CALL_STACK
+    return attr.has(SampleField.CALLCHAIN) and not in_another_way and not attr.flag("exclude_callchain_user")
+
+
+def _keep_frame_pointers(image: Image, sampled: U64) -> list[bool]:
+    """For some functions that make calls; compilers give the others no frame, whatever they are told."""
+    elf = image.runtime_elf
+    arch = arch_of_elf(elf.machine, elf.is_64) if elf else Arch.UNKNOWN
+    if elf is None or arch not in _SETS_UP_A_FRAME:
+        return []
+    starts, ends = image.symbols.start, image.symbols.end
+    with suppress(SymbolFileError):
+        if len((described := function_ranges(elf)).starts):
+            starts, ends = described
+    rows = np.searchsorted(starts, sampled, "right") - 1
+    hit = rows[rows >= 0][sampled[rows >= 0] < ends[rows[rows >= 0]]].tolist()
+    spread = range(0, len(starts), len(starts) // _FUNCTIONS_READ + 1)
+
+    def verdicts(chosen: Iterable[int]) -> list[bool]:
+        spans = ((starts.item(row), ends.item(row)) for row in islice(dict.fromkeys(chosen), _FUNCTIONS_READ))
+        judged = (_keeps_frame_pointer(image, arch, *span) for span in spans if span[0] != elf.entry)
+        return list(islice((verdict for verdict in judged if verdict is not None), _FUNCTIONS_JUDGED))
+
+    return verdicts(hit) or verdicts(spread)
+
+
+def _keeps_frame_pointer(image: Image, arch: Arch, start: int, end: int) -> bool | None:
+    """None for a leaf, and for a piece that a compiler split off, which runs in its function's frame."""
+    symbol = image.symbol_at(start)
+    if symbol and ".cold" in symbol.name:
+        return None
+    code = image.read_code(start, min(end - start, _BYTES_READ))
+    sets_up = calls = False
+    for instruction in Disassembler(arch, intel=True).disassemble(code, start):
+        sets_up |= bool(re.match(_SETS_UP_A_FRAME[arch], instruction.text))
+        calls |= instruction.flow is Flow.CALL
+        if sets_up:
+            return True
+    return False if calls else None

@@ -1,0 +1,100 @@
+"""How much of a profile some addresses account for."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offperf.analysis.call_stacks import stack_locations
+from offperf.analysis.filters import Filters, distinct_ids, select_samples
+from offperf.model.columns import I32, I64, NO_ID, U8, U64_MASK, Integers, Mask, group_rows
+from offperf.model.tables import AddressKind, CpuMode
+from offperf.resolve.profile import ResolvedProfile
+
+_DEEPEST_STACK = 8192
+"""A record has room for no longer a chain."""
+
+
+class Share(NamedTuple):
+    samples: int
+    self_percent: float
+    percent: float
+
+
+class Shares:
+    """Samples that agree in location, stack and the stack's end form a *case*. An *entry* is one address of a case."""
+
+    def __init__(self, profile: ResolvedProfile, filters: Filters) -> None:
+        self._profile = profile
+        chosen = select_samples(profile, filters)
+        self.sample_count = len(chosen)
+        location = profile.samples.location[chosen]
+        stack, end = np.full(len(chosen), NO_ID, np.int32), np.zeros(len(chosen), np.uint8)
+        if profile.has_stacks:
+            stack, end = profile.stacks.of_sample[chosen], profile.stacks.end_of_sample[chosen]
+        cases = group_rows(location, stack, end, profile.samples.event[chosen])
+        first = cases.first_row
+        self.case_event = profile.samples.event[chosen[first]]
+        self.case_end: U8 = end[first]
+        self.case_location: I32 = location[first]
+        self.case_samples = cases.row_counts()
+        self.case_percent: NDArray[np.float64] = np.asarray(
+            np.bincount(cases.of_row, _percent_of_samples(profile, chosen), cases.size), np.float64
+        )
+        self.entry_case, self.entry_location = self._entries(stack[first])
+        self.locations = distinct_ids(self.entry_location, len(profile.locations))
+
+    def by_group(self, group_of_location: Integers) -> dict[int, Share]:
+        """The groups come in the order of `locations`; -1 is in none. A case counts once for each of its groups."""
+        group = np.full(len(self._profile.locations), NO_ID, np.int32)
+        group[self.locations] = group_of_location
+        size = int(group.max(initial=NO_ID)) + 1
+        anywhere = self.percent_by_id(group[self.entry_location], size)
+        own = group[self.case_location] + 1
+        samples, percent = (np.bincount(own, part, size + 1)[1:] for part in (self.case_samples, self.case_percent))
+        present = np.unique(group_of_location[group_of_location >= 0]).tolist()
+        return {at: Share(int(samples[at]), float(percent[at]), float(anywhere[at])) for at in present}
+
+    def of_locations(self, chosen: Mask) -> Share:
+        """`chosen` is in the order of `locations`."""
+        return self.by_group(chosen.astype(np.int32) - 1).get(0, Share(0, 0.0, 0.0))
+
+    def percent_by_id(self, id_of_entry: I32, id_count: int) -> NDArray[np.float64]:
+        rows = np.flatnonzero(id_of_entry >= 0)
+        rows = rows[group_rows(self.entry_case[rows], id_of_entry[rows]).first_row]
+        percent = np.bincount(id_of_entry[rows], self.case_percent[self.entry_case[rows]], id_count)
+        return np.asarray(percent, np.float64)
+
+    def outermost_locations(self) -> I32:
+        """For each case."""
+        return self.entry_location[np.searchsorted(self.entry_case, np.arange(len(self.case_end)), "right") - 1]
+
+    def recorded_depths(self) -> I64:
+        """For each case, how many frames the kernel's own walk gave."""
+        walked = self._profile.locations.kind[self.entry_location] != AddressKind.UNWOUND
+        return np.bincount(self.entry_case[walked], minlength=len(self.case_end)) - 1
+
+    def first_user_entries(self) -> I64:
+        rows = np.flatnonzero(self._profile.locations.cpu_mode[self.entry_location] == CpuMode.USER)
+        return rows[group_rows(self.entry_case[rows]).first_row]
+
+    def _entries(self, stacks: I32) -> tuple[I32, I32]:
+        """Case by case: the sampled address, and then the stack from the innermost frame."""
+        cases = np.arange(len(stacks), dtype=np.int32)
+        if not self._profile.has_stacks:
+            return cases, self.case_location
+        starts, locations = stack_locations(self._profile, stacks, _DEEPEST_STACK)
+        locations = np.insert(locations, starts[:-1], self.case_location)
+        cases = np.repeat(cases, np.diff(starts) + 1)
+        table = self._profile.locations
+        marks_a_cut = (table.runtime_addr == U64_MASK) & (table.kind == AddressKind.UNWOUND)
+        kept = ~marks_a_cut[locations]
+        return cases[kept], locations[kept]
+
+
+def _percent_of_samples(profile: ResolvedProfile, chosen: I64) -> NDArray[np.float64]:
+    """By period, as in a report. Events count in different units, so each weighs as much as its number of samples."""
+    event, period = profile.samples.event[chosen], profile.samples.period[chosen].astype(np.float64)
+    totals = np.bincount(event, period)[event]
+    within_event = np.divide(period * np.bincount(event)[event], totals, out=np.ones(len(chosen)), where=totals > 0)
+    return np.asarray(100 * within_event / max(len(chosen), 1), np.float64)
