@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from offperf.analysis.annotate.names import bare_name
 from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, Cost, PercentType, SourceLine
 
 _NOTABLE_PERCENT = 0.5
@@ -89,11 +90,11 @@ class _Listing:
         moved = instruction.inlined != (previous.inlined if previous else ())
         if moved and instruction.inlined:
             calls = (
-                f"{call.function} at {self._place(call.call_file, call.call_line)}" for call in instruction.inlined
+                f"{bare_name(call.function)} at {self._place(call.call_file, call.call_line)}" for call in instruction.inlined
             )
             yield self._note("inlined: " + " < ".join(calls))
         elif moved:
-            yield self._note(f"back in {self._annotation.symbol}")
+            yield self._note(f"back in {bare_name(self._annotation.symbol)}")
         key = (instruction.file or "", instruction.line)
         line = self._annotation.lines.get(key)
         if line is None or (previous and not moved and key == (previous.file, previous.line)):

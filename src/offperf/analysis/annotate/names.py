@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from offperf.objfile.demangle import demangle
 
@@ -34,33 +35,41 @@ def matching_names(typed: str, names: Iterable[str]) -> set[str]:
     if exact := known & spellings or {name for name in known if name.startswith("_") and demangle(name) == typed}:
         return exact
     word, wanted = longest_word(typed), _squeezed(typed)
-    forms = {name: _shortened_forms(name) for name in known if word in name}
+    forms = {name: set(map(_squeezed, _forms(name))) for name in known if word in name}
     if in_full := {name for name in forms if wanted in forms[name]}:
         return in_full
     endings = tuple(separator + wanted for separator in ("::", ".", "/"))
     return {name for name in forms if any(form.endswith(endings) for form in forms[name])}
 
 
-def _shortened_forms(name: str) -> set[str]:
+@lru_cache(maxsize=4096)
+def bare_name(name: str) -> str:
+    """The scopes and the name, without return type, template arguments or parameters."""
+    return _forms(name)[-1] or name
+
+
+def _forms(name: str) -> tuple[str, ...]:
+    """Ever shorter ways to write a name."""
     whole = _ABI_TAG.sub("", whole_function(name)).replace(_ANONYMOUS, "")
     unqualified = _QUALIFIERS.sub("", whole)
     masked = _OPERATOR.sub(lambda found: "_" * len(found[0]), unqualified)
-    start, end = 0, len(unqualified)
+    start, end, depth = 0, len(masked), 0
     outer: list[int] = []
-    depth = 0
+    opener = ""
     for index, letter in enumerate(masked):
-        if letter in "<([{":
-            if depth == 0 and letter == "(" and masked.endswith(")"):
+        if depth == 0:
+            opener = letter
+            if letter == "(" and masked.endswith(")"):
                 end = index
-            depth += 1
-        elif letter in ">)]}" and depth:
-            depth -= 1
-        elif depth == 0:
+            # A space ends a template's return type, except in `f() const::{lambda()#1}`.
+            elif letter == " " and masked[index - 1] != ")" and not masked.startswith("<", index + 1):
+                start = index + 1
+        depth = max(depth + (letter in "<([{") - (letter in ">)]}"), 0)
+        # Go's receivers, Rust's `<T as Trait>` and C++'s lambdas are scopes.
+        if opener not in "<(" or masked.startswith("<") or (opener == "(" and ".(" in masked):
             outer.append(index)
-    # A space outside all brackets, other than in `f() const::{lambda}`, ends a template's return type.
-    start = max((index + 1 for index in outer if masked[index] == " " and masked[index - 1] != ")"), default=0)
-    bare = "".join(unqualified[index] for index in outer if start <= index < end).removesuffix("::")
-    return {_squeezed(form) for form in (whole, whole[start:], unqualified[start:], unqualified[start:end], bare)}
+    bare = "".join(unqualified[index] for index in outer if start <= index < end).replace(" const::", "::")
+    return whole, whole[start:], unqualified[start:], unqualified[start:end], bare.replace("::::", "::").strip(": ")
 
 
 def _squeezed(name: str) -> str:

@@ -43,9 +43,10 @@ def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: F
     if samples_of.keys() & found:
         return found
 
-    hints = [*_inlining_hints(profile, hits, typed), *unnamed_code_hints(profile, hits)]
+    inlining = _inlining_hints(profile, hits, typed)
+    hints = inlining or unnamed_code_hints(profile, hits)
     similar = _similar(profile, typed, hottest_first)
-    if similar or (hottest_first and not found):
+    if similar or (hottest_first and not found and not inlining):
         kind = "Similar functions with samples" if similar else "The functions with the most samples"
         hints.append(f"{kind}:\n{_listing(profile, similar or hottest_first, samples_of, _LISTED_HINTS * 2)}")
     path, remedy = profile.recording.path, "\n".join(hints) or None
@@ -120,7 +121,7 @@ def _listing(profile: ResolvedProfile, functions: Iterable[int], samples_of: dic
     symbols = profile.symbols
     rows = [(symbols.functions[function], samples_of.get(function, 0)) for function in functions]
     lines = [
-        f"  {shlex.quote(function.name)}  ({symbols.binary_name(function.binary)}, {samples} samples)"
+        f"  {shlex.quote(function.name)}  ({symbols.binary_name(function.binary)}, samples: {samples})"
         for function, samples in rows[:limit]
     ]
     return "\n".join(lines + ([f"  and {len(rows) - limit} more"] if len(rows) > limit else []))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.annotate.code import FunctionCode
-from offperf.arch.disassembly import Flow, Instruction
+from offperf.arch.disassembly import Instruction
 from offperf.arch.gnu_syntax import gnu_spelling
 from offperf.arch.registers import Arch
 from offperf.model.columns import U64_MASK
-from offperf.model.tables import CpuMode
+from offperf.model.tables import BinaryKind, CpuMode
 from offperf.objfile.code_references import Referent, Relocation, module_relocations, referent, slot_content
 from offperf.objfile.demangle import demangle
 from offperf.objfile.elf import ET_REL
@@ -39,14 +39,23 @@ class Describer:
             address, name = relocated.elf_vaddr, self._with_offset(self._readable(relocated.name), relocated.offset)
         else:
             name = None if address is None else self._name_at(address, position)
-        label = " ".join(filter(None, ["" if address is None else f"{address:x}", name and f"<{name}>"]))
+        shown = address
+        if address is not None and not relocated and self._lies_outside_the_module(address):
+            address, shown = None, self._runtime_addr(address)
+        label = " ".join(filter(None, ["" if shown is None else f"{shown:x}", name and f"<{name}>"]))
         spelled = _LAST_NUMBER.search(operands)
         if instruction.target is not None and spelled and int(spelled[1], 0) == instruction.target:
             operands = operands[: spelled.start()] + label
         elif label:
             operands += f"        {'//' if self._code.arch is Arch.AARCH64 else '#'} {label}"
-        is_branch = instruction.target is not None and instruction.flow is not Flow.NEXT
-        return Described(f"{mnemonic:6} {operands}".rstrip(), address if is_branch else None, name)
+        return Described(f"{mnemonic:6} {operands}".rstrip(), None if instruction.target is None else address, name)
+
+    def _lies_outside_the_module(self, address: int) -> bool:
+        is_module = self._image.binary.kind in (BinaryKind.MODULE, BinaryKind.KSYMBOL)
+        return is_module and self._image.symbol_at(address) is None
+
+    def _runtime_addr(self, address: int) -> int:
+        return (address + (self._code.runtime_distance or 0)) & U64_MASK
 
     def _name_at(self, address: int, position: int) -> str | None:
         function, elf = self._code.function, self._image.runtime_elf
@@ -64,11 +73,10 @@ class Describer:
 
     def _name_in_kernel(self, address: int, position: int) -> str | None:
         profile = self._code.profile
-        runtime_addr = (address + (self._code.runtime_distance or 0)) & U64_MASK
         location = profile.locate_at(
             np.array([position]),
             np.array([-1], np.int32),
-            np.array([runtime_addr], np.uint64),
+            np.array([self._runtime_addr(address)], np.uint64),
             np.array([CpuMode.KERNEL], np.uint8),
         )
         if (number := profile.symbols.function_of(location).item()) < 0:
