@@ -17,6 +17,15 @@ EventLayout layout_of(nb::handle attr) {
             word("sample_regs_intr"), word("sample_period"), flag("sample_id_all"),      flag("inherit")};
 }
 
+// Any memory but a file's read-only mapping would lose its contents.
+PageRelease page_release_of(nb::handle data) {
+    nb::object owner = nb::borrow(data);
+    while (nb::hasattr(owner, "base")) owner = owner.attr("base");
+    bool is_mapped = PyMemoryView_Check(owner.ptr()) && nb::cast<bool>(owner.attr("readonly")) &&
+                     nb::isinstance(owner.attr("obj"), nb::module_::import_("mmap").attr("mmap"));
+    return is_mapped ? PageRelease(borrow_span<u8>(data)) : PageRelease();
+}
+
 #define COLUMN(source, name) out[#name] = to_numpy(std::move(source.name))
 #define COUNT(name) out[#name] = scan.name
 
@@ -80,8 +89,10 @@ nb::list sample_fields(const Records& records, InArray<u64> offsets, const std::
 }  // namespace
 
 void bind_records(nb::module_& module) {
-    module.def("find_tool_records", [](InArray<u8> data, u64 start, bool big_endian) {
-        ToolRecords found = without_gil([&] { return find_tool_records(Cursor(span_of(data), big_endian).at(start)); });
+    module.def("find_tool_records", [](nb::handle data, u64 start, bool big_endian) {
+        Cursor cursor(borrow_span<u8>(data), big_endian);
+        PageRelease pages = page_release_of(data);
+        ToolRecords found = without_gil([&] { return find_tool_records(cursor.at(start), pages); });
         return nb::make_tuple(to_numpy(std::move(found.offsets)), found.whole_until);
     });
     nb::class_<Records>(module, "Records")
@@ -91,7 +102,7 @@ void bind_records(nb::module_& module) {
                 std::vector<EventLayout> layouts;
                 for (nb::handle attr : attrs) layouts.push_back(layout_of(attr));
                 Cursor cursor(borrow_span<u8>(data), big_endian);
-                new (self) Records(cursor, std::move(layouts), span_of(ids), span_of(events));
+                new (self) Records(cursor, std::move(layouts), span_of(ids), span_of(events), page_release_of(data));
             },
             nb::keep_alive<1, 2>())
         .def("scan",

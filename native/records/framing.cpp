@@ -26,10 +26,12 @@ u64 find_next_record(Cursor cursor) {
     return cursor.position();
 }
 
-ToolRecords find_tool_records(Cursor cursor) {
+ToolRecords find_tool_records(Cursor cursor, PageRelease pages) {
     ToolRecords found;
-    for (FramedRecord record; (record = frame_record(cursor)).framing == Framing::kWhole; cursor.skip(record.length))
+    for (FramedRecord record; (record = frame_record(cursor)).framing == Framing::kWhole; cursor.skip(record.length)) {
         if (record.header.type >= kFirstToolRecord) found.offsets.push_back(cursor.position());
+        pages.note_read(record.length);
+    }
     found.whole_until = cursor.position();
     return found;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/column.hpp"
+#include "records/page_release.hpp"
 
 namespace offperf {
 
@@ -67,6 +68,6 @@ struct ToolRecords {
 };
 
 // The records that perf itself wrote (not the kernel), up to the first that is cut or damaged.
-ToolRecords find_tool_records(Cursor cursor);
+ToolRecords find_tool_records(Cursor cursor, PageRelease pages = {});
 
 }  // namespace offperf

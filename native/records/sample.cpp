@@ -80,8 +80,8 @@ u64 payload_end(u32 type, Cursor body) {
 
 }  // namespace
 
-Records::Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id)
-    : data_(data), layouts_(std::move(layouts)) {
+Records::Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id, PageRelease pages)
+    : data_(data), layouts_(std::move(layouts)), pages_(pages) {
     if (layouts_.empty() || layouts_.size() > UINT16_MAX) throw std::invalid_argument("too few or too many events");
     for (size_t index = 0; index < ids.size; ++index) {
         if (static_cast<size_t>(event_of_id.at(index)) >= layouts_.size()) throw std::out_of_range("no such event");
@@ -114,6 +114,7 @@ inline Cursor Records::read_head(u64 offset, SampleHead& head) const {
     if (id_word_in_sample_ >= 0) head.event = event_at(body.at(body.position() + 8 * id_word_in_sample_));
     const EventLayout& layout = layouts_[head.event];
     u64 type = layout.sample_type;
+    if (type & kSampleStackUser) pages_.note_read(header.size);
     if (type & kSampleIdentifier) head.id = body.read<u64>();
     if (type & kSampleIp) head.ip = body.read<u64>();
     if (type & kSampleTid) {

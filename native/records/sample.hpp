@@ -75,7 +75,8 @@ struct UnknownEvent : Malformed {
 // A buffer of records with the events that describe them.
 class Records {
 public:
-    Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id);
+    Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id,
+            PageRelease pages = {});
 
     const Cursor& data() const { return data_; }
     const EventLayout& layout(size_t event) const { return layouts_.at(event); }
@@ -96,6 +97,7 @@ private:
 
     Cursor data_;
     std::vector<EventLayout> layouts_;
+    mutable PageRelease pages_;
     mutable IdTable ids_;
     std::vector<i32> event_of_id_;
     int id_word_in_sample_ = -1, id_word_from_end_ = -1;

@@ -30,10 +30,9 @@ public:
     }
 
 private:
-    bool push(std::optional<u64> value) {
-        if (!value) return false;
+    bool push(u64 value) {
         if (depth_ == kMaxDepth) code_.fail("an expression overflows its stack");
-        stack_[depth_++] = word_size_ == 4 ? static_cast<u32>(*value) : *value;
+        stack_[depth_++] = word_size_ == 4 ? static_cast<u32>(value) : value;
         return true;
     }
     u64& below_top(size_t distance) {
@@ -52,6 +51,7 @@ private:
         std::optional<u64> value = registers_.get(number);
         return value && push(*value + offset);
     }
+    bool dereference(unsigned width) { return dump_.read(below_top(0), width, below_top(0)); }
     bool jump_if(bool taken) {
         u64 distance = code_.read<i16>();
         if (taken) code_.seek(code_.position() + distance);
@@ -65,8 +65,8 @@ private:
         if (op >= kBreg0 && op <= kBreg31) return push_register(op - kBreg0);
         switch (op) {
         case kBregx: return push_register(code_.uleb());
-        case kDeref: return push(dump_.read(pop(), word_size_));
-        case kDerefSize: return push(dump_.read(pop(), code_.read<u8>()));
+        case kDeref: return dereference(word_size_);
+        case kDerefSize: return dereference(code_.read<u8>());
         case kConst1u: return push(code_.read<u8>());
         case kConst1s: return push(code_.read<i8>());
         case kConst2u: return push(code_.read<u16>());

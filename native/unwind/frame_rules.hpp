@@ -13,14 +13,14 @@ constexpr u32 kRegisterCount = 48;
 
 class Registers {
 public:
-    std::optional<u64> get(u64 number) const {
-        if (number >= kRegisterCount || !(known_ >> number & 1)) return std::nullopt;
-        return values_[number];
-    }
-    void set(u32 number, std::optional<u64> value) {
+    bool has(u64 number) const { return number < kRegisterCount && known_ >> number & 1; }
+    // 0 when it is not known.
+    u64 value(u64 number) const { return has(number) ? values_[number] : 0; }
+    std::optional<u64> get(u64 number) const { return has(number) ? std::optional(values_[number]) : std::nullopt; }
+    void set(u32 number, u64 value, bool known = true) {
         if (number >= kRegisterCount) return;
-        known_ = (known_ & ~(u64{1} << number)) | u64{value.has_value()} << number;
-        values_[number] = value.value_or(0);
+        known_ = (known_ & ~(u64{1} << number)) | u64{known} << number;
+        values_[number] = value;
     }
 
 private:
@@ -39,11 +39,12 @@ public:
     u64 missed() const { return missed_; }
     void forget_miss() { missed_ = 0; }
 
-    std::optional<u64> read(u64 address, unsigned width) {
+    bool read(u64 address, unsigned width, u64& value) {
         u64 offset = address - start_;
-        if (offset < size() && width <= size() - offset) return bytes_.at(offset).read_sized(width);
-        missed_ = address;
-        return std::nullopt;
+        bool is_held = offset < size() && width <= size() - offset;
+        if (!is_held) missed_ = address;
+        else value = width == 8 ? bytes_.at(offset).read<u64>() : bytes_.at(offset).read_sized(width);
+        return is_held;
     }
 
 private:

@@ -1,5 +1,7 @@
 #include "unwind/sites.hpp"
 
+#include <algorithm>
+
 namespace offperf {
 namespace {
 
@@ -23,7 +25,7 @@ const FileRange* range_at(const std::vector<FileRange>& ranges, u64 file_offset)
 // The kernel left every register of the interrupted code in a block at the stack pointer.
 FrameRules signal_context_rules(const UnwindAbi& abi, const SignalTrampoline& trampoline) {
     FrameRules rules{{Rule::kRegisterOffset, abi.stack_pointer}, {Rule::kAtCfaOffset, 0, trampoline.pc_offset}, {}, true};
-    for (u32 number = 0; number < trampoline.register_offsets.size(); ++number)
+    for (u32 number = 0; number < std::min<size_t>(trampoline.register_offsets.size(), kRegisterCount); ++number)
         rules.changed.push_back({number, {Rule::kAtCfaOffset, 0, trampoline.register_offsets[number]}});
     return rules;
 }

@@ -45,7 +45,8 @@ Outcome unwind_sample(const ProcessCode& process, const Records& records, const 
     }
 
     Registers registers;
-    for (u32 number = 0; number < abi.mask_bits.size(); ++number) registers.set(number, value_of(abi.mask_bits[number]));
+    for (u32 number = 0; number < abi.mask_bits.size(); ++number)
+        if (std::optional<u64> value = value_of(abi.mask_bits[number])) registers.set(number, *value);
     std::optional<u64> stack_pointer = registers.get(abi.stack_pointer);
     if (!pc || !*pc || !stack_pointer) return {StackEnd::kNoUserState};
 

@@ -41,32 +41,33 @@ private:
         return !frame_.running || (abi_.reduces_interrupted_address && !site.starts_function);
     }
     u64 wrapped(u64 value) const { return abi_.word_size == 4 ? static_cast<u32>(value) : value; }
-    u64 stack_pointer() const { return frame_.registers.get(abi_.stack_pointer).value_or(0); }
+    u64 stack_pointer() const { return frame_.registers.value(abi_.stack_pointer); }
 
-    std::optional<u64> evaluate(const Rule& rule, std::optional<u64> cfa) {
-        std::optional<u64> value;
-        switch (rule.kind) {
-        case Rule::kUnchanged:
-        case Rule::kUndefined: return std::nullopt;
-        case Rule::kAtCfaOffset:
-        case Rule::kCfaOffset: value = wrapped(cfa.value_or(0) + rule.offset); break;
-        case Rule::kRegisterOffset:
-            if ((value = frame_.registers.get(rule.source))) value = wrapped(*value + rule.offset);
-            break;
-        case Rule::kAtExpression:
-        case Rule::kExpression:
-            value = evaluate_frame_expression(rule.expression, cfa, frame_.registers, dump_, abi_.word_size);
+    // False when the value is not known. The usual rules come first, and std::optional would double their cost.
+    bool evaluate(const Rule& rule, u64 cfa, u64& value) {
+        if (rule.kind == Rule::kAtCfaOffset) return dump_.read(wrapped(cfa + rule.offset), abi_.word_size, value);
+        if (rule.kind == Rule::kRegisterOffset) {
+            value = wrapped(frame_.registers.value(rule.source) + rule.offset);
+            return frame_.registers.has(rule.source);
         }
-        bool is_in_memory = rule.kind == Rule::kAtCfaOffset || rule.kind == Rule::kAtExpression;
-        return value && is_in_memory ? dump_.read(*value, abi_.word_size) : value;
+        if (rule.kind == Rule::kExpression || rule.kind == Rule::kAtExpression) return run_expression(rule, cfa, value);
+        value = wrapped(cfa + rule.offset);
+        return rule.kind == Rule::kCfaOffset;
     }
 
-    std::optional<u64> frame_address(const FrameRules& rules) {
-        std::optional<u64> record = frame_.registers.get(abi_.frame_pointer);
-        if (frame_.stack_pointer_guessed && record && rules.cfa.source == abi_.stack_pointer)
+    bool run_expression(const Rule& rule, std::optional<u64> cfa, u64& value) {
+        auto result = evaluate_frame_expression(rule.expression, cfa, frame_.registers, dump_, abi_.word_size);
+        value = result.value_or(0);
+        return result && (rule.kind == Rule::kExpression || dump_.read(*result, abi_.word_size, value));
+    }
+
+    bool find_frame_address(const FrameRules& rules, u64& cfa) {
+        if (rules.cfa.kind == Rule::kExpression) return run_expression(rules.cfa, std::nullopt, cfa);
+        if (frame_.stack_pointer_guessed && rules.cfa.source == abi_.stack_pointer)
             for (const auto& [number, rule] : rules.changed)
-                if (number == abi_.frame_pointer && rule.kind == Rule::kAtCfaOffset) return *record - rule.offset;
-        return evaluate(rules.cfa, std::nullopt);
+                if (number == abi_.frame_pointer && rule.kind == Rule::kAtCfaOffset)
+                    return evaluate({Rule::kRegisterOffset, number, static_cast<i64>(0 - u64(rule.offset))}, 0, cfa);
+        return evaluate(rules.cfa, 0, cfa);
     }
 
     // These return nothing when they have moved to the caller.
@@ -80,26 +81,34 @@ private:
     }
 
     std::optional<StackEnd> apply(const FrameRules& rules) {
-        std::optional<u64> cfa = frame_address(rules);
-        std::optional<u64> return_address = cfa ? evaluate(rules.return_address, cfa) : std::nullopt;
-        if (!return_address) return dump_.missed() || lost_to_short_dump_ ? StackEnd::kDumpTooSmall : StackEnd::kBadCfi;
+        u64 cfa = 0, return_address = 0;
+        if (!find_frame_address(rules, cfa) || !evaluate(rules.return_address, cfa, return_address))
+            return dump_.missed() || lost_to_short_dump_ ? StackEnd::kDumpTooSmall : StackEnd::kBadCfi;
         // Only a signal leads to another stack, and only a function that has called none can take no room.
-        if (!rules.signal_frame && *cfa < stack_pointer() + !frame_.running) return StackEnd::kBadCfi;
+        if (!rules.signal_frame && cfa < stack_pointer() + !frame_.running) return StackEnd::kBadCfi;
+        restore_registers(rules, cfa);
+        frame_.pc = process_.without_signature(return_address);
+        frame_.running = rules.signal_frame;
+        frame_.stack_pointer_guessed = false;
+        return std::nullopt;
+    }
 
-        Registers caller = frame_.registers;
-        caller.set(abi_.stack_pointer, cfa);
-        if (abi_.has_link_register()) caller.set(abi_.link_register, std::nullopt);
+    // Every rule sees the callee's registers, so none is set until all are worked out.
+    void restore_registers(const FrameRules& rules, u64 cfa) {
+        u64 values[kRegisterCount];
+        bool known[kRegisterCount];
         for (const auto& [number, rule] : rules.changed) {
             dump_.forget_miss();
-            std::optional<u64> value = evaluate(rule, cfa);
+            known[number] = evaluate(rule, cfa, values[number] = 0);
+            if (!dump_.missed()) continue;
             // In an epilogue the CFI still names the slots of registers that have been popped.
-            bool is_popped = dump_.missed() && dump_.missed() < stack_pointer();
-            if (is_popped && abi_.repairs) continue;
-            lost_to_short_dump_ |= dump_.missed() && !is_popped;
-            caller.set(number, value);
+            if (dump_.missed() >= stack_pointer()) lost_to_short_dump_ = true;
+            else if (abi_.repairs) known[number] = true, values[number] = frame_.registers.value(number);
         }
-        frame_ = {process_.without_signature(*return_address), caller, rules.signal_frame};
-        return std::nullopt;
+        frame_.registers.set(abi_.stack_pointer, cfa);
+        frame_.registers.set(abi_.link_register, 0, false);
+        for (const RegisterRule& changed : rules.changed)
+            frame_.registers.set(changed.number, values[changed.number], known[changed.number]);
     }
 
     std::optional<StackEnd> leave_without_rules(const Site& site) {
@@ -116,13 +125,13 @@ private:
 
     std::optional<Frame> caller_by_frame_record() {
         u64 word = abi_.word_size;
-        u64 record = frame_.registers.get(abi_.frame_pointer).value_or(0) + abi_.frame_record_offset;
+        u64 record = frame_.registers.value(abi_.frame_pointer) + abi_.frame_record_offset;
         if (record < stack_pointer() || record % word) return std::nullopt;
-        std::optional<u64> return_address = dump_.read(record + word, word);
-        if (!return_address) return std::nullopt;
-        Frame caller{process_.without_signature(*return_address), frame_.registers, false, abi_.frame_record_floats};
+        u64 return_address, next_record;
+        if (!dump_.read(record + word, word, return_address) || !dump_.read(record, word, next_record)) return std::nullopt;
+        Frame caller{process_.without_signature(return_address), frame_.registers, false, abi_.frame_record_floats};
         if (!process_.is_mapped(caller.pc - 1) || is_on_stack(caller.pc)) return std::nullopt;
-        caller.registers.set(abi_.frame_pointer, dump_.read(record, word));
+        caller.registers.set(abi_.frame_pointer, next_record);
         caller.registers.set(abi_.stack_pointer, record + 2 * word);
         return caller;
     }

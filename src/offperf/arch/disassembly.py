@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
 from offperf.arch.registers import Arch
@@ -74,31 +75,24 @@ class Disassembler:
 
     def disassemble(self, code: bytes, address: int) -> Iterator[Instruction]:
         """Instructions that cover all of `code`, which starts at `address`."""
+        with_flow = (
+            _with_x86_flow if self._arch in _X86 else _with_riscv_flow if self._arch in _RISCV else _with_arm_flow
+        )
         previous: Instruction | None = None
-        for found in self._decode(code, address):
-            if found.mnemonic == UNDECODED:
-                previous = found
-            elif self._arch in _X86:
-                previous = _with_x86_flow(found)
-            elif self._arch in _RISCV:
-                previous = _with_riscv_flow(found, previous)
-            else:
-                previous = _with_arm_flow(found, previous)
-            yield previous
-
-    def _decode(self, code: bytes, address: int) -> Iterator[Instruction]:
         done = 0
         while done < len(code):
             before = done
             # In chunks, so that a run of unknown bytes does not copy the rest of the code for each of them.
             chunk = code[done : done + _CHUNK_BYTES]
             for at, size, mnemonic, operands in self._engine.disasm_lite(chunk, (address + done) & U64_MASK):
-                yield Instruction(at, code[done : done + size], mnemonic, operands)
+                previous = with_flow(Instruction(at, code[done : done + size], mnemonic, operands), previous)
+                yield previous
                 done += size
             if done == before:
-                raw = chunk[: self._unknown_size(chunk[:_LONGEST_INSTRUCTION].ljust(_LONGEST_INSTRUCTION, b"\0"))]
-                yield undecoded((address + done) & U64_MASK, raw)
-                done += len(raw)
+                size = self._unknown_size(chunk[:_LONGEST_INSTRUCTION].ljust(_LONGEST_INSTRUCTION, b"\0"))
+                previous = undecoded((address + done) & U64_MASK, chunk[:size])
+                yield previous
+                done += size
 
     def _unknown_size(self, code: bytes) -> int:
         """How far to skip to stay in step after an instruction that Capstone does not know."""
@@ -141,18 +135,26 @@ def _last_number(operands: str) -> int | None:
     return int(found[1], 0) if found else None
 
 
-def _with_x86_flow(instruction: Instruction) -> Instruction:
-    name = instruction.mnemonic.rpartition(" ")[2]
-    operands = instruction.operands
-    if found := _RIP_RELATIVE.search(operands):
-        distance = int((found[1] or found[2] or "0").replace(" ", ""), 0)
-        reference = (instruction.address + len(instruction.code) + distance) & U64_MASK
-        instruction = instruction._replace(reference=reference)
+@cache
+def _x86_flow(mnemonic: str) -> Flow:
+    name = mnemonic.rpartition(" ")[2]
     if name.startswith(("ret", "iret", "sysret")):
-        return instruction._replace(flow=Flow.RETURN)
-    if name.startswith(("j", "loop", "xbegin", "call")):
-        return instruction._replace(flow=Flow.CALL if name[0] == "c" else Flow.JUMP, target=_last_number(operands))
-    return instruction
+        return Flow.RETURN
+    return (
+        Flow.CALL if name.startswith("call") else Flow.JUMP if name.startswith(("j", "loop", "xbegin")) else Flow.NEXT
+    )
+
+
+def _with_x86_flow(instruction: Instruction, previous: Instruction | None) -> Instruction:
+    address, code, mnemonic, operands, plain, target, reference = instruction
+    flow = _x86_flow(mnemonic)
+    if "rip" in operands and (found := _RIP_RELATIVE.search(operands)):
+        reference = (address + len(code) + int((found[1] or found[2] or "0").replace(" ", ""), 0)) & U64_MASK
+    elif flow is plain:
+        return instruction
+    elif operands.isalnum() and operands[0].isdigit() and flow is not Flow.RETURN:
+        target = int(operands, 0)
+    return Instruction(address, code, mnemonic, operands, flow, target, reference)
 
 
 def _with_arm_flow(instruction: Instruction, previous: Instruction | None) -> Instruction:

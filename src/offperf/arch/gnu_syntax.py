@@ -1,10 +1,12 @@
 """Spells Capstone's instructions as objdump does, which is what readers of `perf annotate` know."""
 
 import re
+from functools import cache
 
 from offperf.arch.disassembly import UNDECODED, Instruction
 from offperf.arch.registers import Arch
 
+_X86 = (Arch.X86_64, Arch.I386)
 _SIZED = re.compile(
     r"(mov|movabs|add|adc|sub|sbb|and|or|xor|cmp|test|lea|push|pop|inc|dec|neg|not|i?mul|i?div|xchg|xadd|cmpxchg|bswap"
     r"|bs[fr]|bt[crs]?|(?:pop|lz|tz)cnt|cmov\w+|s[ah][lr]|r[oc][lr]|sh[lr]d|call|jmp|ret|leave|nop)[bwlq]"
@@ -13,24 +15,30 @@ _ALWAYS_FULL_WIDTH = ("call", "jmp", "ret", "leave", "push", "pop")
 _MEMORY_OPERAND = re.compile(r"\([^)]*\)|%[c-gs]s:")
 _SUFFIX_BITS = {"b": 8, "w": 16, "l": 32, "q": 64}
 _IMMEDIATE = re.compile(r"\$(-?(?:0x[0-9a-f]+|\d+))")
-_SMALL_DISPLACEMENT = re.compile(r"\b(\d)(?=\()")
+_SMALL_DISPLACEMENT = re.compile(r"\b(?=\d\()")
 
 
 def gnu_spelling(instruction: Instruction, arch: Arch, *, intel: bool) -> tuple[str, str]:
     """The mnemonic and the operands."""
     mnemonic, operands = instruction.mnemonic, instruction.operands
-    if arch not in (Arch.X86_64, Arch.I386) or mnemonic == UNDECODED:
+    if arch not in _X86 or mnemonic == UNDECODED:
         return mnemonic, operands
     operands = operands.replace(", ", ",")
     if intel:
         return mnemonic, operands.replace(" + ", "+").replace(" - ", "-")
-    prefix, space, name = mnemonic.rpartition(" ")
-    sized = _SIZED.fullmatch(name)
-    mask = (1 << _SUFFIX_BITS[name[-1]]) - 1 if sized else -1
-    operands = _IMMEDIATE.sub(lambda number: f"${int(number[1], 0) & mask:#x}", operands)
-    if sized and _size_is_implied(sized[1], operands):
-        name = sized[1]
-    return prefix + space + name, _SMALL_DISPLACEMENT.sub(r"0x\1", operands)
+    name, mask = _name_and_mask(mnemonic)
+    if "$" in operands:
+        operands = _IMMEDIATE.sub(lambda number: f"${int(number[1], 0) & mask:#x}", operands)
+    if "(" in operands:
+        operands = _SMALL_DISPLACEMENT.sub("0x", operands)
+    return mnemonic[:-1] if name and _size_is_implied(name, operands) else mnemonic, operands
+
+
+@cache
+def _name_and_mask(mnemonic: str) -> tuple[str, int]:
+    """For a mnemonic that ends in a size, its name without that, and the bits of an operand."""
+    sized = _SIZED.fullmatch(mnemonic.rpartition(" ")[2])
+    return (sized[1], (1 << _SUFFIX_BITS[mnemonic[-1]]) - 1) if sized else ("", -1)
 
 
 def _size_is_implied(name: str, operands: str) -> bool:

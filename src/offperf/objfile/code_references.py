@@ -1,6 +1,7 @@
 """What an ELF file says about its code besides the bytes: what relocations point at, and Arm's instruction sets."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,15 +29,31 @@ class Referent(NamedTuple):
     elf_vaddr: int | None = None
 
 
-def slot_content(elf: ElfFile, elf_vaddr: int) -> str | int | None:
-    """The symbol, still mangled, or the address that the loader puts in a GOT slot."""
-    if not any(0 <= elf_vaddr - got.addr < got.size for got in filter(None, map(elf.section, (".got", ".got.plt")))):
-        return None
-    for table in elf.sections:
-        if table.type in (e.SHT_RELA, e.SHT_REL) and table.flags & e.SHF_ALLOC:
-            for found in _relocations(elf, table, 0, elf_vaddr, elf_vaddr + 1):
-                return referent(elf, found, {}, 0).name if found.symbol else found.addend or None
-    return None
+class GotSlots:
+    """What the loader puts in the global offset table."""
+
+    def __init__(self, elf: ElfFile) -> None:
+        self._elf = elf
+        self._tables = [*filter(None, map(elf.section, (".got", ".got.plt")))]
+
+    def content(self, elf_vaddr: int) -> str | int | None:
+        """A symbol, still mangled, or an address in the same file."""
+        if not any(0 <= elf_vaddr - table.addr < table.size for table in self._tables):
+            return None
+        found = self._relocations.get(elf_vaddr)
+        if found is None:
+            return None
+        return referent(self._elf, found, {}, 0).name if found.symbol else found.addend or None
+
+    @cached_property
+    def _relocations(self) -> dict[int, Relocation]:
+        return {
+            found.place: found
+            for table in self._elf.sections
+            if table.type in (e.SHT_RELA, e.SHT_REL) and table.flags & e.SHF_ALLOC
+            for got in self._tables
+            for found in _relocations(self._elf, table, 0, got.addr, got.addr + got.size)
+        }
 
 
 def module_relocations(elf: ElfFile, section_addresses: Mapping[str, int], start: int, end: int) -> list[Relocation]:

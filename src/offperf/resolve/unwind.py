@@ -17,7 +17,7 @@ from offperf.resolve.user_chains import UserChains
 LARGEST_DUMP = 65528
 """What the kernel allows, since a record's size has 16 bits."""
 
-_BATCH_SAMPLES = 1024
+_BATCH_SAMPLES = 8192
 _CUT_SHARE_WORTH_A_WARNING = 0.01
 
 _Batch = TypeVar("_Batch")

@@ -1,11 +1,11 @@
 """An annotated function in the layout of `perf annotate --stdio`."""
 
-import posixpath
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from offperf.analysis.annotate.names import bare_name
-from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, Cost, PercentType, SourceLine
+from offperf.analysis.annotate.result import Annotation, Cost, InlinedCall, PercentType, Poke, SourceLine
 
 _NOTABLE_PERCENT = 0.5
 _HOT_PERCENT = 5.0
@@ -23,7 +23,7 @@ class AnnotateLayout(NamedTuple):
 
 
 def annotation_text(annotation: Annotation, layout: AnnotateLayout) -> str:
-    return "".join(line + "\n" for line in _Listing(annotation, layout).lines())
+    return "\n".join(_Listing(annotation, layout).lines()) + "\n"
 
 
 class _Listing:
@@ -34,12 +34,11 @@ class _Listing:
         self._margin_width = (self._figure_width + 1) * len(annotation.events)
         self._address_width = len(f"{annotation.end - 1:x}")
         self._bytes_width = 3 * max([7, *(len(instruction.code) for instruction in annotation.instructions)])
+        self._total = cache(self._total_text)
+        self._percent = cache(partial(annotation.percent, percent_type=layout.percent_type))
 
-    def lines(self) -> Iterator[str]:
-        if self._layout.print_lines:
-            yield from self._summary()
-        yield from self._heading()
-        yield from self._body()
+    def lines(self) -> list[str]:
+        return [*(self._summary() if self._layout.print_lines else ()), *self._heading(), *self._body()]
 
     def _summary(self) -> Iterator[str]:
         yield from ("", f"Sorted summary for file {self._annotation.binary}", "-" * 46, "")
@@ -55,9 +54,12 @@ class _Listing:
 
     def _heading(self) -> Iterator[str]:
         annotation, layout = self._annotation, self._layout
+        events = ", ".join(annotation.events)
+        if annotation.group_name:
+            events = f"{annotation.group_name} {{ {events} }}"
         title = (
             f" {layout.figure:{self._margin_width}}|\tSource code & Disassembly of {self._path(annotation.binary)} "
-            f"for {', '.join(annotation.events)} ({annotation.cost.samples[0]} samples, "
+            f"for {events} ({annotation.cost.samples[0]} samples, "
             f"percent: {layout.percent_type.replace('-', ' ')})"
         )
         yield from (title, "-" * (len(title) + 5), self._note(""))
@@ -66,56 +68,61 @@ class _Listing:
         yield from (self._note(f"Source not found: {path}") for path in annotation.missing_sources)
         yield self._note(f"{annotation.start:016x} <{annotation.symbol}>:")
 
-    def _body(self) -> Iterator[str]:
-        introduced: set[tuple[str, int]] = set()
-        previous: AnnotatedInstruction | None = None
-        marked_place = ""
-        for instruction in self._annotation.instructions:
-            if self._layout.source:
-                yield from self._source(instruction, previous, introduced)
-            row = self._instruction(instruction)
-            place = self._place(instruction.file, instruction.line) if instruction.file else ""
-            if self._layout.print_lines and place not in ("", marked_place) and self._is_notable(instruction.cost):
-                row += self._colored(f" // {place}", max(self._percent(instruction.cost)))
+    def _body(self) -> list[str]:
+        # Large functions repeat their costs, lines and inline stacks many times over.
+        margin, line_note, inline_note = cache(self._margin), cache(self._line_note), cache(self._inline_note)
+        layout, lines = self._layout, self._annotation.lines
+        # perf shows the tab that objdump puts after an address as spaces.
+        address_format = f" :   %{self._address_width}x:{' ' * (8 - (self._address_width + 1) % 8)}"
+        rows: list[str] = []
+        introduced = set()
+        last_inlined: tuple[InlinedCall, ...] = ()
+        last_place = marked_place = None
+        for address, code, cost, _, text, _, _, file, line, inlined, pokes in self._annotation.instructions:
+            place = (file, line) if file else None
+            if layout.source and inlined != last_inlined:
+                rows.append(inline_note(inlined))
+                last_place, last_inlined = None, inlined
+            if layout.source and place and place != last_place:
+                if place not in introduced:
+                    introduced.add(place)
+                    lead_in = lines[place].lead_in
+                    rows += map(self._note, lead_in, range(line - len(lead_in), line))
+                rows.append(line_note(place))
+            last_place = place
+            if layout.raw_bytes:
+                text = f"{code.hex(' '):{self._bytes_width}}   {text}"
+            if layout.print_lines and place and place != marked_place and self._is_notable(cost):
+                text += self._colored(f" // {self._place(file, line)}", max(self._percent(cost)))
                 marked_place = place
-            yield row
-            for poke in instruction.pokes:
-                seconds, nanoseconds = divmod(poke.time_ns, 10**9)
-                yield self._note(f"   ^ text poke at {seconds}.{nanoseconds // 1000:06}: {poke.old} => {poke.new}")
-            previous = instruction
+            rows.append(margin(cost) + address_format % address + text)
+            rows += map(self._poke_note, pokes)
+        return rows
 
-    def _source(
-        self, instruction: AnnotatedInstruction, previous: AnnotatedInstruction | None, introduced: set[tuple[str, int]]
-    ) -> Iterator[str]:
-        moved = instruction.inlined != (previous.inlined if previous else ())
-        if moved and instruction.inlined:
-            calls = (
-                f"{bare_name(call.function)} at {self._place(call.call_file, call.call_line)}" for call in instruction.inlined
-            )
-            yield self._note("inlined: " + " < ".join(calls))
-        elif moved:
-            yield self._note(f"back in {bare_name(self._annotation.symbol)}")
-        key = (instruction.file or "", instruction.line)
-        line = self._annotation.lines.get(key)
-        if line is None or (previous and not moved and key == (previous.file, previous.line)):
-            return
-        if key not in introduced:
-            introduced.add(key)
-            for number, text in enumerate(line.lead_in, line.line - len(line.lead_in)):
-                yield self._note(text, number)
-        yield self._note(f"{line.text}  {self._line_total(line)}" if line.text else self._line_total(line), line.line)
+    def _inline_note(self, inlined: tuple[InlinedCall, ...]) -> str:
+        calls = (f"{bare_name(call.function)} at {self._place(call.call_file, call.call_line)}" for call in inlined)
+        return self._note(
+            "inlined: " + " < ".join(calls) if inlined else f"back in {bare_name(self._annotation.symbol)}"
+        )
+
+    def _line_note(self, place: tuple[str, int]) -> str:
+        line = self._annotation.lines[place]
+        return self._note(f"{line.text}  {self._line_total(line)}" if line.text else self._line_total(line), line.line)
+
+    def _poke_note(self, poke: Poke) -> str:
+        seconds, nanoseconds = divmod(poke.time_ns, 10**9)
+        return self._note(f"   ^ text poke at {seconds}.{nanoseconds // 1000:06}: {poke.old} => {poke.new}")
 
     def _line_total(self, line: SourceLine) -> str:
-        unit = {"Percent": "%", "Samples": " samples", "Period": ""}[self._layout.figure]
-        return f"// {self._place(line.file, line.line)}, total {', '.join(f + unit for f in self._figures(line.cost))}"
+        return f"// {self._place(line.file, line.line)}, total {self._total(line.cost)}"
 
-    def _instruction(self, instruction: AnnotatedInstruction) -> str:
-        cells = zip(self._figures(instruction.cost), self._percent(instruction.cost), strict=True)
-        margin = "".join(self._colored(f" {figure:>{self._figure_width}}", percent) for figure, percent in cells)
-        address = f"  {instruction.address:{self._address_width}x}:"
-        raw = f"{instruction.code.hex(' '):{self._bytes_width}}   " if self._layout.raw_bytes else ""
-        # perf shows objdump's tab as spaces.
-        return f"{margin} : {address}{' ' * (8 - (len(address) - 2) % 8)}{raw}{instruction.text}"
+    def _total_text(self, cost: Cost) -> str:
+        unit = "%" if self._layout.figure == "Percent" else ""
+        return ", ".join(figure + unit for figure in self._figures(cost))
+
+    def _margin(self, cost: Cost) -> str:
+        cells = zip(self._figures(cost), self._percent(cost), strict=True)
+        return "".join(self._colored(f" {figure:>{self._figure_width}}", percent) for figure, percent in cells)
 
     def _note(self, text: str, line: int | str = "") -> str:
         return f" {'':{self._margin_width}}: {line:<{self._address_width}} {text}".rstrip()
@@ -124,9 +131,6 @@ class _Listing:
         if self._layout.figure == "Percent":
             return [f"{percent:.2f}" for percent in self._percent(cost)]
         return [str(count) for count in (cost.period if self._layout.figure == "Period" else cost.samples)]
-
-    def _percent(self, cost: Cost) -> tuple[float, ...]:
-        return self._annotation.percent(cost, self._layout.percent_type)
 
     def _is_notable(self, cost: Cost) -> bool:
         return max(self._percent(cost)) > _NOTABLE_PERCENT
@@ -140,4 +144,4 @@ class _Listing:
         return f"{self._path(file or '??')}:{line}"
 
     def _path(self, path: str) -> str:
-        return path if self._layout.full_paths else posixpath.basename(path)
+        return path if self._layout.full_paths else path.rpartition("/")[2]

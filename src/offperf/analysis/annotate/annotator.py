@@ -1,7 +1,8 @@
 """Puts the cost of the samples beside each instruction and line."""
 
 from collections.abc import Iterator
-from itertools import islice, repeat
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ from offperf.analysis.annotate.code import FunctionCode
 from offperf.analysis.annotate.costs import Hits, count_hits, event_columns, rows_of_functions
 from offperf.analysis.annotate.listing import Origin, listed_instructions, listed_lines, origins_of
 from offperf.analysis.annotate.options import AnnotateOptions
-from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, Cost
+from offperf.analysis.annotate.result import Annotation, Cost
 from offperf.analysis.annotate.selection import named_functions, unnamed_code_hints
 from offperf.analysis.annotate.sources import Sources
+from offperf.analysis.annotate.targets import Describer
 from offperf.analysis.filters import Filters
 from offperf.model.columns import U64_MASK
 from offperf.model.errors import OffperfError, SymbolFileError
+from offperf.objfile.code_references import GotSlots
 from offperf.resolve.profile import ResolvedProfile
 
 _FUNCTIONS_PER_LOOKUP = 64
@@ -56,6 +59,7 @@ def _annotations(
         raise _nothing_to_annotate(profile, hits, functions, options)
     sources = Sources(profile, options)
     time_ns = _shown_time_ns(profile, options.filters)
+    slots_of = cache(GotSlots)
     failures: list[SymbolFileError] = []
     for first in range(0, len(tasks), _FUNCTIONS_PER_LOOKUP):
         profile.progress("Disassembling", first, len(tasks))
@@ -68,7 +72,9 @@ def _annotations(
                 failures.append(error)
         origins = _origins(profile, [code for _, code in batch]) if options.lines else {}
         for task, code in batch:
-            yield _annotation(task, code, origins.get(code), sources if options.source else None)
+            describer = Describer(code, slots_of(code.image.runtime_elf) if code.image.runtime_elf else None)
+            places = origins.get(code) or [Origin()] * len(code.instructions)
+            yield _annotation(task, code, describer, places, sources if options.source else None)
     sources.report_missing()
     if len(failures) == len(tasks) and not options.skip_missing:
         cause = f"{profile.symbols.functions[tasks[0].function].name} cannot be annotated: {failures[0].cause}"
@@ -96,9 +102,10 @@ def _tasks(profile: ResolvedProfile, hits: Hits, functions: list[int], options: 
 
 
 def _recording_cost(profile: ResolvedProfile, events: tuple[int, ...]) -> Cost:
-    masks = [profile.samples.event == event for event in events]
-    periods = tuple(int(profile.samples.period.sum(where=mask)) for mask in masks)
-    return Cost(tuple(int(np.count_nonzero(mask)) for mask in masks), periods)
+    periods = [profile.samples.period]
+    if len(profile.recording.events) > 1:
+        periods = [profile.samples.period[profile.samples.event == event] for event in events]
+    return Cost(tuple(map(len, periods)), tuple(int(column.sum()) for column in periods))
 
 
 def _nothing_to_annotate(
@@ -146,26 +153,21 @@ def _origins(profile: ResolvedProfile, codes: list[FunctionCode]) -> dict[Functi
     return origins
 
 
-def _is_padding(instruction: AnnotatedInstruction) -> bool:
-    return instruction.text.startswith("nop") and not instruction.pokes
-
-
-def _annotation(task: _Task, code: FunctionCode, origins: list[Origin] | None, sources: Sources | None) -> Annotation:
+def _annotation(
+    task: _Task, code: FunctionCode, describer: Describer, origins: list[Origin], sources: Sources | None
+) -> Annotation:
     profile, function = code.profile, code.function
-    instructions = listed_instructions(code, origins or repeat(Origin()))
-    addresses = profile.symbols.elf_vaddr_of(task.hits.location)
-    last_hit = int(addresses.max(initial=code.function.start))
-    while code.includes_padding and instructions[-1].address > last_hit and _is_padding(instructions[-1]):
-        instructions.pop()
-    lines = listed_lines(code, instructions, sources)
-
     # As in perf, a sample that falls inside an instruction counts for that instruction.
-    starts = np.array([instruction.address for instruction in instructions], np.uint64)
-    rows = (np.searchsorted(starts, addresses, "right") - 1).astype(np.int32)
-    costs = task.hits.by_id(rows, len(starts), task.events)
-    line_ids = {place: number for number, place in enumerate(lines)}
-    line_of = np.array([line_ids.get((found.file or "", found.line), len(lines)) for found in instructions], np.int32)
-    line_costs = task.hits.by_id(line_of[rows], len(lines) + 1, task.events)
+    starts = np.array([instruction.address for instruction in code.instructions], np.uint64)
+    rows = (np.searchsorted(starts, profile.symbols.elf_vaddr_of(task.hits.location), "right") - 1).astype(np.int32)
+    instructions = listed_instructions(code, describer, origins, task.hits.by_id(rows, len(starts), task.events))
+
+    line_ids: dict[tuple[str | None, int], int] = {}
+    line_of = np.array([line_ids.setdefault(origin[:2], len(line_ids)) for origin in origins], np.int32)
+    line_costs = zip(line_ids, task.hits.by_id(line_of[rows], len(line_ids), task.events), strict=True)
+    lines = listed_lines(code, origins, {(file, line): cost for (file, line), cost in line_costs if file}, sources)
+    events = [profile.recording.events[event] for event in task.events]
+    is_one_group = len(events) > 1 and len({event.leader for event in events}) == 1
     return Annotation(
         symbol=function.name,
         binary=profile.symbols.binary_path(function.binary),
@@ -173,11 +175,12 @@ def _annotation(task: _Task, code: FunctionCode, origins: list[Origin] | None, s
         section=code.section,
         start=function.start,
         end=instructions[-1].address + len(instructions[-1].code),
-        events=tuple(profile.recording.events[event].name for event in task.events),
+        events=tuple(event.name for event in events),
+        group_name=events[0].group_name.replace("{anon_group}", "anon group") if is_one_group else "",
         cost=task.cost,
         selected_cost=task.selected_cost,
         recording_cost=task.recording_cost,
-        instructions=[found._replace(cost=cost) for found, cost in zip(instructions, costs, strict=True)],
-        lines={place: line._replace(cost=line_costs[line_ids[place]]) for place, line in lines.items()},
+        instructions=instructions,
+        lines=lines,
         missing_sources=tuple(dict.fromkeys(file for file, _ in lines if sources and sources.is_missing(file))),
     )

@@ -1,5 +1,6 @@
 """How the samples fall on functions, and on the addresses inside them."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,16 +33,20 @@ class Hits(NamedTuple):
             return zip(*columns, strict=True)
 
         of_event = [self.event == event for event in events]
-        return [*map(Cost, sums(self.samples), sums(self.period))]
+        return [*map(cache(Cost), sums(self.samples), sums(self.period))]
 
 
 def count_hits(profile: ResolvedProfile, filters: Filters) -> Hits:
     samples, mask = profile.samples, matching_samples(profile, filters)
     rows = slice(None) if mask is None else mask
     location, event = samples.location[rows], samples.event[rows]
+    if len(profile.recording.events) == 1:
+        counts, periods = np.bincount(location), sum_by_id(location, samples.period[rows], len(profile.locations))
+        hit = np.flatnonzero(counts)
+        return Hits(hit.astype(np.int32), np.zeros(len(hit), np.uint16), counts[hit].astype(np.uint64), periods[hit])
     groups = group_rows(location, event)
-    counts = groups.row_counts().astype(np.uint64)
-    return Hits(location[groups.first_row], event[groups.first_row], counts, groups.sum(samples.period[rows]))
+    first = groups.first_row
+    return Hits(location[first], event[first], groups.row_counts().astype(np.uint64), groups.sum(samples.period[rows]))
 
 
 def rows_of_functions(profile: ResolvedProfile, hits: Hits) -> dict[int, I64]:

@@ -1,7 +1,8 @@
-"""A function's instructions and source, before any event's cost is put beside them."""
+"""A function's instructions and source lines, as the result holds them."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Mapping
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ from offperf.objfile.demangle import demangle
 from offperf.objfile.dwarf import SourceStacks
 
 _LEAD_IN_LINES = 3
-_NO_COST = Cost((), ())
 
 
 class Origin(NamedTuple):
@@ -24,64 +24,80 @@ class Origin(NamedTuple):
 
 
 def origins_of(stacks: SourceStacks, *, demangled: bool) -> list[Origin]:
+    """Instructions with the same origin share one object."""
     names = [demangle(name) if demangled else name for name in stacks.names] + ["??"]
     files: list[str | None] = [*stacks.files, None]
-    name, file, line = stacks.name.tolist(), stacks.file.tolist(), stacks.line.tolist()
-    return [
-        Origin(
-            files[file[first]] if line[first] else None,
-            line[first],
-            tuple(InlinedCall(names[name[row]], files[file[row + 1]], line[row + 1]) for row in range(first, end - 1)),
-        )
-        for first, end in pairwise(stacks.starts.tolist())
-    ]
+
+    @cache
+    def origin(frames: tuple[tuple[int, int, int], ...]) -> Origin:
+        calls = (InlinedCall(names[name], files[file], line) for (name, _, _), (_, file, line) in pairwise(frames))
+        _, file, line = frames[0]
+        return Origin(files[file] if line else None, line, tuple(calls))
+
+    rows = tuple(zip(stacks.name.tolist(), stacks.file.tolist(), stacks.line.tolist(), strict=True))
+    return [origin(rows[first:end]) for first, end in pairwise(stacks.starts.tolist())]
 
 
-def listed_instructions(code: FunctionCode, origins: Iterable[Origin]) -> list[AnnotatedInstruction]:
-    describer = Describer(code)
+def listed_instructions(
+    code: FunctionCode, describer: Describer, origins: list[Origin], costs: list[Cost]
+) -> list[AnnotatedInstruction]:
     pokes = _pokes_by_address(code, describer)
     position = max((poke.position for poke in code.pokes if poke.time_ns <= code.time_ns), default=0)
-    listed = []
-    for instruction, origin in zip(code.instructions, origins, strict=False):
-        text, target, target_name = describer.describe(instruction, position)
-        address, flow = instruction.address, instruction.flow.value
-        changes = tuple(pokes.get(address, ()))
-        listed.append(
-            AnnotatedInstruction(address, instruction.code, text, _NO_COST, flow, target, target_name, *origin, changes)
+    listed = [
+        AnnotatedInstruction._make(
+            (
+                found.address,
+                found.code,
+                cost,
+                found.flow,
+                *describer.describe(found, position),
+                *origin,
+                pokes.get(found.address, ()),
+            )
         )
+        for found, origin, cost in zip(code.instructions, origins, costs, strict=True)
+    ]
+    while code.includes_padding and len(listed) > 1 and _is_idle_padding(listed[-1]):
+        listed.pop()
     return listed
 
 
 def listed_lines(
-    code: FunctionCode, instructions: list[AnnotatedInstruction], sources: Sources | None
+    code: FunctionCode, origins: list[Origin], costs: Mapping[tuple[str, int], Cost], sources: Sources | None
 ) -> dict[tuple[str, int], SourceLine]:
-    places = {(found.file, found.line): found for found in instructions if found.file}
-    with_code = {*places, *((call.call_file, call.call_line) for found in instructions for call in found.inlined)}
+    distinct = set(origins)
+    with_code = {*costs, *((call.call_file, call.call_line) for origin in distinct for call in origin.inlined)}
+    own = {origin[:2] for origin in distinct if not origin.inlined}
     lines = {}
-    for (file, line), instruction in places.items():
+    for (file, line), cost in costs.items():
         text = sources.text(code.image, file, line) if sources else None
         lead_in: list[str] = []
-        while sources and text and not instruction.inlined and len(lead_in) < _LEAD_IN_LINES:
+        while sources and text and (file, line) in own and len(lead_in) < _LEAD_IN_LINES:
             before = line - len(lead_in) - 1
             earlier = None if (file, before) in with_code else sources.text(code.image, file, before)
             if not earlier or earlier.startswith("#") or earlier.endswith((";", "}", "*/", ":")):
                 break
             lead_in.insert(0, earlier)
-        lines[file, line] = SourceLine(file, line, text, _NO_COST, tuple(lead_in))
+        lines[file, line] = SourceLine(file, line, text, cost, tuple(lead_in))
     return lines
 
 
-def _pokes_by_address(code: FunctionCode, describer: Describer) -> dict[int, list[Poke]]:
+def _is_idle_padding(instruction: AnnotatedInstruction) -> bool:
+    return instruction.text.startswith("nop") and not instruction.pokes and not any(instruction.cost.samples)
+
+
+def _pokes_by_address(code: FunctionCode, describer: Describer) -> dict[int, tuple[Poke, ...]]:
     def text(instructions: list[Instruction], position: int) -> str:
         return "; ".join(" ".join(describer.describe(found, position).text.split()) for found in instructions)
 
-    addresses = [instruction.address for instruction in code.instructions]
-    pokes: dict[int, list[Poke]] = {}
+    pokes: dict[int, tuple[Poke, ...]] = {}
     written_at: dict[int, int] = {}
     for poke, old, new in code.changes():
         if old:
             # The old target is named as of when it was written, since it may be gone by now.
             change = Poke(poke.time_ns, text(old, written_at.get(poke.runtime_addr, 0)), text(new, poke.position))
-            pokes.setdefault(addresses[max(bisect_right(addresses, old[0].address) - 1, 0)], []).append(change)
+            row = bisect_right(code.instructions, old[0].address, key=lambda found: found.address) - 1
+            address = code.instructions[row].address
+            pokes[address] = (*pokes.get(address, ()), change)
             written_at[poke.runtime_addr] = poke.position
     return pokes

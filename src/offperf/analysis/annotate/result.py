@@ -32,11 +32,11 @@ class AnnotatedInstruction(NamedTuple):
     address: int
     """In the binary's own addresses."""
     code: bytes
-    text: str
-    """With the names of its targets."""
     cost: Cost
     flow: str
     """`next`, `jump`, `call` or `return`."""
+    text: str
+    """With the names of its targets."""
     target: int | None
     """Where a direct jump or call goes, if that is in the same binary."""
     target_name: str | None
@@ -72,6 +72,8 @@ class Annotation(NamedTuple):
     start: int
     end: int
     events: tuple[str, ...]
+    group_name: str
+    """Empty unless the events were recorded as a group."""
     cost: Cost
     selected_cost: Cost
     """Of every sample that the filters and the symbol name keep; the base of global percentages, as in perf."""

@@ -1,12 +1,10 @@
 """Finds the function that a user named, or explains why there is none."""
 
-import difflib
-import shlex
 from collections.abc import Iterable
 
 import numpy as np
 
-from offperf.analysis.annotate.costs import Hits, rows_of_functions
+from offperf.analysis.annotate.costs import Hits
 from offperf.analysis.annotate.names import longest_word, matching_names, whole_function
 from offperf.analysis.filters import Filters, distinct_ids
 from offperf.model.diagnostics import Cause
@@ -31,8 +29,9 @@ _WHY_UNNAMED = {
 
 def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: Filters) -> list[int]:
     """Several when binaries or source files share the name, or a compiler split the function."""
-    functions, rows_of = profile.symbols.functions, rows_of_functions(profile, hits)
-    samples_of = {function: int(hits.samples[rows].sum()) for function, rows in rows_of.items()}
+    functions = profile.symbols.functions
+    counts = np.bincount(profile.symbols.function_of(hits.location) + 1, hits.samples.astype(np.float64))[1:]
+    samples_of = {function: int(count) for function, count in enumerate(counts.tolist()) if count}
     hottest_first = sorted(samples_of, key=samples_of.__getitem__, reverse=True)
     names = matching_names(typed, (functions[function].name for function in samples_of))
     found = [function for function in hottest_first if functions[function].name in names]
@@ -108,6 +107,8 @@ def _inlining_hints(profile: ResolvedProfile, hits: Hits, typed: str) -> list[st
 
 
 def _similar(profile: ResolvedProfile, typed: str, candidates: list[int]) -> list[int]:
+    import difflib
+
     names = {function: profile.symbols.functions[function].name for function in candidates}
     near = set(
         difflib.get_close_matches(typed, {name.partition("(")[0] for name in names.values()}, _LISTED_HINTS, 0.7)
@@ -118,6 +119,8 @@ def _similar(profile: ResolvedProfile, typed: str, candidates: list[int]) -> lis
 
 
 def _listing(profile: ResolvedProfile, functions: Iterable[int], samples_of: dict[int, int], limit: int) -> str:
+    import shlex
+
     symbols = profile.symbols
     rows = [(symbols.functions[function], samples_of.get(function, 0)) for function in functions]
     lines = [

@@ -12,7 +12,7 @@ from offperf.arch.gnu_syntax import gnu_spelling
 from offperf.arch.registers import Arch
 from offperf.model.columns import U64_MASK
 from offperf.model.tables import BinaryKind, CpuMode
-from offperf.objfile.code_references import Referent, Relocation, module_relocations, referent, slot_content
+from offperf.objfile.code_references import GotSlots, Referent, Relocation, module_relocations, referent
 from offperf.objfile.demangle import demangle
 from offperf.objfile.elf import ET_REL
 
@@ -25,30 +25,55 @@ class Described(NamedTuple):
     target_name: str | None
 
 
+class _Label(NamedTuple):
+    elf_vaddr: int | None
+    shown: int | None
+    name: str | None
+
+
 class Describer:
-    def __init__(self, code: FunctionCode) -> None:
+    def __init__(self, code: FunctionCode, slots: GotSlots | None) -> None:
         self._code = code
         self._image = code.image
+        self._slots = slots
+        self._labels: dict[tuple[int, int], _Label] = {}
+        self._described: dict[tuple[object, int], Described] = {}
 
     def describe(self, instruction: Instruction, position: int) -> Described:
         """The kernel's trampolines come and go, so they are named as of a position among the samples."""
+        if self._relocations and (relocated := self._relocated(instruction)):
+            name = self._with_offset(self._readable(relocated.name), relocated.offset)
+            return self._labelled(instruction, _Label(relocated.elf_vaddr, relocated.elf_vaddr, name))
+        # Large functions repeat most of their instructions.
+        key = (instruction[2:], position)
+        if (described := self._described.get(key)) is None:
+            address = instruction.reference if instruction.target is None else instruction.target
+            if address is not None and (address, position) not in self._labels:
+                self._labels[address, position] = self._label(address, position)
+            label = None if address is None else self._labels[address, position]
+            described = self._described[key] = self._labelled(instruction, label)
+        return described
+
+    def _labelled(self, instruction: Instruction, label: _Label | None) -> Described:
         mnemonic, operands = gnu_spelling(instruction, self._code.arch, intel=self._code.intel)
-        address = instruction.reference if instruction.target is None else instruction.target
-        name: str | None
-        if relocated := self._relocated(instruction):
-            address, name = relocated.elf_vaddr, self._with_offset(self._readable(relocated.name), relocated.offset)
+        if label is None:
+            return Described(f"{mnemonic:6} {operands}".rstrip(), None, None)
+        text = ("" if label.shown is None else f"{label.shown:x} ") + (f"<{label.name}>" if label.name else "")
+        spelled = instruction.target is not None and _LAST_NUMBER.search(operands)
+        if spelled and int(spelled[1], 0) == instruction.target:
+            operands = operands[: spelled.start()] + text
         else:
-            name = None if address is None else self._name_at(address, position)
-        shown = address
-        if address is not None and not relocated and self._lies_outside_the_module(address):
-            address, shown = None, self._runtime_addr(address)
-        label = " ".join(filter(None, ["" if shown is None else f"{shown:x}", name and f"<{name}>"]))
-        spelled = _LAST_NUMBER.search(operands)
-        if instruction.target is not None and spelled and int(spelled[1], 0) == instruction.target:
-            operands = operands[: spelled.start()] + label
-        elif label:
-            operands += f"        {'//' if self._code.arch is Arch.AARCH64 else '#'} {label}"
-        return Described(f"{mnemonic:6} {operands}".rstrip(), None if instruction.target is None else address, name)
+            operands += f"        {'//' if self._code.arch is Arch.AARCH64 else '#'} {text}"
+        target = None if instruction.target is None else label.elf_vaddr
+        return Described(f"{mnemonic:6} {operands}".rstrip(), target, label.name)
+
+    def _label(self, address: int, position: int) -> _Label:
+        function = self._code.function
+        if function.start <= address < function.end:
+            return _Label(address, address, self._with_offset(function.name, address - function.start))
+        if self._lies_outside_the_module(address):
+            return _Label(None, self._runtime_addr(address), self._name_at(address, position))
+        return _Label(address, address, self._name_at(address, position))
 
     def _lies_outside_the_module(self, address: int) -> bool:
         is_module = self._image.binary.kind in (BinaryKind.MODULE, BinaryKind.KSYMBOL)
@@ -58,10 +83,7 @@ class Describer:
         return (address + (self._code.runtime_distance or 0)) & U64_MASK
 
     def _name_at(self, address: int, position: int) -> str | None:
-        function, elf = self._code.function, self._image.runtime_elf
-        if function.start <= address < function.end:
-            return self._with_offset(function.name, address - function.start)
-        content = slot_content(elf, address) if elf else None
+        content = self._slots.content(address) if self._slots else None
         if isinstance(content, str):
             return f"{self._readable(content)}@got"
         if content is not None and (symbol := self._image.symbol_at(content)):
@@ -86,7 +108,7 @@ class Describer:
 
     def _relocated(self, instruction: Instruction) -> Referent | None:
         elf, into = self._image.runtime_elf, instruction.address - self._code.function.start
-        if not self._relocations or elf is None or not self._code.stored.startswith(instruction.code, into):
+        if elf is None or not self._code.stored.startswith(instruction.code, into):
             return None
         end = instruction.address + len(instruction.code)
         for place in range(instruction.address, end):
