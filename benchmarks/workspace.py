@@ -34,6 +34,8 @@ class Workspace:
         self.python = python
         # A home of its own keeps the user's build-id cache and perf configuration out of the results.
         self.environment = {**os.environ, "HOME": str(self.folder), "LC_ALL": "C", "DEBUGINFOD_URLS": ""}
+        # An installed package has its bytecode; a checkout must be allowed to write it.
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def run(self, command: Command) -> str:

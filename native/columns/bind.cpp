@@ -1,3 +1,4 @@
+#include "columns/gather.hpp"
 #include "columns/grouping.hpp"
 #include "columns/render.hpp"
 #include "common/python.hpp"
@@ -53,6 +54,10 @@ void bind_columns(nb::module_& module) {
     });
     module.def("sum_by_group", [](InArray<i32> group, InArray<u64> values, size_t groups) {
         return to_numpy(without_gil([&] { return sum_by_group(span_of(group), span_of(values), groups); }));
+    });
+    module.def("integers_at", [](InArray<u8> data, bool big_endian, InArray<u64> offsets, u64 shift, unsigned size) {
+        Cursor cursor(span_of(data), big_endian);
+        return to_numpy(without_gil([&] { return integers_at(cursor, span_of(offsets), shift, size); }));
     });
     module.def("render", [](nb::list objects, size_t rows) {
         std::vector<Part> parts;

@@ -90,6 +90,4 @@ class Recording(NamedTuple):
 
     def integers_at(self, offsets: Integers, size: int = 8) -> U64:
         """The unsigned integer of `size` bytes at each offset of `data`, aligned or not."""
-        dtype = f"{'>' if self.big_endian else '<'}u{size}"
-        at_every_byte = np.ndarray((max(len(self.data) - size + 1, 0),), dtype, self.data, strides=(1,))
-        return at_every_byte[offsets].astype(np.uint64, copy=False)
+        return _native.integers_at(self.data, self.big_endian, np.ascontiguousarray(offsets, np.uint64), 0, size)

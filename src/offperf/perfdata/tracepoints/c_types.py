@@ -32,11 +32,15 @@ class IntType(NamedTuple):
     size: int
     signed: bool
 
+    @property
+    def dtype(self) -> str:
+        return f"{'i' if self.signed else 'u'}{self.size}"
+
     def convert(self, values: U64) -> U64:
         """Values of every type are held in 64 bits, sign-extended if the type is signed."""
         if self.size == 8:
             return values
-        return values.astype(f"{'i' if self.signed else 'u'}{self.size}").astype(np.uint64)
+        return values.astype(self.dtype).astype(np.uint64)
 
     def promoted(self) -> "IntType":
         return self if self.size >= INT.size else INT

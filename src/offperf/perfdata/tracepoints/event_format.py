@@ -38,13 +38,12 @@ class TraceFormat:
         """Integers of the field's own type, with a second axis for a fixed array; else its text or its bytes."""
         found, payloads = self._field(field), self._payloads(data, raw_offsets, raw_sizes)
         element = found.element
-        native = payloads.dtype(element)[1:]
         if not found.is_array:
-            return payloads.number_at(found.offset, element).astype(native)
+            return payloads.number_at(found.offset, element).astype(element.dtype)
         if found.is_string or found.is_dynamic or not 0 < element.size <= found.size <= MAX_PAYLOAD_SIZE:
             return payloads.cut(payloads.extents(found), stop_at_nul=found.is_string)
         offsets = range(found.offset, found.offset + found.size - element.size + 1, element.size)
-        return np.column_stack([payloads.number_at(offset, element).astype(native) for offset in offsets])
+        return np.column_stack([payloads.number_at(offset, element).astype(element.dtype) for offset in offsets])
 
     def field_text(self, field: str, data: U8, raw_offsets: Integers, raw_sizes: Integers) -> Strings:
         """One field's value as `raw_text` shows it."""

@@ -107,7 +107,7 @@ class Compiler:
             case ("sizeof", type_name, _) if type_ := int_type(type_name, self.kernel.long_size):
                 return Integer.of(type_.size, WIDEST)
             case ("index", _, (array, index)):
-                return self._first_item(self._advance(self.memory(array), self.integer(index)))
+                return self._item(array, self.integer(index))
             case ("unary", "*", (pointer,)):
                 return self._first_item(self.memory(pointer))
             case ("unary", "&", (Node("index", _, (array, index)),)):
@@ -143,6 +143,15 @@ class Compiler:
         return Memory(
             lambda payloads: array.extents(payloads).after(count.signed_column(payloads) * size), array.element
         )
+
+    def _item(self, array: Node, index: Integer) -> Value:
+        memory = self.memory(array)
+        if array.kind == "field" and index.constant is not None:
+            # A fixed place in a fixed array is read like a field of its own, which is much quicker.
+            field, size = self._field(array), memory.element.size
+            if not field.is_dynamic and (index.constant + 1) * size <= field.size:
+                return field_value(field._replace(offset=field.offset + index.constant * size, is_array=False))
+        return self._first_item(self._advance(memory, index))
 
     @staticmethod
     def _first_item(array: Memory) -> Integer:

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from offperf import _native
 from offperf.model.columns import I64, U8, U64, Integers, Mask
 from offperf.model.strings import Strings
 from offperf.perfdata.tracepoints.c_types import BYTE, IntType, int_type
@@ -112,14 +113,13 @@ class Payloads:
 
     def number_at(self, offset: int, type_: IntType) -> U64:
         if offset + type_.size <= self._shortest:
-            return self._gather(self.whole.starts + offset, type_)
+            return self._gather(self.whole.starts, offset, type_)
         return self.first_number(self.whole.after(offset), type_)
 
     def first_number(self, extents: Extents, type_: IntType) -> U64:
         values = np.zeros(len(self), np.uint64)
         present = extents.sizes >= type_.size
-        if present.any():
-            values[present] = self._gather(extents.starts[present], type_)
+        values[present] = self._gather(extents.starts[present], 0, type_)
         return values
 
     def extents(self, field: Field) -> Extents:
@@ -137,9 +137,6 @@ class Payloads:
     def cut(self, extents: Extents, *, stop_at_nul: bool = False) -> Strings:
         return Strings.cut(self.data, extents.starts, extents.sizes, stop_at_nul=stop_at_nul)
 
-    def dtype(self, type_: IntType) -> str:
-        return f"{'>' if self.big_endian else '<'}{'i' if type_.signed else 'u'}{type_.size}"
-
-    def _gather(self, positions: I64, type_: IntType) -> U64:
-        at_every_byte = np.ndarray((len(self.data) - type_.size + 1,), self.dtype(type_), self.data, strides=(1,))
-        return at_every_byte[positions].astype(np.uint64, copy=False)
+    def _gather(self, starts: I64, offset: int, type_: IntType) -> U64:
+        values = _native.integers_at(self.data, self.big_endian, starts.view(np.uint64), offset, type_.size)
+        return type_.convert(values) if type_.signed else values
