@@ -8,8 +8,9 @@ from offperf.analysis.report.options import GraphStyle, Mode, ReportOptions
 from offperf.cli import report_options
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options
+from offperf.cli.header_options import add_header_options, write_dump
 from offperf.cli.parser import CommandParser
-from offperf.cli.symbol_options import add_input_option, add_symbol_options, open_profile
+from offperf.cli.symbol_options import add_force_option, add_input_option, add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.report import HEADER_HINT, report_text
@@ -23,7 +24,6 @@ offperf report --stdio --hierarchy --sort comm,inline,srcline -g none
 
 _ANNOTATION = "It shapes annotation; use offperf annotate."
 _ABSENT = {
-    "-D --dump-raw-trace --disable-order": "Use offperf script -D.",
     "-T --threads --pretty": "Use --sort pid for the samples of each thread.",
     "-m --modules": "Modules are read whenever they are found under --symfs.",
     "--gtk": "Use --tui, or offperf view for a page in a browser.",
@@ -40,22 +40,21 @@ _ABSENT = {
 
 def add_arguments(parser: CommandParser) -> None:
     add_input_option(parser)
+    add_force_option(parser)
     add = parser.add_argument
     add("--stdio", action="store_true", help="print the report")
-    add("--header", action="store_true", help="start with what the recording says about itself")
-    add("--header-only", action="store_true", help="print only that")
-    add("-I", "--show-info", action="store_true", help="add the CPU, cache and memory topology to it")
     add("--stats", action="store_true", help="count the records of each type")
     add("--tasks", action="store_true", help="list the recorded threads")
     add("--mmaps", action="store_true", help="list them with their mappings")
     add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
     add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
-    add("-f", "--force", action="store_true", help="read a recording that another user owns, as is always done")
+    add("--disable-order", action="store_true", help="take the records in file order, not in time order")
     add("--no-itrace", action="store_true", help="leave hardware traces undecoded, as is always done")
     report_options.add_row_options(parser)
     report_options.add_graph_options(parser)
     report_options.add_column_options(parser)
     add_filter_options(parser)
+    add_header_options(parser)
     add_symbol_options(parser)
     parser.refuse(_ABSENT)
 
@@ -66,14 +65,18 @@ def run(args: argparse.Namespace, console: Console) -> None:
     if args.stats and (args.tasks or args.mmaps):
         raise UsageError("--stats cannot be used together with --tasks or --mmaps")
     console.quiet, console.verbose = args.quiet, args.verbose > 0
-    profile = open_profile(args, console)
+    profile = open_profile(args, console, by_time=not args.disable_order)
     header = ""
     if args.header_only or (args.header and not args.quiet):
         from offperf.text.header import header_text
 
         header = header_text(profile.recording, full=args.show_info)
-    if args.header_only or args.stats or args.tasks or args.mmaps:
-        console.write_text(header if args.header_only else header + _listing(profile, args))
+    if args.header_only or args.dump_raw_trace or args.stats or args.tasks or args.mmaps:
+        console.write_text(header)
+        if not args.header_only:
+            if args.dump_raw_trace:
+                write_dump(profile, console)
+            console.write_text(_listing(profile, args))
         return
     if args.call_graph and options.graph.style is not GraphStyle.NONE and not profile.has_stacks:
         remedy = "Record with -g or --call-graph, or leave out -g here."
@@ -89,7 +92,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
 
 
 def _listing(profile: ResolvedProfile, args: argparse.Namespace) -> str:
-    if args.stats:
+    if not args.tasks and not args.mmaps:
         from offperf.text.stats import stats_text
 
         return stats_text(profile.recording, profile.samples.event, skip_empty=args.skip_empty)

@@ -8,7 +8,7 @@ from offperf.analysis.call_stacks import DEFAULT_MAX_STACK
 from offperf.analysis.filters import select_samples
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters, name_list
-from offperf.cli.header_options import add_header_options
+from offperf.cli.header_options import add_header_options, write_dump
 from offperf.cli.parser import CommandParser, whole_number
 from offperf.cli.symbol_options import add_force_option, add_input_option, add_symbol_options, open_profile
 from offperf.model.errors import UsageError
@@ -66,6 +66,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("--full-source-path", action="store_true", help="print source files with their directories")
     add("--show-kernel-path", action="store_true", help="print the files that kernel symbols came from")
     add("-v", "--verbose", action="store_true", help="also print findings that are no warnings")
+    add("--dump-unsorted-raw-trace", action="store_true", help="like -D, in file order")
     add("--no-itrace", action="store_true", help="do not decode hardware traces, and do not warn about them")
 
     add = parser.add_argument_group("call chains").add_argument
@@ -120,12 +121,14 @@ def run(args: argparse.Namespace, console: Console) -> None:
     chosen = filters(args)._replace(
         time_is_relative=options.clock is Clock.SINCE_FIRST_LINE, address_range=args.addr_range
     )
-    if args.json and (args.header or args.header_only or args.dump_raw_trace):
+    dumps = args.dump_raw_trace or args.dump_unsorted_raw_trace
+    if args.json and (args.header or args.header_only or dumps):
         raise UsageError("--json cannot be combined with --header, --header-only or -D, which print plain text")
     console.verbose = args.verbose
     if args.no_itrace:
         console.muted.add("aux-trace")
-    profile = open_profile(args, console, by_time=RecordType.FINISHED_ROUND not in options.records)
+    in_file_order = args.dump_unsorted_raw_trace or RecordType.FINISHED_ROUND in options.records
+    profile = open_profile(args, console, by_time=not in_file_order)
     if args.header or args.header_only:
         from offperf.text.header import header_text
 
@@ -138,11 +141,8 @@ def run(args: argparse.Namespace, console: Console) -> None:
         from offperf.analysis.event_switch import switched_on
 
         samples = switched_on(profile, samples, args.switch_on, args.switch_off, keep_switches=args.show_on_off_events)
-    if args.dump_raw_trace:
-        from offperf.text.dump.stream import Dump
-
-        for text in Dump(profile, Script(profile, samples, samples[:0], options).sample_lines()).blocks():
-            console.write_text(text)
+    if dumps:
+        write_dump(profile, console, Script(profile, samples, samples[:0], options).sample_lines())
         return
     side = profile.recording.side
     records = side.rows_of(*options.records)

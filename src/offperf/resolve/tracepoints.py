@@ -20,18 +20,11 @@ def trace_format(profile: ResolvedProfile, event: int) -> "TraceFormat | None":
     )
 
 
-def name_kernel_addresses(profile: ResolvedProfile, addresses: U64) -> list[tuple[str, int] | None]:
-    """The symbol and the offset in it, as the kernel was at the end of the recording."""
+def kernel_names(profile: ResolvedProfile, position: int, addresses: U64) -> list[tuple[str, int] | None]:
+    """Each address's symbol and its offset there, as of the sample at `position`."""
     count, symbols = len(addresses), profile.symbols
     locations = profile.locate_at(
-        np.full(count, len(profile.samples)),
-        np.full(count, -1, np.int32),
-        addresses,
-        np.full(count, CpuMode.KERNEL, np.uint8),
+        np.full(count, position), np.zeros(count, np.int32), addresses, np.full(count, CpuMode.KERNEL, np.uint8)
     )
-    return [
-        (symbols.functions[index].name, address - symbols.functions[index].start) if index >= 0 else None
-        for index, address in zip(
-            symbols.function_of(locations).tolist(), symbols.elf_vaddr_of(locations).tolist(), strict=True
-        )
-    ]
+    found = zip(symbols.function_of(locations).tolist(), symbols.elf_vaddr_of(locations).tolist(), strict=True)
+    return [(symbols.functions[f].name, at - symbols.functions[f].start) if f >= 0 else None for f, at in found]

@@ -10,8 +10,8 @@ from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hex
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.records import RecordType
 from offperf.perfdata.sample_fields import SampleFields
-from offperf.resolve.kernel_names import kernel_names
 from offperf.resolve.profile import ResolvedProfile
+from offperf.resolve.tracepoints import kernel_names
 from offperf.text.script import payloads
 from offperf.text.script.addresses import AddressText
 from offperf.text.script.branches import BRANCH_FIELDS, branch_stacks

@@ -14,7 +14,7 @@ from offperf.model.columns import U8, U64, Integers, rows_by_id
 from offperf.model.errors import UsageError, unknown_name
 from offperf.model.strings import Strings, interleave
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.tracepoints import name_kernel_addresses, trace_format
+from offperf.resolve.tracepoints import kernel_names, trace_format
 
 if TYPE_CHECKING:
     from offperf.perfdata.tracepoints.event_format import TraceFormat
@@ -41,7 +41,7 @@ def _texts(found: Observations, spell: "Callable[[TraceFormat, U8, U64, U64], St
 def _trace_texts(found: Observations) -> Strings:
     if found.options.raw_trace:
         return _texts(found, lambda layout, *payloads: layout.raw_text(*payloads), None)
-    namer = partial(name_kernel_addresses, found.profile)
+    namer = partial(kernel_names, found.profile, len(found.profile.samples))
     return _texts(found, lambda layout, data, offsets, sizes: layout.text(data, offsets, sizes, namer), None)
 
 
