@@ -102,6 +102,10 @@ class Unwinder:
 def credit_rows(
     items: Any, outermost_first: bool, event_of_item: _I32, events: int, /
 ) -> tuple[_I32, _I32, _I64, _I32, _U64]: ...
+def order_by_children(children: _U64, thread: _I32, depth: _I32, rank: _I64, /) -> _I32: ...
+def search_rows(
+    items: Any, outermost_first: bool, item_of_sample: _I32, row_key_of_place: _I32, keys: list[Any], collapse: bool, /
+) -> tuple[_I32, _I32, _I32, _I32]: ...
 def grow_trees(
     items: Any,
     outermost_first: bool,

@@ -103,9 +103,17 @@ def test_every_sample_field_is_found(tmp_path, big_endian):
     predicted_call_in_5_cycles = (1 << 62 | 5 << 44 | 4 << 40) if big_endian else (2 | 5 << 4 | 4 << 20)
     rec.sample(
         0x10,
-        addr=0xAD, raw=b"abc", branches=[(1, 2, predicted_call_in_5_cycles)], regs=[3, 4], stack=bytes(16),
-        weight=7 << 48 | 6 << 32 | 5, intr_regs=[8], phys_addr=0xFA, cgroup=9,
-        data_page_size=4096, code_page_size=2 << 20,
+        addr=0xAD,
+        raw=b"abc",
+        branches=[(1, 2, predicted_call_in_5_cycles)],
+        regs=[3, 4],
+        stack=bytes(16),
+        weight=7 << 48 | 6 << 32 | 5,
+        intr_regs=[8],
+        phys_addr=0xFA,
+        cgroup=9,
+        data_page_size=4096,
+        code_page_size=2 << 20,
     )
     fields = "addr,weight,ins_lat,retire_lat,cgroup,ip,iregs,uregs,brstack,phys_addr,data_page_size,code_page_size"
 

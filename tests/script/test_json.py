@@ -23,15 +23,19 @@ def test_thread_names_are_exact(tmp_path, name):
 
     assert objects(rec.write(tmp_path)) == [
         {
-            "type": "sample", "comm": name, "pid": 7, "tid": 7, "time_ns": 5, "period": 3, "event": "cpu-clock",
-
-                "ip": "0x10",
-                "symbol": None,
-                "symbol_offset": None,
-                "unresolved": "no_mapping",
-                "dso": None,
-                "stack": []
-            ,
+            "type": "sample",
+            "comm": name,
+            "pid": 7,
+            "tid": 7,
+            "time_ns": 5,
+            "period": 3,
+            "event": "cpu-clock",
+            "ip": "0x10",
+            "symbol": None,
+            "symbol_offset": None,
+            "unresolved": "no_mapping",
+            "dso": None,
+            "stack": [],
         }
     ]
 

@@ -17,8 +17,7 @@ def script(name, *flags, status=0):
 def test_default_line_is_perfs():
     assert (
         "          ledger     151    11.255453:     250000 cpu-clock:  "
-        "    562945cd93e2 merkle_root+0x12 (/opt/demo/bin/ledger)"
-        in script("flat").stdout.splitlines()
+        "    562945cd93e2 merkle_root+0x12 (/opt/demo/bin/ledger)" in script("flat").stdout.splitlines()
     )
 
 

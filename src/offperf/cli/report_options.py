@@ -62,6 +62,7 @@ def add_row_options(parser: argparse.ArgumentParser) -> None:
         default="100ms",
         help="the step of the key time (default 100ms)",
     )
+    add("--merge-rows", action="store_true", help="sum the rows that perf would print more than once")
     add("--raw-trace", action="store_true", help="show tracepoints as field=value")
 
 
@@ -137,6 +138,7 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
         full_source_path=args.full_source_path,
         raw_trace=args.raw_trace,
         verbose=args.verbose > 0,
+        repeat_rows=not args.merge_rows,
         tight_columns=bool(args.field_separator or args.column_widths),
     )
 

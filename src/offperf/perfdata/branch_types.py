@@ -4,5 +4,5 @@ BRANCH_TYPES = (
     *("N/A", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL", "COND_RET"),
     *("ERET", "IRQ", "SERROR", "NO_TX"),
 )
-EXTENDED_BRANCH_TYPES = ("FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1", "ARCH_2", "ARCH_3", "ARCH_4", "ARCH_5")
+EXTENDED_BRANCH_TYPES = ("FAULT_ALGN", "FAULT_DATA", "FAULT_INST", *(f"ARCH_{n}" for n in range(1, 14)))
 """By `new_type`, which counts when the type is 15."""

@@ -88,9 +88,3 @@ def _level(level_bits: int, *, number: int, is_remote: bool, hops: int) -> str:
 def _tlb(tlb_bits: int) -> str:
     place = " or ".join(_names_of_bits(tlb_bits, _TLB_LEVELS)) or "N/A"
     return " ".join([place, *_names_of_bits(tlb_bits, ("", "hit", "miss"))])
-
-
-def page_size_name(size: int) -> str:
-    """As in `4K`; a size of 0 was not recorded."""
-    unit = min(max(size.bit_length() - 1, 0) // 10, 3)
-    return f"{size >> 10 * unit}{'BKMG'[unit]}" if size else "N/A"

@@ -10,9 +10,9 @@ from offperf.perfdata.bpf_programs import read_bpf_programs, read_btfs
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.recording import Recording
+from offperf.perfdata.sizes import scaled_size
 from offperf.perfdata.tracepoints.spelling import bit_list
 from offperf.text.attr import attr_settings
-from offperf.text.record_text import scaled_size
 
 _Lines: TypeAlias = Iterator[str]
 _Describer: TypeAlias = Callable[[FieldReader, Recording], _Lines]

@@ -38,12 +38,6 @@ def c_hex(value: int) -> str:
     return f"{value:#x}" if value else "0"
 
 
-def scaled_size(size: int) -> str:
-    """In the largest of perf's units that leaves at least two."""
-    power = next((power for power in (3, 2, 1) if size >> 10 * power > 1), 0)
-    return f"{size >> 10 * power}{'BKMG'[power]}"
-
-
 def permissions(mmap: records.Mmap) -> str:
     letters = "".join(letter if mmap.prot >> bit & 1 else "-" for bit, letter in enumerate("rwx"))
     return letters + ("s" if mmap.flags & records.MAP_SHARED else "p")

@@ -65,7 +65,8 @@ def event_groups(profile: ResolvedProfile, options: ReportOptions) -> list[Event
         names = [events[index].name for index in indexes]
         # Some Intel CPUs need this event to lead mem-loads, but it has nothing to show of its own.
         if len(indexes) == 1 or options.group is False or "mem-loads-aux" in names[0]:
-            groups += [EventGroup([index], [events[index].name]) for index in indexes]
+            leads = len(indexes) > 1 and options.group is False
+            groups += [EventGroup([i], [events[i].name], in_group=leads and i == leader) for i in indexes]
         else:
             name = events[leader].group_name
             name = "anon group" if name in ("", "{anon_group}") else name

@@ -86,6 +86,8 @@ def _look_up(
     found = next((column for full, column in names.items() if full.startswith(name.lower())), None)
     if isinstance(found, SortKey) and found.mode not in (None, options.mode):
         raise UsageError(f"the key '{found.name}' needs {_MODE_FLAGS[found.mode or Mode.BRANCHES]}")
+    if isinstance(found, SortKey) and profile.recording.features.arch.startswith("ppc"):
+        found = found._replace(header=found.header.replace("Retire Latency", "Pipeline Stage Cycle"))
     if found is not None:
         return [found]
     from offperf.analysis.report.keys.tracepoint import field_keys, field_names

@@ -61,12 +61,11 @@ def attach_stacks(
     stack_ids = observations.of(profile.stacks.of_sample)
     distinct = group_rows(stack_ids)
     limit = DEFAULT_MAX_STACK if options.max_stack is None else options.max_stack
-    from_outside = options.outermost_first and options.max_stack is not None
     starts, frame_ids, table = call_stacks(
         profile,
         stack_ids[distinct.first_row],
         StackOptions(
-            _UNLIMITED if from_outside else limit,
+            _UNLIMITED if options.outermost_first else limit,
             inline=True if innermost else options.inline,
             lines=lines or options.graph.key is not GraphKey.FUNCTION,
         ),
@@ -77,7 +76,7 @@ def attach_stacks(
     )
     stacks = ReportStacks(starts, frame_ids, frames)
     observations = observations._replace(stack=distinct.of_row)
-    if from_outside:
+    if options.outermost_first and np.diff(starts).max(initial=0) > limit:
         stacks = _cut_from_outside(stacks, ~table.inlined, limit)
     if options.hide_unresolved:
         stacks = stacks.keeping((frames.function >= 0)[stacks.frame_ids])

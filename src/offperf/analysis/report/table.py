@@ -91,7 +91,9 @@ class Table(NamedTuple):
 
     def order(self, by: Sequence[Figure | str], sort_event: int = 0) -> I64:
         """The rows with the largest figures first, and keys in their own order."""
-        events = sorted(range(len(self.events)), key=lambda event: event != sort_event)
+        events = list(range(len(self.events)))
+        if 0 < sort_event < len(events):
+            events = [events.pop(sort_event), *events[1:]]
         columns: list[Integers] = []
         for criterion in by:
             if isinstance(criterion, str):

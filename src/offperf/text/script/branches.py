@@ -5,6 +5,7 @@ import numpy as np
 from offperf.model.columns import I32, I64, U64, group_rows
 from offperf.model.strings import Part, Strings, Text, decimal, hexadecimal, render
 from offperf.model.tables import BinaryKind
+from offperf.perfdata.branch_types import BRANCH_TYPES, EXTENDED_BRANCH_TYPES
 from offperf.perfdata.sample_fields import Branches
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.addresses import AddressText
@@ -13,10 +14,7 @@ from offperf.text.script.parts import choose
 BRANCH_FIELDS = ("brstack", "brstacksym", "brstackoff")
 """Only the first of these that is chosen prints."""
 
-_TYPES = (
-    *("", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL", "COND_RET", "ERET"),
-    *("IRQ", "SERROR", "NO_TX", "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", *(f"ARCH_{n}" for n in range(1, 14))),
-)
+_TYPES = ("", *BRANCH_TYPES[1:], *EXTENDED_BRANCH_TYPES)
 _EXTENDED_TYPE = 15
 SPECULATION = ("-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH")
 _ET_EXEC = 2

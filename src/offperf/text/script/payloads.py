@@ -7,7 +7,7 @@ from offperf.model.columns import U64
 from offperf.model.strings import Part, Strings, decimal, hexadecimal
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.sample_fields import Extents, Registers
-from offperf.text.record_text import scaled_size
+from offperf.perfdata.sizes import page_size_name
 from offperf.text.script.parts import only_where, per_distinct
 
 _BPF_BYTES_PER_LINE = 8
@@ -28,7 +28,7 @@ def registers(recording: Recording, arch: Arch, mask: int, found: Registers) -> 
 
 
 def page_size(size: int) -> str:
-    return f" {scaled_size(size)}" if size else " N/A"
+    return f" {page_size_name(size)}"
 
 
 class DataSources:

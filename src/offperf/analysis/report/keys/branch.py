@@ -144,7 +144,7 @@ BRANCH_KEYS = [
         SortKey(
             "ipc_lbr",
             code.IPC_NULL.header,
-            "instructions per cycle in the target's function, and the share of its code that was measured",
+            "instructions per cycle in the target's function",
             _ipc_cells,
             of_places=code.symbol_ids,
         ),

@@ -59,7 +59,8 @@ def function_ranks(places: Places) -> I32:
         if index < 0:
             return True, 0, 0, "", ""
         function = symbols.functions[index]
-        return False, function.start, function.end, _dso_name(places, function.binary), function.name
+        start = function.start - (function.start >> 63 << 64)  # perf compares addresses as signed numbers.
+        return False, start, function.end, _dso_name(places, function.binary), function.name
 
     return ranks_by(places.function, identity)
 

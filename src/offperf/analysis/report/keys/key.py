@@ -105,6 +105,6 @@ def number_key(
         numbers = column(observations)
         labels = each_distinct(numbers, label)
         values = [text.strip() for text in labels] if named else numbers.tolist()
-        return Cells(values, labels, [~numbers if descending else numbers], width)
+        return Cells(values, labels, width=width)
 
-    return SortKey(name, header, help, cells, lambda observations: [column(observations)])
+    return SortKey(name, header, help, cells, lambda found: [~column(found) if descending else column(found)])

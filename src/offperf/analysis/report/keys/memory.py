@@ -12,7 +12,8 @@ from offperf.analysis.report.places import Places
 from offperf.model.columns import U64, Integers
 from offperf.model.tables import BinaryKind
 from offperf.perfdata.attr import SampleField
-from offperf.perfdata.memory_source import MemorySource, page_size_name
+from offperf.perfdata.memory_source import MemorySource
+from offperf.perfdata.sizes import page_size_name
 
 _CACHE_LINE_BYTES = 64
 _ADDRESS_WIDTH = 22

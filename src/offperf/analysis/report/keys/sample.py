@@ -12,8 +12,8 @@ from offperf.model.columns import I32, U64, Integers, rows_by_id
 from offperf.model.strings import encode_name
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.fields import ShortData
-from offperf.perfdata.memory_source import page_size_name
 from offperf.perfdata.records import RecordType, parse_namespaces
+from offperf.perfdata.sizes import page_size_name
 from offperf.perfdata.topology import cpu_sockets
 
 _CGROUP_NAMESPACE = 6
@@ -198,5 +198,9 @@ RETIRE_LAT = _weight_keys(
     "retire_lat", "Retire Latency", "the cycles until it retired", lambda o: o.fields.retire_lat, 13
 )
 P_STAGE_CYC = _weight_keys(
-    "p_stage_cyc", "Pipeline Stage Cycle", "POWER's cycles in a pipeline stage", lambda o: o.fields.retire_lat, 13
+    "p_stage_cyc",
+    "Retire Latency",
+    "the same field, which on POWER counts a pipeline stage's cycles",
+    lambda o: o.fields.retire_lat,
+    13,
 )
