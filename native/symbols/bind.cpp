@@ -14,13 +14,13 @@ void bind_symbols(nb::module_& module) {
         SymbolList list = without_gil([&] { return parse_kallsyms(span_of(text)); });
         return nb::make_tuple(to_numpy(std::move(list.address)), to_numpy(std::move(list.type)),
                               to_numpy(std::move(list.name)), to_numpy(std::move(list.module)),
-                              to_numpy(std::move(list.module_name)), nb::bytes(list.names.data(), list.names.size()),
+                              to_numpy(std::move(list.module_name)), to_numpy(std::move(list.names)),
                               list.skipped_lines);
     });
     module.def("parse_jit_map", [](InArray<u8> text) {
         SymbolList list = without_gil([&] { return parse_jit_map(span_of(text)); });
         return nb::make_tuple(to_numpy(std::move(list.address)), to_numpy(std::move(list.size)),
-                              to_numpy(std::move(list.name)), nb::bytes(list.names.data(), list.names.size()),
+                              to_numpy(std::move(list.name)), to_numpy(std::move(list.names)),
                               list.skipped_lines);
     });
     module.def("flatten_ranges", [](InArray<u64> start, InArray<u64> end) {

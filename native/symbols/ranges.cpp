@@ -11,9 +11,11 @@ Pieces flatten_ranges(Span<u64> start, Span<u64> end) {
     std::vector<i32> order(start.size);
     std::iota(order.begin(), order.end(), 0);
     if (!std::is_sorted(start.begin(), start.end()))
-        std::sort(order.begin(), order.end(), [&](i32 a, i32 b) { return start[a] < start[b]; });
+        std::stable_sort(order.begin(), order.end(), [&](i32 a, i32 b) { return start[a] < start[b]; });
 
     Pieces pieces;
+    pieces.start.reserve(2 * start.size + 1);
+    pieces.owner.reserve(2 * start.size + 1);
     std::priority_queue<i32> open;
     size_t next = 0;
     for (u64 at = 0;;) {

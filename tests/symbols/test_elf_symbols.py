@@ -64,6 +64,12 @@ def test_function_resumes_after_one_nested_in_it(tmp_path):
     assert names_at(tmp_path, writer, 0x1010, 0x1020) == ["inner+0x0", "outer+0x20"]
 
 
+def test_label_inside_a_sized_function_does_not_take_it_over(tmp_path):
+    writer = one_function("entry").symbol("label", 0x1040, 0, kind=NOTYPE)
+
+    assert names_at(tmp_path, writer, 0x1044, 0x1100) == ["entry+0x44", Cause.NO_SYMBOL]
+
+
 def test_absolute_hidden_and_unloaded_symbols_are_left_out(tmp_path):
     writer = one_function("f").section(".note.x", bytes(8))
     writer.symbol("absolute", 0x1004, section=None).symbol("unloaded", 0x1006, section=".note.x")

@@ -12,7 +12,8 @@ import zstandard
 from offperf.model.diagnostics import Cause
 from offperf.objfile import elf as e
 from offperf.perfdata.features import Feature
-from support.builder import RecordingBuilder
+from support.builder import KERNEL, USER, RecordingBuilder
+from support.command import run_offperf
 from support.elf_writer import CODE, NOTYPE, ElfWriter
 from support.naming import ID_A, ID_B, load, names, names_in, warnings_in
 from support.paths import KALLSYMS, KALLSYMS_BOOT2, SYMFS, recording
@@ -222,6 +223,17 @@ def test_module_file_names_the_code_of_all_its_resident_sections(tmp_path, name,
     written(tmp_path, compress(writer.to_bytes()), f"lib/modules/6.1/kernel/{name}")
 
     assert names(recorded(tmp_path, extra=[MODULE + 0x61]), symfs=tmp_path)[2:] == ["hot+0x2", "cold+0x1"]
+
+
+@pytest.mark.parametrize(("listed_as", "label"), [(KERNEL, MODULE_PATH), (USER, "[my_mod]"), (None, "[my_mod]")])
+def test_script_labels_a_module_by_path_only_if_the_build_id_table_does(tmp_path, listed_as, label):
+    rec = RecordingBuilder()
+    rec.module(MODULE, 0x3000, MODULE_PATH)
+    rec.sample(MODULE)
+    if listed_as:
+        rec.build_id(MODULE_PATH, ID_B, misc=listed_as)
+
+    assert run_offperf("script", "-i", rec.write(tmp_path), "-F", "ip,dso").lines == [f"{MODULE:x} ({label})"]
 
 
 def test_module_that_another_boot_had_not_loaded_says_so(tmp_path):

@@ -100,6 +100,8 @@ class Binary:
     """Empty when not recorded. An id stored without its length may be zero-padded to 20 bytes."""
     pid: int = -1
     """For JIT code, its process."""
+    label: str = ""
+    """What `script` prints for it, where that is not the path."""
     anchor: str = ""
     """For the kernel, the symbol whose runtime address is its mapping's `file_offset`."""
 

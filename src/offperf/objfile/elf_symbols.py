@@ -28,7 +28,8 @@ class _Candidates(NamedTuple):
     type: U8
 
     def take(self, rows: I64 | Mask) -> "_Candidates":
-        return _Candidates._make(column[rows] for column in self)
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return _Candidates._make(column.take(rows) for column in self)
 
 
 def elf_symbol_table(
@@ -44,9 +45,9 @@ def elf_symbol_table(
         for elf in sources:
             if section := elf.section_of_type(table_type):
                 found = _merged(found, _read_candidates(elf, section, runtime or elf, names, section_addresses))
-        # MiniDebugInfo leaves out what .dynsym has, so its symbols may grow only once both are in.
-        if len(sources) == 1 or table_type == e.SHT_DYNSYM:
-            found = _with_sizes(found)
+                # MiniDebugInfo leaves out what .dynsym has, so its symbols may grow only once both are in.
+                found = _with_sizes(found) if len(sources) == 1 else found
+    found = found if len(sources) == 1 else _with_sizes(found)
     table = _chosen(found, names)
     if runtime is None or section_addresses is not None:
         return table
@@ -59,7 +60,9 @@ def elf_symbol_table(
     start = np.concatenate([part.start for part in entries])
     end = np.concatenate([part.start + np.uint64(part.size) for part in entries])
     name_ids = np.concatenate([names.add(part.names, part.name_offsets) for part in entries])
-    return table.with_rows(start, end, name_ids)
+    # `_init` has no size, and has grown over the PLT that follows it.
+    table.end[(table.start < start.min()) & (table.end > start.min())] = start.min()
+    return table.with_functions(start, end, name_ids, on_top=True)
 
 
 def symbol_value(elf: ElfFile, name: str) -> int | None:
@@ -147,13 +150,25 @@ def _follow_descriptors(runtime: ElfFile, value: U64) -> None:
 
 def _merged(first: _Candidates, second: _Candidates) -> _Candidates:
     both = _Candidates._make(np.append(first[field], second[field]) for field in range(len(first)))
-    return both.take(np.argsort(both.start, kind="stable"))
+    # Two vectorised sorts, the second to put equal addresses back in table order, are far quicker than a stable one.
+    order = np.argsort(both.start)
+    ordered = both.start[order]
+    run = np.cumsum(np.append(False, ordered[1:] != ordered[:-1]))[: len(order)]
+    return both.take(np.sort(run << 32 | order) & 0xFFFFFFFF)
 
 
 def _with_sizes(found: _Candidates) -> _Candidates:
-    """A symbol without a size grows to the next one's start, so of several at one address only the last survives."""
+    """A symbol without a size grows to the next one's start, so of several at one address only the last survives.
+
+    One that lies inside a sized symbol is a mere label there. perf names either, as its search tree happens to be.
+    """
     following = np.concatenate([found.start[1:], end_of_next_page(found.start[-1:])])
-    end = np.where(found.end == found.start, following, found.end)
+    is_unsized = found.end == found.start
+    end = np.where(is_unsized, following, found.end)
+    reach = np.append(np.uint64(0), np.maximum.accumulate(found.end))
+    unsized = np.flatnonzero(is_unsized)
+    labels = unsized[reach[np.searchsorted(found.start, found.start[unsized])] > found.start[unsized]]
+    end[labels] = 0
     return found._replace(end=end).take(end > found.start)
 
 
@@ -163,10 +178,15 @@ def _chosen(found: _Candidates, names: Names) -> SymbolTable:
         return SymbolTable(found.start, found.end, names, found.name_id)
     first, count = _runs(found.start)
     if len(first) < len(found.start):
-        found = found.take(found.rank == np.repeat(np.minimum.reduceat(found.rank, first), count))
+        row_of = np.repeat(np.arange(len(first)), count)
+        best = np.empty(len(first), np.uint8)
+        for rank in (2, 1, 0):
+            best[row_of[found.rank == rank]] = rank
+        found = found.take(found.rank == best[row_of])
         first, count = _runs(found.start)
     # Aliases that differ in size decide the row's extent, so they cannot wait.
-    for row in np.flatnonzero(np.minimum.reduceat(found.end, first) != np.maximum.reduceat(found.end, first)).tolist():
+    differs = np.flatnonzero((found.start[1:] == found.start[:-1]) & (found.end[1:] != found.end[:-1]))
+    for row in set((np.searchsorted(first, differs, "right") - 1).tolist()):
         aliases = range(first[row], first[row] + count[row])
         first[row] = min(aliases, key=lambda alias: alias_rank(names.text(found.name_id.item(alias), True)))
         count[row] = 1

@@ -26,5 +26,5 @@ def read_jit_map(data: memoryview, path: str) -> JitMap:
     order = np.argsort(start, kind="stable")
     overlaps = np.count_nonzero(start[order[1:]] < np.maximum.accumulate(end[order])[:-1])
     names = Names()
-    table = SymbolTable(start, end, names, names.add(NameSource(strings), name_offsets))
+    table = SymbolTable(start, end, names, names.add(NameSource(strings.data), name_offsets))
     return JitMap(table, int(overlaps), skipped_lines)

@@ -29,12 +29,13 @@ class Kallsyms:
                 path=path,
                 remedy="Pass it with --vmlinux." if is_elf else "Save it with: sudo cat /proc/kallsyms > kallsyms",
             )
-        source = NameSource(self._strings)
+        source = NameSource(self._strings.data)
         self._module_ids: dict[str, int] = {}
         ids = [self._module_ids.setdefault(source.at(at), len(self._module_ids)) for at in module_names.tolist()]
         self._module = np.array([*ids, _KERNEL], np.int32)[module]
         self._names = Names()
         self._names.add(source, self._name[:0])
+        self._first_byte = self._strings[self._name]
         self._letter = self._type | np.uint8(0x20)
 
     @property
@@ -44,12 +45,12 @@ class Kallsyms:
 
     def address_of(self, name: str) -> int | None:
         """The address of a symbol of the kernel itself, of any type."""
-        wanted, at = encode_name(name) + b"\0", -1
-        while name and (at := self._strings.find(wanted, at + 1)) >= 0:
-            row = min(int(np.searchsorted(self._name, at)), len(self._name) - 1)
-            if self._name[row] == at and self._module[row] == _KERNEL:
-                return int(self._address[row])
-        return None
+        wanted = encode_name(name).partition(b"\0")[0] + b"\0"
+        rows = np.flatnonzero(self._first_byte == wanted[0])
+        for into, byte in enumerate(wanted[1:], 1):
+            rows = rows[self._strings[self._name[rows] + into] == byte] if len(rows) else rows
+        rows = rows[self._module[rows] == _KERNEL]
+        return int(self._address[rows[0]]) if len(rows) else None
 
     @cached_property
     def kernel_table(self) -> SymbolTable:
@@ -85,7 +86,7 @@ class Kallsyms:
     def _ranges(self) -> tuple[I64, U64]:
         """The lines that name a range, by address, and where each ends. Of aliases, the last one listed wins."""
         counts = self._is_code | (self._letter == ord("d")) | (self._letter == ord("b"))
-        rows = np.flatnonzero(counts & (np.frombuffer(self._strings, np.uint8)[self._name] != ord("$")))
+        rows = np.flatnonzero(counts & (self._first_byte != ord("$")))
         rows = rows[np.argsort(self._address[rows], kind="stable")]
         start, module = self._address[rows], self._module[rows]
         end = np.append(start[1:], end_of_next_page(start[-1:]))

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offperf import _native
-from offperf.model.columns import I32, I64, U64, U64_MASK, Mask, starts_of
+from offperf.model.columns import I32, I64, NO_ID, U64, U64_MASK, Mask, starts_of
 from offperf.model.strings import decode_name, encode_name
 from offperf.objfile.demangle import demangle
 
@@ -67,7 +68,7 @@ class Names:
 class SymbolTable:
     """Row i covers `start[i]` up to `end[i]`; where rows overlap, the later one wins.
 
-    Its candidate names are `name_ids[first_name[i]:first_name[i] + name_count[i]]`.
+    Its name is `name_ids[i]` or, given `aliases`, the best of the `aliases[1][i]` from `name_ids[aliases[0][i]]` on.
     """
 
     def __init__(
@@ -82,9 +83,9 @@ class SymbolTable:
         self.start = start
         self.end = end
         self.is_data = np.zeros(len(start), np.bool_) if is_data is None else is_data
-        self._names = names
+        self.names = names
         self._name_ids = name_ids
-        self._first_name, self._name_count = aliases or (np.arange(len(start)), np.ones(len(start), np.int64))
+        self._aliases = aliases
 
     @classmethod
     def of(cls, symbols: Sequence[tuple[int, int, str]] = ()) -> Self:
@@ -99,36 +100,31 @@ class SymbolTable:
         return len(self.start)
 
     def moved(self, distance: int) -> "SymbolTable":
-        if not distance:
-            return self
-        by, aliases = np.uint64(distance & U64_MASK), (self._first_name, self._name_count)
-        return SymbolTable(self.start + by, self.end + by, self._names, self._name_ids, self.is_data, aliases)
+        by, aliases = np.uint64(distance & U64_MASK), self._aliases
+        return SymbolTable(self.start + by, self.end + by, self.names, self._name_ids, self.is_data, aliases)
 
-    def with_rows(self, start: U64, end: U64, name_ids: I64) -> "SymbolTable":
-        """A table with these functions laid over the others. A row that ran into the first of them ends there."""
-        cut = np.where((self.start < start.min()) & (self.end > start.min()), start.min(), self.end)
-        first_name = np.append(self._first_name, np.arange(len(start)) + len(self._name_ids))
+    def with_functions(self, start: U64, end: U64, name_ids: I64, *, on_top: bool) -> "SymbolTable":
+        """A table with more rows, which either cover the others or fill the gaps between them."""
+        count = len(start)
+        first_name, name_count = self._name_runs()
+
+        def joined(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+            return np.concatenate([old, new] if on_top else [new, old])
+
         return SymbolTable(
-            np.append(self.start, start),
-            np.append(cut, end),
-            self._names,
+            joined(self.start, start),
+            joined(self.end, end),
+            self.names,
             np.append(self._name_ids, name_ids),
-            np.append(self.is_data, np.zeros(len(start), np.bool_)),
-            (first_name, np.append(self._name_count, np.ones(len(start), np.int64))),
-        )
-
-    def over(self, start: U64, end: U64, source: NameSource, name_offsets: I64) -> "SymbolTable":
-        """A table with these functions in the gaps between the others."""
-        name_ids = np.append(self._name_ids, self._names.add(source, name_offsets))
-        first_name = np.append(np.arange(len(start)) + len(self._name_ids), self._first_name)
-        aliases = first_name, np.append(np.ones(len(start), np.int64), self._name_count)
-        is_data = np.append(np.zeros(len(start), np.bool_), self.is_data)
-        return SymbolTable(
-            np.append(start, self.start), np.append(end, self.end), self._names, name_ids, is_data, aliases
+            joined(self.is_data, np.zeros(count, np.bool_)),
+            (joined(first_name, np.arange(count) + len(self._name_ids)), joined(name_count, np.ones(count, np.int64))),
         )
 
     def rows_at(self, addresses: U64) -> I32:
         """The row that holds each address, or -1."""
+        if self._is_disjoint:
+            rows = np.searchsorted(self.start, addresses, "right") - 1
+            return np.where(addresses < self.end[rows], rows, NO_ID).astype(np.int32)
         piece_start, piece_row = self._pieces
         return piece_row[np.searchsorted(piece_start, addresses, "right") - 1]
 
@@ -136,16 +132,24 @@ class SymbolTable:
         return int(self.rows_at(np.array([address & U64_MASK], np.uint64))[0])
 
     def name(self, row: int, *, demangled: bool) -> str:
-        first = self._first_name.item(row)
-        ids = self._name_ids[first : first + self._name_count.item(row)].tolist()
-        return min((self._names.text(name_id, demangled) for name_id in ids), key=alias_rank)
+        first, count = (column.item(row) for column in self._aliases) if self._aliases else (row, 1)
+        ids = self._name_ids[first : first + count].tolist()
+        return min((self.names.text(name_id, demangled) for name_id in ids), key=alias_rank)
 
     def names_containing(self, word: str, *, demangled: bool) -> Iterator[tuple[str, int]]:
         """Names and aliases, each with its row: at least those whose stored form has the word in it."""
-        matching = starts_of(self._names.containing(self._name_ids, word).astype(np.int64))
-        for row in np.flatnonzero(matching[self._first_name + self._name_count] > matching[self._first_name]).tolist():
-            for name_id in self._name_ids[self._first_name[row] :][: self._name_count[row]].tolist():
-                yield self._names.text(name_id, demangled), row
+        matching = starts_of(self.names.containing(self._name_ids, word).astype(np.int64))
+        first_name, name_count = self._name_runs()
+        for row in np.flatnonzero(matching[first_name + name_count] > matching[first_name]).tolist():
+            for name_id in self._name_ids[first_name[row] :][: name_count[row]].tolist():
+                yield self.names.text(name_id, demangled), row
+
+    def _name_runs(self) -> tuple[I64, I64]:
+        return self._aliases or (np.arange(len(self)), np.ones(len(self), np.int64))
+
+    @cached_property
+    def _is_disjoint(self) -> bool:
+        return bool(len(self) and (self.start < self.end).all() and (self.end[:-1] <= self.start[1:]).all())
 
     @cached_property
     def _pieces(self) -> tuple[U64, I32]:

@@ -86,6 +86,11 @@ class Image:
         """The name beside which perf prints a file offset."""
         return self.binary.path
 
+    @property
+    def shows_offsets(self) -> bool:
+        """Whether perf takes it for an object file, and so prints `dsoff` for it."""
+        return True
+
     def elf_with(self, section: str) -> ElfFile | None:
         """The runtime file if it has that section, or else a debug file that has."""
         return None
@@ -132,6 +137,10 @@ class KsymbolImage(Image):
     def __init__(self, binary: Binary, locator: Locator, size: int) -> None:
         super().__init__(binary, locator)
         self.symbols = SymbolTable.of([(0, size, binary.name)])
+
+    @property
+    def shows_offsets(self) -> bool:
+        return self.binary.name.startswith("bpf_prog_")
 
     def addresses(self, placed: Placed) -> tuple[U64, U64]:
         into = placed.runtime_addr - placed.mapping_start

@@ -12,6 +12,7 @@ from offperf.objfile.layout import Layout, module_section_addresses, moved
 from offperf.objfile.symbol_table import PAGE_SIZE, SymbolTable
 from offperf.resolve.images import ElfImage, Placed
 from offperf.resolve.kernel_list import MAX_KERNEL_BYTES, KernelList, RecordedKernel, find_kernel_list
+from offperf.resolve.kernel_maps import KERNEL_NAME
 from offperf.resolve.locator import Locator
 from offperf.resolve.search import Outcome, Role
 from offperf.resolve.symbol_cache import elf_key
@@ -122,7 +123,11 @@ class KernelImage(ElfImage):
     @property
     def long_name(self) -> str:
         elf = self.kcore if self._naming_list else self.symtab_elf
-        return elf.path if elf else self.binary.name if self._naming_list else self.binary.path
+        return elf.path if elf else KERNEL_NAME if self._naming_list else self.binary.path
+
+    @property
+    def shows_offsets(self) -> bool:
+        return self._naming_list is None or self.kcore is not None
 
     def elf_with(self, section: str) -> ElfFile | None:
         vmlinux = self.symtab_elf

@@ -17,7 +17,11 @@ def add_kernel_mapping(log: MappingLog, row: int, mmap: Mmap) -> None:
         log.map(row, KERNEL_SPACE, mmap.start, size, mmap.file_offset, _kernel_binary(log, mmap))
     elif mmap.path.startswith(("/", "[")):
         build_id = mmap.build_id or log.build_id_of_path.get(mmap.path, b"")
-        binary = Binary(BinaryKind.MODULE, mmap.path, module_name(mmap.path), build_id)
+        name = module_name(mmap.path)
+        # perf keeps the path as a module's label only if the build-id table has it, marked as kernel code.
+        entries = log.recording.features.build_ids
+        listed = any(entry.path == mmap.path and entry.cpu_mode == CpuMode.KERNEL for entry in entries)
+        binary = Binary(BinaryKind.MODULE, mmap.path, name, build_id, label="" if listed else name)
         log.map(row, KERNEL_SPACE, mmap.start, mmap.size, 0, binary)
 
 

@@ -103,8 +103,12 @@ class Symbolizer:
         return self.binaries[binary].name
 
     def binary_path(self, binary: int) -> str:
-        """The name that `script` prints. Beside a file offset it prints `image(binary).long_name`."""
+        """As recorded."""
         return self.binaries[binary].path
+
+    def binary_label(self, binary: int) -> str:
+        """The name that `script` prints. Beside a file offset it prints `image(binary).long_name`."""
+        return self.binaries[binary].label or self.binaries[binary].path
 
     def image(self, binary: int) -> Image:
         if binary not in self._images:

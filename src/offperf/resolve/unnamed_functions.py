@@ -14,5 +14,5 @@ def with_unnamed_functions(table: SymbolTable, elf: ElfFile) -> SymbolTable:
         start, end = function_ranges(elf)
         unnamed = table.rows_at(start) < 0
         names = NameSource.of([f"sub_{address:x}" for address in start[unnamed].tolist()])
-        return table.over(start[unnamed], end[unnamed], *names)
+        return table.with_functions(start[unnamed], end[unnamed], table.names.add(*names), on_top=False)
     return table

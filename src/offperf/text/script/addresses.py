@@ -5,7 +5,6 @@ import numpy as np
 from offperf.analysis.call_stacks import FrameTable, StackOptions, expand_locations
 from offperf.model.columns import I32, U64, Mask
 from offperf.model.strings import Part, Strings, hexadecimal, render
-from offperf.model.tables import BinaryKind
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.options import ScriptOptions
 from offperf.text.script.parts import keep_rows, only_where, per_distinct
@@ -57,7 +56,7 @@ class AddressText:
             return UNKNOWN
         if beside_offset or self._options.show_kernel_path:
             return self._symbols.image(binary).long_name
-        return self._symbols.binary_path(binary)
+        return self._symbols.binary_label(binary)
 
     def named(self, locations: I32, functions: I32 | None = None) -> list[Part]:
         """The sym and symoff fields, if chosen."""
@@ -135,9 +134,4 @@ class AddressText:
 
     def _is_file(self, binary: int) -> bool:
         """Whether an offset in the binary means anything to another tool."""
-        if binary < 0:
-            return False
-        kind = self._profile.binaries[binary].kind
-        if kind is BinaryKind.KERNEL:
-            return self._symbols.image(binary).long_name != self._symbols.binary_name(binary)
-        return kind not in (BinaryKind.JIT, BinaryKind.KSYMBOL)
+        return binary >= 0 and self._symbols.image(binary).shows_offsets
