@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 from offperf.model.errors import OffperfError
 
 if TYPE_CHECKING:
+    from offperf.api.comparison import diff
     from offperf.api.profile import Profile, open
 
-__all__ = ["OffperfError", "Profile", "open"]
+__all__ = ["OffperfError", "Profile", "diff", "open"]
 
 # Imported on first use, so that the command line loads only what its command needs.
-_MODULE_OF = {"Profile": "offperf.api.profile", "open": "offperf.api.profile"}
+_MODULE_OF = {"Profile": "offperf.api.profile", "diff": "offperf.api.comparison", "open": "offperf.api.profile"}
 
 if not TYPE_CHECKING:
 

@@ -23,16 +23,12 @@ class Call(NamedTuple):
     """Its own callers or callees, the heaviest first."""
 
 
-class Row:
-    """Has an attribute for each sort key, and `event`, `period`, `samples` and `overhead` (in percent).
+class NamedRow:
+    """A row whose cells are its attributes."""
 
-    With call stacks there are also `children_period` and `children` (in percent), which include the callees.
-    """
+    __slots__ = ("_columns", "_index")
 
-    __slots__ = ("_columns", "_index", "_table")
-
-    def __init__(self, table: Table, columns: dict[str, list[Any]], index: int) -> None:
-        self._table = table
+    def __init__(self, columns: dict[str, list[Any]], index: int) -> None:
         self._columns = columns
         self._index = index
 
@@ -45,13 +41,26 @@ class Row:
         return column[self._index]
 
     def __dir__(self) -> list[str]:
-        return [*self._columns, "as_dict", "callees", "callers"]
+        return [*self._columns, *(name for name in dir(type(self)) if not name.startswith("_"))]
 
     def __repr__(self) -> str:
         return f"Row({', '.join(f'{name}={value!r}' for name, value in self.as_dict().items())})"
 
     def as_dict(self) -> dict[str, Any]:
         return {name: column[self._index] for name, column in self._columns.items()}
+
+
+class Row(NamedRow):
+    """Has an attribute for each sort key, and `event`, `period`, `samples` and `overhead` (in percent).
+
+    With call stacks there are also `children_period` and `children` (in percent), which include the callees.
+    """
+
+    __slots__ = ("_table",)
+
+    def __init__(self, table: Table, columns: dict[str, list[Any]], index: int) -> None:
+        super().__init__(columns, index)
+        self._table = table
 
     def callers(self, threshold: float = 0.0) -> list[Call]:
         """The tree of who called this row, without branches under `threshold` percent of the event."""

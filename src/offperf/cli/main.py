@@ -13,6 +13,7 @@ COMMANDS = {
     "report": "show where the samples fell, with call graphs",
     "script": "print each sample",
     "annotate": "show the cost of each instruction and source line of a function",
+    "diff": "compare recordings, and tell a change from noise",
     "export": "write a flame graph, or the profile in another tool's format",
     "doctor": "explain missing names and cut stacks, and what to do about them",
     "evlist": "list the recorded events",

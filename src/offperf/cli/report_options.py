@@ -50,7 +50,12 @@ def add_row_options(parser: argparse.ArgumentParser) -> None:
     add("symbol_part", metavar="TEXT", nargs="?", help="the same as --symbol-filter")
     add("--socket-filter", metavar="N", type=whole_number, help="only this processor socket")
     add(
-        "--percent-limit", metavar="PERCENT", type=_percent, default=0.0, action=_GraphSetting, help="hide smaller rows"
+        "--percent-limit",
+        metavar="PERCENT",
+        type=percentage,
+        default=0.0,
+        action=_GraphSetting,
+        help="hide smaller rows",
     )
     add(
         "--percentage", choices=("relative", "absolute"), default="absolute", help="whether hidden rows count in totals"
@@ -143,15 +148,21 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
     )
 
 
-def table_style(args: argparse.Namespace, *, on_terminal: bool) -> TableStyle:
-    if args.field_separator is not None and args.field_separator[:1] in ("", "."):
+def checked_separator(text: str | None) -> str | None:
+    if text is not None and text[:1] in ("", "."):
         remedy = "A dot stands in for the separator within names, so choose another character."
-        raise UsageError(f"'{args.field_separator}' cannot separate columns", remedy=remedy)
+        raise UsageError(f"'{text}' cannot separate columns", remedy=remedy)
+    return text
+
+
+def table_style(args: argparse.Namespace, *, on_terminal: bool) -> TableStyle:
     color = args.stdio_color == "always" or (args.stdio_color == "auto" and on_terminal)
-    return TableStyle(args.percent_limit, args.field_separator, args.column_widths, args.quiet, color)
+    return TableStyle(
+        args.percent_limit, checked_separator(args.field_separator), args.column_widths, args.quiet, color
+    )
 
 
-def _percent(text: str) -> float:
+def percentage(text: str) -> float:
     try:
         value = float(text.removesuffix("%"))
     except ValueError:

@@ -44,10 +44,13 @@ def _stdin_has_data() -> bool:
     return bool(select.select([0], [], [], 2)[0]) and bool(sys.stdin.buffer.peek(1))  # type: ignore[union-attr]
 
 
-def add_symbol_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("symbols")
+def add_symbol_options(parser: argparse.ArgumentParser, *, repeated: str | None = None) -> None:
+    """`repeated` explains what several --symfs, --kallsyms or --vmlinux mean, and makes their values lists."""
+    group = parser.add_argument_group("symbols", repeated)
+    action = "append" if repeated else "store"
     group.add_argument(
         "--symfs",
+        action=action,
         metavar="DIR",
         help="a directory or tar archive with the recording machine's files; DIR,flat if it holds base names only",
     )
@@ -59,8 +62,10 @@ def add_symbol_options(parser: argparse.ArgumentParser) -> None:
         help="a directory or tar archive in which to match files by build id, whatever their names (repeatable)",
     )
     group.add_argument("--buildid-dir", metavar="DIR", help="perf's build-id cache (default: .debug in --symfs or ~)")
-    group.add_argument("--kallsyms", metavar="FILE", help="a copy of the recording machine's /proc/kallsyms")
-    group.add_argument("-k", "--vmlinux", metavar="FILE", help="the recorded kernel's ELF image")
+    group.add_argument(
+        "--kallsyms", action=action, metavar="FILE", help="a copy of the recording machine's /proc/kallsyms"
+    )
+    group.add_argument("-k", "--vmlinux", action=action, metavar="FILE", help="the recorded kernel's ELF image")
     group.add_argument("--ignore-vmlinux", action="store_true", help="do not search for a vmlinux")
     group.add_argument(
         "--jit-map",

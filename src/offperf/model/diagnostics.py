@@ -1,6 +1,6 @@
 """What went wrong without stopping the analysis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -56,8 +56,8 @@ class Diagnostic:
 class Diagnostics:
     """The findings of one profile, each kept once. It grows as files are read on demand."""
 
-    def __init__(self) -> None:
-        self._found: dict[Diagnostic, None] = {}
+    def __init__(self, found: Iterable[Diagnostic] = ()) -> None:
+        self._found = dict.fromkeys(found)
 
     def add(
         self, kind: str, message: str, *, path: str | None = None, remedy: str | None = None, warn: bool = True

@@ -1,5 +1,7 @@
 """From locations to binaries, symbols and frames. A location is resolved once, and a binary read when first hit."""
 
+import copy
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -114,6 +116,15 @@ class Symbolizer:
         if binary not in self._images:
             self._images[binary] = self._new_image(binary)
         return self._images[binary]
+
+    def without(self, binaries: Iterable[int]) -> "Symbolizer":
+        """A symbolizer that knows no symbol and no line of these binaries."""
+        other = copy.copy(self)
+        vars(other).pop("_inline_frames", None)
+        other._images = self._images | {binary: Image(self.binaries[binary], self.locator) for binary in binaries}
+        other._resolved, other.source_files = _Resolved(), []
+        other.functions, other._function_of_symbol = [], {}
+        return other
 
     @cached_property
     def kernel(self) -> KernelImage | None:

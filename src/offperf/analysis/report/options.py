@@ -116,6 +116,10 @@ class ReportOptions(NamedTuple):
     """Whether to split a row where perf does; see `repeated_rows`."""
     tight_columns: bool = False
     """Whether to leave out the room that perf keeps for addresses in columns of binaries."""
+    by_name: bool = False
+    """Whether to leave out what differs from run to run: addresses, and the process ids in the names of JIT code."""
+    squares: bool = False
+    """Whether to fill in `Table.squares`."""
 
     @property
     def outermost_first(self) -> bool:

@@ -13,7 +13,7 @@ from offperf.analysis.report.keys.key import SortKey, dense_ranks
 from offperf.analysis.report.observations import Observations
 from offperf.analysis.report.places import Places
 from offperf.analysis.report.table import EventTotals, Layout, Table
-from offperf.model.columns import I32, I64, NO_ID, U64, sum_by_id
+from offperf.model.columns import F64, I32, I64, NO_ID, U64, sum_by_id
 
 
 class Rows:
@@ -36,6 +36,8 @@ class Rows:
         columns = {key.name: key.column(self.origins, places, sums["samples"][0]) for key in keys}
         call_graphs = self._graphs(totals[0].period) if graphs else None
         table = Table(self._group.title, totals, columns, sums, np.arange(self.size), call_graphs, self._group.in_group)
+        if self._options.squares:
+            table = table._replace(squares=self._squares())
         sort_event = self._options.group_sort_index
         order = table.order(layout.sorted_by, sort_event)
         if graphs and children and not sort_event and getattr(layout.sorted_by[0], "quantity", None) == "children":
@@ -53,6 +55,15 @@ class Rows:
             name: sum_by_id(slots, amount[counted], events * self.size).reshape(events, self.size)
             for name, amount in amounts.items()
         }
+
+    def _squares(self) -> F64:
+        """Squares overflow 64 bits, so they are credited as fractions of their total."""
+        groups = self._items.groups
+        squares = np.bincount(groups.of_row, np.square(self._found.period, dtype=float), groups.size)
+        unit = max(float(squares.sum()) / 2**62, 1.0)
+        chains = self._items.chains._replace(period=np.ceil(squares / unit).astype(np.uint64))
+        credited = _native.credit_rows(chains, self._options.outermost_first, np.zeros_like(self._member), 1)[-1]
+        return np.asarray(credited * unit, np.float64)
 
     def _totals(self) -> list[EventTotals]:
         def by_event(amounts: U64) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offperf.analysis.report.figures import Figure
-from offperf.model.columns import I32, I64, U64, Integers, group_rows, sum_by_id
+from offperf.model.columns import F64, I32, I64, U64, Integers, group_rows, sum_by_id
 
 if TYPE_CHECKING:
     from offperf.analysis.report.call_graph import CallGraphs
@@ -67,6 +67,8 @@ class Table(NamedTuple):
     graphs: "CallGraphs | None" = None
     in_group: bool = False
     """Whether other events were recorded with this one, shown or not."""
+    squares: F64 | None = None
+    """For each row, the sum of the squared periods behind its Children, or else behind its own period."""
 
     @property
     def size(self) -> int:
@@ -78,6 +80,7 @@ class Table(NamedTuple):
             keys={name: column.take(chosen) for name, column in self.keys.items()},
             sums={name: sums[:, rows] for name, sums in self.sums.items()},
             origin=self.origin[rows],
+            squares=None if self.squares is None else self.squares[rows],
         )
 
     def percent(self, quantity: str = "period", event: int = 0) -> NDArray[np.float64]:

@@ -8,9 +8,10 @@ from offperf.analysis.report.keys.key import Cells, SortKey, dense_ranks, each_d
 from offperf.analysis.report.options import GraphKey
 from offperf.analysis.report.places import Places
 from offperf.model.columns import I32, I64, U64, U64_MASK, Integers, group_rows
-from offperf.model.tables import CpuMode
+from offperf.model.tables import BinaryKind, CpuMode
 
 UNKNOWN_DSO = "[unknown]"
+UNKNOWN_SYMBOL = "[unknown]"
 UNKNOWN_LINE = "??:0"
 INLINED = " (inlined)"
 
@@ -37,6 +38,9 @@ def _dso_name(places: Places, binary: int) -> str:
     symbols = places.profile.symbols
     if binary < 0:
         return UNKNOWN_DSO
+    recorded = symbols.binaries[binary]
+    if places.options.by_name and (recorded.kind is BinaryKind.JIT or recorded.name.startswith("jitted-")):
+        return "[JIT]"
     return symbols.image(binary).long_name if places.options.verbose else symbols.binary_name(binary)
 
 
@@ -59,6 +63,8 @@ def function_ranks(places: Places) -> I32:
         if index < 0:
             return True, 0, 0, "", ""
         function = symbols.functions[index]
+        if places.options.by_name:
+            return False, function.inlined, 0, "", function.name
         start = function.start - (function.start >> 63 << 64)  # perf compares addresses as signed numbers.
         return False, start, function.end, _dso_name(places, function.binary), function.name
 
@@ -66,6 +72,8 @@ def function_ranks(places: Places) -> I32:
 
 
 def symbol_ids(places: Places) -> list[Integers]:
+    if places.options.by_name:
+        return [function_ranks(places)]
     return [function_ranks(places), np.where(places.function < 0, places.shown_addr.view(np.int64), 0)]
 
 
@@ -85,8 +93,9 @@ def _name_order(names: Sequence[str | None]) -> list[Integers]:
 
 def symbol_cells(places: Places) -> Cells:
     names, inlined, addresses = function_names(places), _inlined(places), places.shown_addr.tolist()
+    unnamed = (lambda _: UNKNOWN_SYMBOL) if places.options.by_name else long_address
     labels = [
-        level + (long_address(address) if name is None else name + INLINED * is_inlined)
+        level + (unnamed(address) if name is None else name + INLINED * is_inlined)
         for level, name, is_inlined, address in zip(levels(places), names, inlined, addresses, strict=True)
     ]
     extra = _VERBOSE_WIDTH * places.options.verbose
@@ -117,8 +126,9 @@ def _symoff_ids(places: Places) -> list[Integers]:
 
 def _symoff_cells(places: Places) -> Cells:
     names = function_names(places.with_symbols())
+    unnamed = UNKNOWN_SYMBOL if places.options.by_name else "{:#011x}"
     values = [
-        f"{address:#011x}" if name is None else f"{name}+{offset:#x}"
+        unnamed.format(address) if name is None else f"{name}+{offset:#x}"
         for name, offset, address in zip(
             names, symbol_offsets(places).tolist(), places.shown_addr.tolist(), strict=True
         )
@@ -151,6 +161,8 @@ def srcline_labels(places: Places) -> list[str]:
     ):
         if name is not None:
             labels[row] = f"{name}+{offset}"
+        elif places.options.by_name and binary >= 0:
+            labels[row] = _dso_name(places, binary) + UNKNOWN_SYMBOL
         else:
             labels[row] = f"{symbols.binary_name(binary)}[{offset:x}]" if binary >= 0 else UNKNOWN_LINE
     return labels

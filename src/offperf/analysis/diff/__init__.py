@@ -1,0 +1,1 @@
+"""Recordings compared row by row. `compare.compare` is the way in."""

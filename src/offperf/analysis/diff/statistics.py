@@ -1,0 +1,115 @@
+"""How far a row's period may move by chance. docs/diff.md derives the method."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.model.columns import F64, Integers, Mask
+
+FALSE_ALARM_RATE = 0.05
+"""The chance that a comparison of unchanged programs flags any row at all."""
+
+_MAX_DEGREES_OF_FREEDOM = 200
+"""More runs than this are treated as this many, which widens an interval by at most a few percent."""
+_SMALLEST_TAIL = 1e-13
+"""Below this, rounding swamps a tail that is computed as 1 minus its complement."""
+
+
+class Runs(NamedTuple):
+    """Each is indexed by run and row."""
+
+    period: F64
+    squares: F64
+    """The sum of the squares of the samples' periods."""
+
+
+class Change(NamedTuple):
+    """The change in each row's mean period. All the intervals of a comparison hold at once."""
+
+    amount: F64
+    margin: F64
+    """Half the width of the interval."""
+    covers_runs: bool
+    """Whether it allows for the spread between runs, as well as for sampling."""
+
+    @property
+    def significant(self) -> Mask:
+        return np.abs(self.amount) > self.margin
+
+    def take(self, rows: Integers) -> "Change":
+        return Change(self.amount[rows], self.margin[rows], self.covers_runs)
+
+
+def estimate_change(base: Runs, new: Runs, false_alarm_rate: float) -> Change:
+    rates = false_alarm_rate * _shares_of_risk(np.concatenate([base.period, new.period]).sum(axis=0))
+    margin = _sampling_margin(base, new, rates)
+    covers_runs = len(base.period) + len(new.period) > 2
+    if covers_runs:
+        margin = np.maximum(margin, _spread_margin(base.period, new.period, rates))
+    return Change(new.period.mean(axis=0) - base.period.mean(axis=0), margin, covers_runs)
+
+
+def _shares_of_risk(pooled: F64) -> F64:
+    """Weights for a Bonferroni correction: half is shared equally, and half goes to the rows by their size.
+
+    The size of both sides together says nothing about which is larger, so it may steer the test.
+    """
+    equal = np.full(len(pooled), 1 / max(len(pooled), 1))
+    return (equal + pooled / float(pooled.sum())) / 2 if pooled.any() else equal
+
+
+def _sampling_margin(base: Runs, new: Runs, rates: F64) -> F64:
+    steps = np.array([_step(base), _step(new)])
+    # A side without samples was presumably sampled like the other.
+    steps = np.where(steps > 0, steps, np.maximum(steps.max(axis=0), 1))
+    means = np.array([base.period.mean(axis=0), new.period.mean(axis=0)])
+    observed = (means * steps).sum(axis=0)
+    # A coarsely sampled side may have seen nothing by chance, and would then claim to have no variance.
+    if_unchanged = (means / steps).sum(axis=0) / (1 / steps).sum(axis=0) * steps.sum(axis=0)
+    # Counts move in whole samples, which a normal curve does not allow for.
+    return np.asarray(critical_values(rates) * np.sqrt(np.maximum(observed, if_unchanged)) + steps.max(axis=0))
+
+
+def _step(runs: Runs) -> F64:
+    """What one more sample would add to each row's mean: the variance of that mean, divided by the mean."""
+    period, squares = runs.period.sum(axis=0), runs.squares.sum(axis=0)
+    typical = np.full(len(period), squares.sum() / max(period.sum(), 1))
+    return np.asarray(np.divide(squares, period, out=typical, where=period > 0) / len(runs.period))
+
+
+def _spread_margin(base: F64, new: F64, rates: F64) -> F64:
+    """Student's interval, with Welch's standard error where that is the larger."""
+    freedom = len(base) + len(new) - 2
+    deviations = [side.var(axis=0) * len(side) for side in (base, new)]
+    pooled = (deviations[0] + deviations[1]) / freedom
+    variances = [
+        deviation / (len(side) - 1) if len(side) > 1 else pooled
+        for side, deviation in zip((base, new), deviations, strict=True)
+    ]
+    separate = variances[0] / len(base) + variances[1] / len(new)
+    error: F64 = np.sqrt(np.maximum(separate, pooled * (1 / len(base) + 1 / len(new))))
+    return critical_values(rates, freedom) * error
+
+
+def critical_values(rates: F64, freedom: int | None = None) -> F64:
+    """What the size of Student's t, or else of a standard normal value, exceeds with each of these chances."""
+    if freedom is None:
+        values = np.geomspace(0.01, 9, 1000)
+        tails = np.array([math.erfc(value / math.sqrt(2)) for value in values.tolist()])
+    else:
+        values = np.geomspace(0.01, 1e13, 8000)
+        tails = _student_tails(values, min(freedom, _MAX_DEGREES_OF_FREEDOM))
+    exact = tails > _SMALLEST_TAIL
+    return np.asarray(np.exp(np.interp(-np.log(rates), -np.log(tails[exact]), np.log(values[exact]))))
+
+
+def _student_tails(values: F64, freedom: int) -> F64:
+    """With whole degrees of freedom, the distribution is a finite series in the cosine of an angle."""
+    angle = np.arctan(values / math.sqrt(freedom))
+    odd, cosine = freedom % 2, np.cos(angle)
+    term, series = np.sin(angle) * cosine**odd, np.zeros(len(values))
+    for power in range(odd, freedom - 1, 2):
+        series += term
+        term = term * cosine**2 * (power + 1) / (power + 2)
+    return np.asarray(1 - (2 / math.pi * (angle + series) if odd else series))

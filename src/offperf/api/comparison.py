@@ -1,0 +1,118 @@
+"""`offperf.diff` and the rows that it returns."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias, overload
+
+from offperf.analysis.diff.columns import change_columns
+from offperf.analysis.diff.compare import compare
+from offperf.analysis.diff.loading import load_profiles, options_of_each
+from offperf.analysis.diff.options import DiffOptions
+from offperf.analysis.diff.result import Comparison
+from offperf.api.profile import Names, Profile, StrPath
+from offperf.api.report import NamedRow, filters_of
+from offperf.model.diagnostics import Diagnostic
+from offperf.model.errors import UsageError, unknown_name
+from offperf.resolve.options import SymbolOptions
+
+Recordings: TypeAlias = StrPath | Profile | Sequence[StrPath | Profile]
+Files: TypeAlias = StrPath | Sequence[StrPath | None] | None
+
+
+class Diff(Sequence[NamedRow]):
+    """Rows with the largest change first, for each event in turn. docs/diff.md lists their attributes."""
+
+    def __init__(self, comparison: Comparison, diagnostics: list[Diagnostic]) -> None:
+        self._comparison = comparison
+        self.diagnostics = diagnostics
+        """What went wrong without stopping the comparison."""
+        self._rows: list[NamedRow] = []
+        for table in comparison.tables:
+            for side, change in table.changes():
+                columns = {"event": [table.event] * table.size} | change_columns(table, side, change)
+                self._rows += [NamedRow(columns, index) for index in range(table.size)]
+
+    @overload
+    def __getitem__(self, index: int) -> NamedRow: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[NamedRow]: ...
+    def __getitem__(self, index: int | slice) -> NamedRow | list[NamedRow]:
+        return self._rows[index]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<offperf.Diff: {sum(row.significant for row in self)} of {len(self)} rows changed beyond noise>"
+
+    @property
+    def base_total(self) -> dict[str, int]:
+        """By event: the mean period of a run."""
+        return {table.event: table.sides[0].total for table in self._comparison.tables}
+
+    @property
+    def new_total(self) -> dict[str, int]:
+        return {table.event: table.sides[1].total for table in self._comparison.tables if table.sides[1].runs}
+
+    def regressions(self, above: float = 0.0) -> list[NamedRow]:
+        """The rows that would fail `--fail-above`."""
+        grown = (row for row in self if row.significant and row.change > 0)
+        return [row for row in grown if row.change_percent is None or row.change_percent > above]
+
+
+def diff(
+    base: Recordings,
+    new: Recordings,
+    *,
+    sort: str | Sequence[str] | None = None,
+    event: str | None = None,
+    symfs: Files = None,
+    kallsyms: Files = None,
+    vmlinux: Files = None,
+    children: bool = False,
+    inline: bool | None = None,
+    relative: bool = False,
+    comms: Names = (),
+    pids: Sequence[int] = (),
+    tids: Sequence[int] = (),
+    cpus: Sequence[int] = (),
+    dsos: Names = (),
+    symbols: Names = (),
+    time: str = "",
+) -> Diff:
+    """Compares recordings as `offperf diff -c change` does. Each side is a path, a `Profile`, or a list of runs.
+
+    `symfs`, `kallsyms` and `vmlinux` take one path, or a list with one for each side or for each recording. A `Profile`
+    keeps the ones that it was opened with.
+    """
+    sides = [_listed(base), _listed(new)]
+    given, runs = [*sides[0], *sides[1]], [len(side) for side in sides]
+    own = options_of_each(
+        SymbolOptions(), runs, symfs=_paths(symfs), kallsyms=_paths(kallsyms), vmlinux=_paths(vmlinux)
+    )
+    requests = [(os.fspath(one), files) for one, files in zip(given, own, strict=True) if not isinstance(one, Profile)]
+    if not requests and (symfs or kallsyms or vmlinux):
+        raise UsageError("the profiles are already open", remedy="Give symfs, kallsyms and vmlinux to offperf.open.")
+    loaded = iter(load_profiles(requests))
+    profiles = [one._resolved if isinstance(one, Profile) else next(loaded) for one in given]
+    options = DiffOptions(
+        sort=sort if sort is None or isinstance(sort, str) else ",".join(sort),
+        filters=filters_of(comms, pids, tids, cpus, dsos, symbols, time),
+        relative=relative,
+        children=children,
+        inline=inline,
+    )
+    comparison = compare([profiles[: runs[0]], profiles[runs[0] :]], options)
+    tables = [table for table in comparison.tables if event in (None, table.event)]
+    if event is not None and not tables:
+        raise unknown_name("event", event, [table.event for table in comparison.tables])
+    found = [*comparison.diagnostics, *(found for profile in profiles for found in profile.diagnostics)]
+    return Diff(comparison._replace(tables=tables), list(dict.fromkeys(found)))
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if given is None or isinstance(given, str | os.PathLike | Profile) else list(given)
+
+
+def _paths(given: Files) -> list[str | None]:
+    return [None if path is None else os.fspath(path) for path in _listed(given)]

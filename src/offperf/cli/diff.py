@@ -1,0 +1,199 @@
+"""`offperf diff`."""
+
+import argparse
+import re
+from itertools import islice
+
+from offperf.analysis.diff.compare import compare
+from offperf.analysis.diff.loading import load_profiles, options_of_each
+from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions
+from offperf.analysis.diff.result import Comparison
+from offperf.cli.console import Console
+from offperf.cli.filter_options import add_filter_options, filters
+from offperf.cli.parser import CommandParser, whole_number
+from offperf.cli.report_options import checked_separator, percentage
+from offperf.cli.symbol_options import DEFAULT_INPUT, add_force_option, add_symbol_options, symbol_options
+from offperf.model.diagnostics import Diagnostics
+from offperf.model.errors import OffperfError, UsageError, unknown_name
+from offperf.resolve.profile import ResolvedProfile
+from offperf.text.diff.changes import regression_text
+from offperf.text.diff.tables import DiffStyle, diff_text
+from offperf.text.report_table import TableStyle
+
+EXAMPLES = """
+offperf diff --symfs symfs --kallsyms kallsyms before.data after.data
+offperf diff --kallsyms kallsyms.boot1 --kallsyms kallsyms.boot2 boot1.data boot2.data
+offperf diff -c change --children --sort inline before.data after.data
+offperf diff --base main-*.data --new branch-*.data --fail-above 5 --markdown
+"""
+
+EXIT_REGRESSION = 3
+
+_NAMED_REGRESSIONS = 5
+_BRANCHES = "Compare the recordings' reports with --branch-stack."
+_ABSENT = {
+    "-D --dump-raw-trace": "Use offperf script -D.",
+    "-m --modules": "Modules are read whenever they are found under --symfs.",
+    "--cycles-hist --stream": _BRANCHES,
+    "-i --input": "Name the recordings without it, the baseline first.",
+}
+_REPEATED = (
+    "Give --symfs, --kallsyms and --vmlinux once for all recordings, once for each of --base and --new, or once for\n"
+    "each recording, the baseline first; '' stands for none. --time takes such a list with colons in between."
+)
+
+
+def add_arguments(parser: CommandParser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] [BASELINE] [RECORDING...]"
+    add = parser.add_argument
+    add("recordings", metavar="RECORDING", nargs="*", help="the baseline first (default: perf.data.old perf.data)")
+    add("--base", metavar="FILE", nargs="+", action="extend", help="several runs of the baseline")
+    add("--new", metavar="FILE", nargs="+", action="extend", help="several runs to compare with them")
+    add(
+        "-c",
+        "--compute",
+        metavar="FIGURE",
+        help="delta-abs (default), delta, ratio, wdiff:W1,W2, or change: the change in period with a 95%% interval "
+        "(default with --base, --fail-above, --json and --markdown)",
+    )
+    add(
+        "--fail-above",
+        metavar="PERCENT",
+        type=percentage,
+        help="exit with status 3 if a row grew, beyond noise, by more than this share of the baseline's total",
+    )
+    add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
+    add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
+    add_force_option(parser)
+
+    add = parser.add_argument_group("rows").add_argument
+    add("-s", "--sort", metavar="KEYS", help=f"what to match rows by: any keys of report (default {DEFAULT_SORT})")
+    add("-o", "--order", metavar="N", type=whole_number, default=1, help="sort by this recording; 0 is the baseline")
+    add("-b", "--baseline-only", action="store_true", help="only rows that the baseline shares with another recording")
+    add(
+        "--percentage", choices=("relative", "absolute"), default="absolute", help="whether hidden rows count in totals"
+    )
+    negatable = argparse.BooleanOptionalAction
+    add("--children", action=negatable, default=False, help="credit callers with what they call")
+    add("--inline", action=negatable, help="with --children, credit inlined functions (default: in DWARF stacks)")
+    add("--max-stack", metavar="N", type=whole_number, help="with --children, use at most this many frames")
+
+    output = parser.add_argument_group("output")
+    add = output.add_argument
+    add("-p", "--period", action="store_true", help="add the periods")
+    add("-F", "--formula", action="store_true", help="add how each figure is computed")
+    add("--full-source-path", action="store_true", help="match and show source files with their folders")
+    add = output.add_mutually_exclusive_group().add_argument
+    add("-t", "--field-separator", metavar="TEXT", help="put this between columns")
+    add("--json", action="store_true", help="print every figure of every row as JSON")
+    add("--markdown", action="store_true", help="print the changes as Markdown, for a pull request")
+    add_filter_options(parser, {"comms": "-C", "dsos": "-d", "symbols": "-S"})
+    add_symbol_options(parser, repeated=_REPEATED)
+    parser.refuse(_ABSENT)
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    options = _diff_options(args)
+    table_style = TableStyle(0, checked_separator(args.field_separator), quiet=args.quiet, color=console.on_terminal)
+    console.quiet, console.verbose = args.quiet, args.verbose > 0
+    sides = _open_sides(args, console)
+    comparison = compare(sides, options)
+    findings = Diagnostics(comparison.diagnostics)
+    console.watch(findings)
+    if args.fail_above is not None:
+        _check_can_judge(comparison)
+    regressions = [] if args.fail_above is None else comparison.regressions(args.fail_above)
+    try:
+        if args.json or args.markdown:
+            from offperf.text.diff.documents import diff_json, diff_markdown
+
+            found = [*findings, *(found for side in sides for profile in side for found in profile.diagnostics)]
+            warnings = [one for one in dict.fromkeys(found) if one.warn]
+            console.write_text((diff_json if args.json else diff_markdown)(comparison, args.fail_above, warnings))
+        else:
+            for text in diff_text(comparison, DiffStyle(table_style, args.period, args.formula)):
+                console.write_text(text, colored=table_style.color)
+        console.end_output()
+    except BrokenPipeError:
+        # A reader such as head must not turn a failed gate into a pass.
+        if not regressions:
+            raise
+    for regression in regressions[:_NAMED_REGRESSIONS]:
+        console.tell(f"regression: {regression_text(regression)}")
+    if len(regressions) > _NAMED_REGRESSIONS:
+        console.tell(f"regression: {len(regressions) - _NAMED_REGRESSIONS} more rows grew by over {args.fail_above:g}%")
+    return EXIT_REGRESSION if regressions else 0
+
+
+def _diff_options(args: argparse.Namespace) -> DiffOptions:
+    judges = args.base or args.fail_above is not None or args.json or args.markdown
+    compute, weights = _compute(args.compute or (Compute.CHANGE if judges else Compute.DELTA_ABS))
+    if args.markdown and compute is not Compute.CHANGE:
+        raise UsageError(f"--markdown shows changes, not -c {compute}", remedy="Leave out -c.")
+    if (args.json or args.markdown) and args.formula:
+        raise UsageError("--formula is a column of the text table", remedy="Leave out -F.")
+    if not args.children and (args.inline or args.max_stack is not None):
+        remedy = "Add --children; or, to compare the functions that samples were inlined from, use --sort inline."
+        raise UsageError("--inline and --max-stack shape call stacks, which only --children uses", remedy=remedy)
+    return DiffOptions(
+        compute=compute,
+        weights=weights,
+        order=args.order,
+        sort=args.sort,
+        filters=filters(args),
+        relative=args.percentage == "relative",
+        baseline_only=args.baseline_only,
+        children=args.children,
+        inline=args.inline,
+        max_stack=args.max_stack,
+        full_source_path=args.full_source_path,
+        verbose=args.verbose > 0,
+        tight_columns=bool(args.field_separator),
+        judged=args.fail_above is not None or args.json,
+    )
+
+
+def _compute(text: str) -> tuple[Compute, tuple[int, int]]:
+    name, colon, setting = text.partition(":")
+    if name == "cycles":
+        raise UsageError("offperf diff does not have perf's -c cycles", remedy=_BRANCHES)
+    if name not in list(Compute):
+        raise unknown_name("computation", name, Compute)
+    if name != Compute.WEIGHTED:
+        if colon:
+            raise UsageError(f"-c {name} takes no setting", remedy=f"Leave out ':{setting}'.")
+        return Compute(name), (1, 1)
+    match = re.fullmatch(r"([+-]?[0-9]{1,18}), *([+-]?[0-9]{1,18})", setting)
+    if not match or not (int(match[1]) and int(match[2])):
+        raise UsageError("-c wdiff needs two whole weights other than 0", remedy="Write it as in -c wdiff:1,2.")
+    return Compute.WEIGHTED, (int(match[1]), int(match[2]))
+
+
+def _paths(args: argparse.Namespace) -> list[list[str]]:
+    if args.base is None and args.new is None:
+        named = args.recordings or [DEFAULT_INPUT]
+        return [[path] for path in ([f"{DEFAULT_INPUT}.old", *named] if len(named) == 1 else named)]
+    if args.recordings or not (args.base and args.new):
+        remedy = "Write it as in --base A B C --new D E F."
+        raise UsageError("--base and --new go together, and name all the recordings", remedy=remedy)
+    return [args.base, args.new]
+
+
+def _open_sides(args: argparse.Namespace, console: Console) -> list[list[ResolvedProfile]]:
+    sides = _paths(args)
+    runs = [len(side) for side in sides]
+    own = options_of_each(symbol_options(args), runs, symfs=args.symfs, kallsyms=args.kallsyms, vmlinux=args.vmlinux)
+    requests = list(zip((path for side in sides for path in side), own, strict=True))
+    profiles = load_profiles(requests, console.progress)
+    for profile in profiles:
+        console.watch_profile(profile)
+    loaded = iter(profiles)
+    return [list(islice(loaded, count)) for count in runs]
+
+
+def _check_can_judge(comparison: Comparison) -> None:
+    """A gate that has seen nothing must not pass."""
+    for index, paths in enumerate(comparison.paths):
+        if not any(table.sides[index].total for table in comparison.tables):
+            cause = "--fail-above has no samples to judge" + (" of the baseline's events" if index else "")
+            raise OffperfError(cause, path=paths[0], remedy="Check the filters, and record each side the same way.")
