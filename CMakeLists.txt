@@ -8,7 +8,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
-nanobind_add_module(_native NOMINSIZE ${sources})
+nanobind_add_module(_native NOMINSIZE NOSTRIP ${sources})
 target_include_directories(_native PRIVATE native)
 if(NOT MSVC)
   target_compile_options(_native PRIVATE -Wall -Wextra)

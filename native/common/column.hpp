@@ -53,7 +53,7 @@ public:
         return data_ + size_ - count;
     }
     void truncate(size_t size) { size_ = std::min(size, size_); }
-    void reserve(size_t capacity) {
+    [[gnu::noinline]] void reserve(size_t capacity) {
         capacity = std::max<size_t>(capacity, 16);
         if (capacity <= capacity_) return;
         void* grown = capacity > SIZE_MAX / sizeof(T) ? nullptr : std::realloc(data_, capacity * sizeof(T));

@@ -57,6 +57,11 @@ T byte_swapped(T value) {
     return value;
 }
 
+// Kept out of line, so that the checks which call it stay small enough to inline.
+[[noreturn, gnu::noinline, gnu::cold]] inline void fail_at(const char* cause, u64 position) {
+    throw Malformed(cause, position);
+}
+
 // Positions count from the start of the whole buffer, also in a window, so errors name file offsets.
 class Cursor {
 public:
@@ -106,6 +111,14 @@ public:
         position_ += sizeof(T);
         return swap_ ? byte_swapped(value) : value;
     }
+    // Reads at an absolute position and stays put. Hot loops use it to spare a copy of the cursor.
+    template <class T>
+    T peek(u64 position) const {
+        if (position > end_ || sizeof(T) > end_ - position) fail_at("the data ends early", position);
+        T value;
+        std::memcpy(&value, data_ + position, sizeof(T));
+        return swap_ ? byte_swapped(value) : value;
+    }
     u64 read_sized(unsigned size) {
         if (size == 8) return read<u64>();
         if (size == 4) return read<u32>();
@@ -135,7 +148,7 @@ public:
         return {start, length};
     }
 
-    [[noreturn]] void fail(const char* cause) const { throw Malformed(cause, position_); }
+    [[noreturn]] void fail(const char* cause) const { fail_at(cause, position_); }
 
 private:
     void need(u64 size) const {

@@ -42,7 +42,7 @@ private:
             if (slot.id < 0 || (slot.wide == wide && slot.narrow == narrow)) return &slot;
         }
     }
-    void grow() {
+    [[gnu::noinline]] void grow() {
         Column<Slot> old(slots_.size() * 2, kEmpty);
         std::swap(old, slots_);
         for (const Slot& slot : old.span())

@@ -88,6 +88,7 @@ Records::Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, S
         if (static_cast<size_t>(ids_.intern(ids[index], 0)) == event_of_id_.size())
             event_of_id_.push_back(event_of_id[index]);
     }
+    for (const EventLayout& layout : layouts_) heads_.push_back(head_layout(layout.sample_type));
     if (layouts_.size() == 1) return;
     u64 type = layouts_[0].sample_type;
     if (type & kSampleIdentifier) {
@@ -99,45 +100,30 @@ Records::Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, S
     }
 }
 
-u16 Records::event_at(Cursor id) const {
-    u64 value = id.read<u64>();
-    i32 event = value ? event_of_id(value) : 0;
-    if (event < 0) throw UnknownEvent(id.position());
-    return static_cast<u16>(event);
-}
-
-inline Cursor Records::read_head(u64 offset, SampleHead& head) const {
-    Cursor record = data_.at(offset);
-    RecordHeader header = read_header(record);
-    Cursor body = record.window(header.size - kRecordHeaderSize);
-    head.misc = header.misc;
-    if (id_word_in_sample_ >= 0) head.event = event_at(body.at(body.position() + 8 * id_word_in_sample_));
-    const EventLayout& layout = layouts_[head.event];
-    u64 type = layout.sample_type;
-    if (type & kSampleStackUser) pages_.note_read(header.size);
-    if (type & kSampleIdentifier) head.id = body.read<u64>();
-    if (type & kSampleIp) head.ip = body.read<u64>();
-    if (type & kSampleTid) {
-        head.pid = body.read<i32>();
-        head.tid = body.read<i32>();
-    }
-    if (type & kSampleTime) head.time_ns = body.read<u64>();
-    if (type & kSampleAddr) head.addr = body.read<u64>();
-    if (type & kSampleId) head.id = body.read<u64>();
-    if (type & kSampleStreamId) head.stream_id = body.read<u64>();
-    if (type & kSampleCpu) head.cpu = body.window(8).read<i32>();
-    head.period = type & kSamplePeriod ? body.read<u64>() : layout.sample_period;
-    return body;
-}
-
-bool Records::parse_head(u64 offset, SampleHead& head) const {
-    read_head(offset, head);
-    return layouts_[head.event].sample_type & ~kHeadFields;
+Records::HeadLayout Records::head_layout(u64 type) {
+    HeadLayout at{};
+    at.size = kRecordHeaderSize;
+    auto place = [&](u64 field, u8& offset) {
+        if (type & field) offset = std::exchange(at.size, static_cast<u8>(at.size + 8));
+    };
+    place(kSampleIdentifier, at.id);
+    place(kSampleIp, at.ip);
+    place(kSampleTid, at.tid);
+    place(kSampleTime, at.time);
+    place(kSampleAddr, at.addr);
+    place(kSampleId, at.id);
+    place(kSampleStreamId, at.stream_id);
+    place(kSampleCpu, at.cpu);
+    place(kSamplePeriod, at.period);
+    at.more_follows = type & ~kHeadFields;
+    return at;
 }
 
 Sample Records::parse_sample(u64 offset) const {
     Sample sample;
-    Cursor body = read_head(offset, sample);
+    if (!parse_head(offset, sample)) return sample;
+    u8 head_size = heads_[sample.event].size;
+    Cursor body = data_.at(offset + head_size).window(data_.peek<u16>(offset + 6) - head_size);
     const EventLayout& layout = layouts_[sample.event];
     u64 type = layout.sample_type;
     if (type & kSampleRead) read_counters(body, layout.read_format, sample);

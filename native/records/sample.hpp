@@ -89,18 +89,54 @@ public:
     Sample parse_sample(u64 offset) const;
     // Returns whether more fields follow the head.
     bool parse_head(u64 offset, SampleHead& head) const;
+    u64 sample_time(u64 offset) const {
+        u8 time_at = heads_[event_of_sample(offset)].time;
+        return time_at ? data_.peek<u64>(offset + time_at) : 0;
+    }
     RecordOrigin parse_trailer(u64 offset) const;
 
 private:
-    Cursor read_head(u64 offset, SampleHead& head) const;
-    u16 event_at(Cursor id) const;
+    // Where the fields of fixed size stand in a sample record; 0 for those that it lacks.
+    struct HeadLayout {
+        u8 id, ip, tid, time, addr, stream_id, cpu, period, size;
+        bool more_follows;
+    };
+
+    static HeadLayout head_layout(u64 sample_type);
+    u16 event_of_sample(u64 offset) const {
+        if (id_word_in_sample_ < 0) return 0;
+        u64 id = data_.peek<u64>(offset + kRecordHeaderSize + 8 * id_word_in_sample_);
+        i32 event = id ? event_of_id(id) : 0;
+        if (event < 0) throw UnknownEvent(offset);
+        return static_cast<u16>(event);
+    }
 
     Cursor data_;
     std::vector<EventLayout> layouts_;
     mutable PageRelease pages_;
+    std::vector<HeadLayout> heads_;
     mutable IdTable ids_;
     std::vector<i32> event_of_id_;
     int id_word_in_sample_ = -1, id_word_from_end_ = -1;
 };
+
+[[gnu::always_inline]] inline bool Records::parse_head(u64 offset, SampleHead& head) const {
+    head.event = event_of_sample(offset);
+    const HeadLayout& at = heads_[head.event];
+    if (data_.peek<u16>(offset + 6) < at.size) fail_at("a sample is too short for its event", offset);
+    head.misc = data_.peek<u16>(offset + 4);
+    if (at.id) head.id = data_.peek<u64>(offset + at.id);
+    if (at.ip) head.ip = data_.peek<u64>(offset + at.ip);
+    if (at.tid) {
+        head.pid = data_.peek<i32>(offset + at.tid);
+        head.tid = data_.peek<i32>(offset + at.tid + 4);
+    }
+    if (at.time) head.time_ns = data_.peek<u64>(offset + at.time);
+    if (at.addr) head.addr = data_.peek<u64>(offset + at.addr);
+    if (at.stream_id) head.stream_id = data_.peek<u64>(offset + at.stream_id);
+    if (at.cpu) head.cpu = data_.peek<i32>(offset + at.cpu);
+    head.period = at.period ? data_.peek<u64>(offset + at.period) : layouts_[head.event].sample_period;
+    return at.more_follows;
+}
 
 }  // namespace offperf

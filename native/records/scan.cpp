@@ -1,5 +1,7 @@
 #include "records/scan.hpp"
 
+#include "records/time_queue.hpp"
+
 namespace offperf {
 namespace {
 
@@ -7,29 +9,11 @@ constexpr u64 kProgressStep = u64{32} << 20;
 // Every sample of a counter group becomes one row per member, so a few bytes may not ask for more than this.
 constexpr u64 kMaxCountersPerSample = 4096;
 
-struct Pending {
-    u64 time_ns, offset;
-    bool operator<(const Pending& other) const { return time_ns < other.time_ns; }
-};
-
-// Each CPU's buffer is already in order, so merging the ascending runs beats a general sort.
-void sort_by_time(std::vector<Pending>& queue, std::vector<Pending>& spare) {
-    std::vector<size_t> cuts{0};
-    for (size_t index = 1; index < queue.size(); ++index)
-        if (queue[index] < queue[index - 1]) cuts.push_back(index);
-    cuts.push_back(queue.size());
-    while (cuts.size() > 2) {
-        spare.resize(queue.size());
-        std::vector<size_t> merged_cuts{0};
-        for (size_t run = 0; run + 1 < cuts.size(); run += 2) {
-            size_t start = cuts[run], middle = cuts[run + 1], end = cuts[std::min(run + 2, cuts.size() - 1)];
-            const Pending* items = queue.data();
-            std::merge(items + start, items + middle, items + middle, items + end, spare.data() + start);
-            merged_cuts.push_back(end);
-        }
-        queue.swap(spare);
-        cuts.swap(merged_cuts);
-    }
+// Nearly every record is a sample, which needs less judging than frame_record does. 0 for any other.
+u64 whole_sample_size(const Cursor& cursor) {
+    if (cursor.remaining() < kRecordHeaderSize || cursor.peek<u32>(cursor.position()) != kRecordSample) return 0;
+    u64 size = cursor.peek<u16>(cursor.position() + 6);
+    return size >= kRecordHeaderSize && size <= cursor.remaining() ? size : 0;
 }
 
 class Scanner {
@@ -41,8 +25,11 @@ public:
         Cursor cursor = records_.data().at(range.start).window(range.end - range.start);
         for (u64 next_report = range.start + kProgressStep; !cursor.at_end() && !scan_.met_compressed;) {
             u64 offset = cursor.position();
-            FramedRecord record = frame_record(cursor);
-            if (record.framing == Framing::kWhole) {
+            if (u64 size = whole_sample_size(cursor)) {
+                if (!reserved_) reserve_samples(cursor.remaining() / size);
+                guarded(offset, [&] { enqueue(by_time_ ? records_.sample_time(offset) : 0, offset); });
+                cursor.skip(size);
+            } else if (FramedRecord record = frame_record(cursor); record.framing == Framing::kWhole) {
                 accept(record.header, offset);
                 cursor.skip(record.length);
             } else {
@@ -74,19 +61,30 @@ private:
         if (header.type >= kFirstToolRecord) {
             scan_.met_compressed = header.type == kRecordCompressed || header.type == kRecordCompressed2;
             add_side_record(header, offset, {});
-            if (header.type == kRecordFinishedRound && use_rounds_ && !queue_.empty()) {
+            if (header.type == kRecordFinishedRound && use_rounds_ && queue_.size()) {
                 release_until(round_limit_);
                 round_limit_ = latest_;
             }
             return;
         }
-        guarded(offset, [&] {
-            u64 time_ns = by_time_ ? time_of(header, offset) : 0;
-            if (time_ns == 0 || time_ns == UINT64_MAX) return deliver(offset);
-            scan_.late_records += time_ns < released_;
-            latest_ = queue_.empty() ? time_ns : std::max(latest_, time_ns);
-            queue_.push_back({time_ns, offset});
-        });
+        guarded(offset, [&] { enqueue(by_time_ ? records_.parse_trailer(offset).time_ns : 0, offset); });
+    }
+
+    void enqueue(u64 time_ns, u64 offset) {
+        if (time_ns == 0 || time_ns == UINT64_MAX) return deliver(offset);
+        scan_.late_records += time_ns < released_;
+        latest_ = queue_.size() ? std::max(latest_, time_ns) : time_ns;
+        queue_.push(time_ns, offset);
+    }
+
+    // Growing by steps would copy the columns and forfeit huge pages. Room that stays unused is never touched.
+    void reserve_samples(size_t estimate) {
+        reserved_ = true;
+        estimate += estimate / 8;
+        SampleColumns& columns = scan_.samples;
+        for (auto* column : {&columns.record_offset, &columns.time_ns, &columns.period, &columns.ip}) column->reserve(estimate);
+        for (auto* column : {&columns.event, &columns.misc}) column->reserve(estimate);
+        for (auto* column : {&columns.cpu, &columns.thread}) column->reserve(estimate);
     }
 
     template <class Work>
@@ -100,27 +98,18 @@ private:
         }
     }
 
-    u64 time_of(const RecordHeader& header, u64 offset) const {
-        if (header.type != kRecordSample) return records_.parse_trailer(offset).time_ns;
-        SampleHead head;
-        records_.parse_head(offset, head);
-        return head.time_ns;
-    }
-
     void release_until(u64 limit) {
-        sort_by_time(queue_, spare_);
-        auto end = std::upper_bound(queue_.begin(), queue_.end(), Pending{limit, 0});
-        for (auto pending = queue_.begin(); pending != end; ++pending) {
-            guarded(pending->offset, [&] { deliver(pending->offset); });
-            released_ = pending->time_ns;
-        }
-        queue_.erase(queue_.begin(), end);
+        queue_.release_until(limit, [&](u64 time_ns, u64 offset) {
+            guarded(offset, [&] { deliver(offset); });
+            released_ = time_ns;
+        });
     }
 
     void deliver(u64 offset) {
-        Cursor cursor = records_.data().at(offset);
-        RecordHeader header = read_header(cursor);
-        if (header.type != kRecordSample) return add_side_record(header, offset, records_.parse_trailer(offset));
+        if (records_.data().peek<u32>(offset) != kRecordSample) {
+            Cursor cursor = records_.data().at(offset);
+            return add_side_record(read_header(cursor), offset, records_.parse_trailer(offset));
+        }
         SampleHead head;
         if (records_.parse_head(offset, head)) {
             // Checking the rest now lets every later reader trust the sample.
@@ -153,7 +142,7 @@ private:
         }
     }
 
-    void add_sample(const SampleHead& sample, u64 offset) {
+    [[gnu::always_inline]] void add_sample(const SampleHead& sample, u64 offset) {
         i32 thread = threads_.intern(static_cast<u32>(sample.pid), sample.tid);
         if (static_cast<size_t>(thread) == scan_.thread_pid.size()) {
             scan_.thread_pid.push_back(sample.pid);
@@ -186,7 +175,8 @@ private:
     const Records& records_;
     const bool by_time_, use_rounds_;
     Scan scan_;
-    std::vector<Pending> queue_, spare_;
+    TimeQueue queue_;
+    bool reserved_ = false;
     u64 latest_ = 0, round_limit_ = 0, released_ = 0;
     IdTable threads_, counters_;
     std::vector<u64> totals_;
