@@ -3,6 +3,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "columns/text_sink.hpp"
+
 namespace offperf {
 namespace {
 
@@ -10,107 +12,129 @@ constexpr char kDigitPairs[] =
     "00010203040506070809101112131415161718192021222324252627282930313233343536373839404142434445464748495051525354"
     "555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899";
 
-struct RowWriter {
-    Column<u8>& out;
-    size_t row;
-
-    void put(Bytes text) {
-        if (text.size) std::memcpy(out.extend(text.size), text.data, text.size);
+// Writes the digits so that they end at `end`, and returns where they start.
+u8* spell_digits(u64 value, const NumberPart& part, u8* end) {
+    if (part.hex) {
+        const char* alphabet = part.upper_case ? "0123456789ABCDEF" : "0123456789abcdef";
+        do *--end = alphabet[value & 15];
+        while (value >>= 4);
+        return end;
     }
-    void pad(i64 count, char fill) {
-        if (count > 0) std::memset(out.extend(count), fill, count);
+    for (; value >= 100; value /= 100) std::memcpy(end -= 2, kDigitPairs + value % 100 * 2, 2);
+    if (value >= 10) std::memcpy(end -= 2, kDigitPairs + value * 2, 2);
+    else *--end = static_cast<u8>('0' + value);
+    return end;
+}
+
+void put_entry(TextSink& out, const StringsView& table, size_t index, int width = 0) {
+    Bytes text = table.at(index);
+    if (width > 0) out.fill(width - static_cast<i64>(text.size), ' ');
+    out.put(text, table.data.end() - text.data);
+    if (width < 0) out.fill(-static_cast<i64>(width) - static_cast<i64>(text.size), ' ');
+}
+
+void put_walk(TextSink& out, const WalkPart& part, size_t row) {
+    u32 used[2] = {0, 0};
+    for (i32 node = part.leaves.at(row); node >= 0;) {
+        i32 entry = part.entry.at(node), parent = part.parent.at(node);
+        if (parent >= node) throw std::invalid_argument("parents must precede their children");
+        if (used[part.counter_of_entry.at(entry) & 1]++ < part.budget) put_entry(out, part.table, entry);
+        node = parent;
     }
-    void put_padded(Bytes text, int width) {
-        pad(width - static_cast<i64>(text.size), ' ');
-        put(text);
-        pad(-width - static_cast<i64>(text.size), ' ');
+}
+
+// Writes one part of each row. A number mostly repeats from row to row (a tid, a period, the seconds), so it keeps
+// its last text, as a literal keeps its only one.
+class PartWriter {
+public:
+    explicit PartWriter(const Part& part)
+        : number_(std::get_if<NumberPart>(&part)), text_(std::get_if<TextPart>(&part)), walk_(std::get_if<WalkPart>(&part)) {
+        if (const Bytes* literal = std::get_if<Bytes>(&part)) {
+            buffer_.assign(literal->begin(), literal->end());
+            size_ = literal->size;
+            buffer_.resize(size_ + TextSink::kChunk);
+        } else if (number_) {
+            room_ = std::max<size_t>(std::abs(static_cast<i64>(number_->width)), TextSink::kChunk);
+            buffer_.resize(2 * room_ + TextSink::kChunk, ' ');
+            spell(value_);
+        }
     }
 
-    void operator()(Bytes literal) { put(literal); }
-
-    void operator()(const TextPart& part) {
-        put_padded(part.table.at(part.by_row ? row : part.ids.at(row)), part.width);
+    void write(TextSink& out, size_t row) {
+        if (text_) return put_entry(out, text_->table, text_->by_row ? row : text_->ids.at(row), text_->width);
+        if (walk_) return put_walk(out, *walk_, row);
+        if (number_ && number_->values.at(row) != value_) spell(number_->values[row]);
+        out.put({buffer_.data() + start_, size_}, size_ + TextSink::kChunk);
     }
 
-    void operator()(const NumberPart& part) {
-        u64 value = part.values.at(row);
+private:
+    // The digits end in the middle of the buffer; the blanks after them are never overwritten.
+    void spell(u64 value) {
+        value_ = value;
+        const NumberPart& part = *number_;
         bool negative = part.is_signed && static_cast<i64>(value) < 0;
-        if (negative) value = 0 - value;
-        u8 digits[24];
-        u8* const end = digits + sizeof digits;
-        u8* first = end;
-        if (part.hex) {
-            const char* alphabet = part.upper_case ? "0123456789ABCDEF" : "0123456789abcdef";
-            do *--first = alphabet[value & 15];
-            while (value >>= 4);
-        } else {
-            for (; value >= 100; value /= 100) std::memcpy(first -= 2, kDigitPairs + value % 100 * 2, 2);
-            if (value >= 10) std::memcpy(first -= 2, kDigitPairs + value * 2, 2);
-            else *--first = static_cast<u8>('0' + value);
-        }
-        if (part.zero_padded && part.width > 0) {
-            pad(negative, '-');
-            pad(part.width - (end - first) - negative, '0');
-            return put({first, static_cast<size_t>(end - first)});
-        }
+        u8* end = buffer_.data() + room_;
+        u8* first = spell_digits(negative ? 0 - value : value, part, end);
+        if (part.zero_padded)
+            while (end - first + negative < part.width) *--first = '0';
         if (negative) *--first = '-';
-        put_padded({first, static_cast<size_t>(end - first)}, part.width);
+        while (end - first < part.width) *--first = ' ';
+        start_ = first - buffer_.data();
+        size_ = std::max<i64>(end - first, -static_cast<i64>(part.width));
     }
 
-    void operator()(const WalkPart& part) {
-        u32 used[2] = {0, 0};
-        for (i32 node = part.leaves.at(row); node >= 0;) {
-            i32 entry = part.entry.at(node), parent = part.parent.at(node);
-            if (parent >= node) throw std::invalid_argument("parents must precede their children");
-            if (used[part.counter_of_entry.at(entry) & 1]++ < part.budget) put(part.table.at(entry));
-            node = parent;
-        }
-    }
+    const NumberPart* number_;
+    const TextPart* text_;
+    const WalkPart* walk_;
+    std::vector<u8> buffer_;
+    size_t room_ = 0, start_ = 0, size_ = 0;
+    u64 value_ = 0;
 };
+
+template <class WriteRow>
+Strings write_rows(size_t rows, size_t expected_bytes, WriteRow&& write_row) {
+    constexpr size_t kRowsToEstimateSize = 64, kLargestEstimate = 16 << 20;
+    TextSink out;
+    out.reserve(expected_bytes);
+    Column<i64> starts(rows + 1);
+    starts[0] = 0;
+    for (size_t row = 0; row < rows; ++row) {
+        if (row == kRowsToEstimateSize && !expected_bytes)
+            out.reserve(std::min(out.size() * rows / (kRowsToEstimateSize - 8), kLargestEstimate));
+        write_row(out, row);
+        starts[row + 1] = out.size();
+    }
+    return {out.finish(), std::move(starts)};
+}
 
 }  // namespace
 
 Strings render(const std::vector<Part>& parts, size_t rows) {
-    constexpr size_t kRowsToEstimateSize = 64;
-    Strings text;
-    text.starts.reserve(rows + 1);
-    for (RowWriter writer{text.data, 0}; writer.row < rows; ++writer.row) {
-        if (writer.row == kRowsToEstimateSize) text.data.reserve(text.data.size() / (kRowsToEstimateSize - 8) * rows);
-        for (const Part& part : parts) std::visit(writer, part);
-        text.starts.push_back(text.data.size());
-    }
-    return text;
+    std::vector<PartWriter> writers(parts.begin(), parts.end());
+    return write_rows(rows, 0, [&](TextSink& out, size_t row) {
+        for (PartWriter& writer : writers) writer.write(out, row);
+    });
 }
 
 Strings interleave(const std::vector<StringsView>& sources, Span<i32> source_of_row) {
-    Strings text;
     size_t total = 0;
     for (const StringsView& source : sources) total += source.data.size;
-    text.data.reserve(total);
     std::vector<size_t> next(sources.size());
-    RowWriter writer{text.data, 0};
-    for (i32 source : source_of_row) {
-        size_t index = next.at(source)++;
-        writer.put(sources[source].at(index));
-        text.starts.push_back(text.data.size());
-    }
-    return text;
+    return write_rows(source_of_row.size, total, [&](TextSink& out, size_t row) {
+        size_t source = source_of_row[row], index = next.at(source)++;
+        put_entry(out, sources[source], index);
+    });
 }
 
 Strings cut_strings(Bytes data, Span<i64> starts, Span<i64> sizes, bool stop_at_nul) {
-    Strings text;
-    text.starts.reserve(starts.size + 1);
-    for (RowWriter writer{text.data, 0}; writer.row < starts.size; ++writer.row) {
-        u64 start = starts[writer.row], size = sizes.at(writer.row);
-        if (size) {
-            if (start > data.size || size > data.size - start) throw std::out_of_range("a string lies outside its buffer");
-            const u8* first = data.data + start;
-            const void* nul = stop_at_nul ? std::memchr(first, 0, size) : nullptr;
-            writer.put({first, static_cast<size_t>(nul ? static_cast<const u8*>(nul) - first : size)});
-        }
-        text.starts.push_back(text.data.size());
-    }
-    return text;
+    return write_rows(starts.size, 0, [&](TextSink& out, size_t row) {
+        u64 start = starts[row], size = sizes.at(row);
+        if (!size) return;
+        if (start > data.size || size > data.size - start) throw std::out_of_range("a string lies outside its buffer");
+        const u8* first = data.data + start;
+        const void* nul = stop_at_nul ? std::memchr(first, 0, size) : nullptr;
+        out.put({first, static_cast<size_t>(nul ? static_cast<const u8*>(nul) - first : size)}, data.size - start);
+    });
 }
 
 Column<i32> string_ids(StringsView strings) {

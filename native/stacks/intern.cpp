@@ -14,6 +14,8 @@ enum ChainEnd : u8 { kChainComplete = 0, kChainBad = 9, kChainDeferredPartMissin
 struct ChainFrame {
     u64 address;
     u8 kind, cpu_mode;
+    ChainFrame() = default;
+    ChainFrame(u64 at, u8 address_kind, u8 mode) : address(at), kind(address_kind), cpu_mode(mode) {}
     bool operator==(const ChainFrame& other) const {
         return address == other.address && kind == other.kind && cpu_mode == other.cpu_mode;
     }
@@ -63,7 +65,7 @@ private:
         for (bool deferred = false; !chain.at_end();) {
             u64 word = chain.read<u64>();
             if (word < kLowestMarker) {
-                frames.push_back({word, std::exchange(kind, kReturnAddress), mode});
+                frames.emplace_back(word, std::exchange(kind, kReturnAddress), mode);
                 continue;
             }
             kind = kExactAddress;
@@ -121,6 +123,35 @@ private:
     u8 end_ = kChainComplete;
 };
 
+// Most nodes have one child, which the node itself remembers; only further children need the hash table.
+class NodeFinder {
+public:
+    explicit NodeFinder(StackTree& tree) : tree_(tree) {}
+
+    i32 child(i32 parent, i32 location) {
+        i32 first = first_child_[parent + 1];
+        if (first < 0) return first_child_[parent + 1] = add(parent, location);
+        if (tree_.location[first] == location) return first;
+        size_t other = others_.intern(static_cast<u32>(parent), location);
+        if (other == other_nodes_.size()) other_nodes_.push_back(add(parent, location));
+        return other_nodes_[other];
+    }
+
+private:
+    i32 add(i32 parent, i32 location) {
+        if (tree_.parent.size() == INT32_MAX - 1) throw std::length_error("more than 2^31 distinct stack frames");
+        tree_.parent.push_back(parent);
+        tree_.location.push_back(location);
+        first_child_.push_back(-1);
+        return static_cast<i32>(tree_.parent.size() - 1);
+    }
+
+    StackTree& tree_;
+    Column<i32> first_child_{1, -1};  // by node + 1, so that the roots have a parent too
+    IdTable others_;
+    Column<i32> other_nodes_;
+};
+
 // A thread's next stack mostly shares its outer frames with the last, and those need no lookup.
 struct RecentStack {
     i32 pid = 0;
@@ -135,7 +166,7 @@ StackTree intern_stacks(const Records& records, Span<u64> sample_offsets, Span<u
                         const std::vector<UserChains>& user_chains, AddressSpaces& spaces, LocationTable& locations) {
     StackTree tree{{}, {}, Column<i32>(sample_offsets.size), Column<u8>(sample_offsets.size)};
     ChainReader reader(records, deferred_offsets, user_chains);
-    IdTable nodes;
+    NodeFinder nodes(tree);
     std::vector<RecentStack> recent_by_thread(256);
     std::vector<ChainFrame> frames;
     for (size_t position = 0; position < sample_offsets.size; ++position) {
@@ -153,11 +184,7 @@ StackTree intern_stacks(const Records& records, Span<u64> sample_offsets, Span<u
         for (; fresh != frames.rend(); ++fresh) {
             i32 mapping = spaces.find(fresh->cpu_mode, sample.pid, fresh->address);
             i32 location = locations.intern(mapping, fresh->address, fresh->kind, fresh->cpu_mode);
-            i32 parent = std::exchange(node, nodes.intern(static_cast<u32>(node), location));
-            if (static_cast<size_t>(node) == tree.parent.size()) {
-                tree.parent.push_back(parent);
-                tree.location.push_back(location);
-            }
+            node = nodes.child(node, location);
             recent.nodes_from_root.push_back(node);
         }
         tree.of_sample[position] = node;

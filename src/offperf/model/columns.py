@@ -61,6 +61,13 @@ def rows_by_id(ids: Integers) -> list[tuple[int, I64]]:
     return list(zip(ordered[np.append(0, cuts)].tolist(), np.split(order, cuts), strict=True))
 
 
+def as_slice(ascending: I64) -> I64 | slice:
+    """Indexing by a slice copies nothing, so distinct ascending rows become one when they leave no gap."""
+    if len(ascending) and ascending[-1] - ascending[0] == len(ascending) - 1:
+        return slice(ascending.item(0), ascending.item(-1) + 1)
+    return ascending
+
+
 def starts_of(lengths: Integers | Sequence[int]) -> I64:
     """Where each run starts when runs of these lengths lie end to end; the last entry is the total."""
     starts = np.zeros(len(lengths) + 1, np.int64)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, U64, group_rows
+from offperf.model.columns import I32, I64, U64, as_slice, group_rows
 from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal, render
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.records import RecordType
@@ -61,7 +61,7 @@ class EventPrinter:
 
     @property
     def sampled_locations(self) -> I32:
-        return self.profile.samples.location[self.all_samples]
+        return self.profile.samples.location[as_slice(self.all_samples)]
 
     @property
     def shows_addr(self) -> bool:
@@ -92,26 +92,26 @@ class EventPrinter:
         return self.trace_format.text(self.profile.recording.data, *values.raw, namer)
 
     def origins(self, samples: I64, shown_time_ns: U64) -> Origins:
-        columns, threads = self.profile.samples, self.profile.threads
-        thread = columns.thread[samples]
+        columns, threads, rows = self.profile.samples, self.profile.threads, as_slice(samples)
+        thread = columns.thread[rows]
         return Origins(
-            comm=columns.comm[samples],
-            pid=threads.pid[thread],
-            tid=threads.tid[thread],
-            cpu=columns.cpu[samples],
-            misc=columns.misc[samples],
-            record_type=np.full(len(samples), RecordType.SAMPLE, np.uint16),
-            time_ns=columns.time_ns[samples],
+            comm=columns.comm[rows],
+            pid=threads.pid.take(thread),
+            tid=threads.tid.take(thread),
+            cpu=columns.cpu[rows],
+            misc=columns.misc[rows],
+            record_type=np.broadcast_to(np.uint16(RecordType.SAMPLE), len(samples)),
+            time_ns=columns.time_ns[rows],
             shown_time_ns=shown_time_ns,
         )
 
 
 class SampleLines(EventPrinter):
     def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
-        values = self.profile.fields(samples)
+        values = self.profile.fields(as_slice(samples))
         parts = self._prefix.parts(self.origins(samples, shown_time_ns))
         if "period" in self.fields:
-            parts += [decimal(self.profile.samples.period[samples], 10), b" "]
+            parts += [decimal(self.profile.samples.period[as_slice(samples)], 10), b" "]
         if "event" in self.fields:
             width = max(len(encode_name(event.name)) for event in self.profile.recording.events)
             parts.append(encode_name(self.event.name).rjust(width) + b": ")
@@ -128,7 +128,7 @@ class SampleLines(EventPrinter):
         if self.shows_addr:
             parts += [b" => ", *self._addr(samples, values)]
         if "srcline" in self.fields and not self.with_chain:
-            parts.append(Text(self._source_lines, self.profile.samples.location[samples]))
+            parts.append(Text(self._source_lines, self.profile.samples.location[as_slice(samples)]))
         return parts + self._instruction(samples)
 
     def _sample(self, samples: I64, values: SampleFields) -> list[Part]:
@@ -165,7 +165,7 @@ class SampleLines(EventPrinter):
     def _location(self, samples: I64) -> list[Part]:
         if self.with_chain:
             return [b"\n", self._chains.of(samples)]
-        return [Text(self._locations, self.profile.samples.location[samples])] if "ip" in self.fields else []
+        return [Text(self._locations, self.profile.samples.location[as_slice(samples)])] if "ip" in self.fields else []
 
     def _addr(self, samples: I64, values: SampleFields) -> list[Part]:
         address = hexadecimal(values.addr, 16)

@@ -5,14 +5,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, U8, U64, rows_by_id
+from offperf.model.columns import I32, I64, U8, U64, as_slice, rows_by_id
 from offperf.model.strings import Part, Strings, interleave, render
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.options import Clock, ScriptOptions
 from offperf.text.script.samples import EventPrinter, SampleLines
 
 _FIRST_BLOCK_LINES = 512
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 2 << 20
 _MOST_BLOCK_LINES = 1 << 16
 
 
@@ -92,7 +92,7 @@ class Script:
         columns, events = self._profile.samples, len(self._fields)
         first, last = np.searchsorted(self._line_of_record, (start, end)).tolist()
         rows = self._samples[start - first : end - last]
-        printers, times = columns.event[rows].astype(np.int32), columns.time_ns[rows]
+        printers, times = columns.event[as_slice(rows)].astype(np.int32), columns.time_ns[as_slice(rows)]
         if first < last:
             records = self._records[first:last]
             before = self._line_of_record[first:last] - start - np.arange(last - first)
