@@ -16,7 +16,7 @@ from benchmarks.workspace import BenchmarkError, Command, Workspace
 MAX_RUNS = 7
 SECONDS_FOR_REPEATS = 4.0
 POLL_SECONDS = 0.005
-_PRIVATE_MEMORY = re.compile(r"Rss(?:Anon|Shmem):\s+(\d+) kB")
+_PRIVATE_MEMORY = re.compile(r"RssAnon:\s+(\d+) kB")
 
 
 class Measurement(NamedTuple):
@@ -27,10 +27,12 @@ class Measurement(NamedTuple):
     timed_out: bool = False
 
 
-def measure(space: Workspace, command: Command, piped_input: Path | None, timeout: float) -> Measurement:
+def measure(
+    space: Workspace, command: Command, piped_input: Path | None, timeout: float, *, max_runs: int = MAX_RUNS
+) -> Measurement:
     """The best time of as many runs as fit in a few seconds, and the highest peak."""
     runs: list[Measurement] = []
-    while len(runs) < MAX_RUNS and sum(run.seconds for run in runs) < SECONDS_FOR_REPEATS:
+    while len(runs) < max_runs and sum(run.seconds for run in runs) < SECONDS_FOR_REPEATS:
         runs.append(_run_once(space, command, piped_input, timeout))
     return min(runs)._replace(peak_bytes=max(run.peak_bytes for run in runs))
 

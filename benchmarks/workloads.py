@@ -1,11 +1,14 @@
 """What is recorded. A workload runs for as many CPU seconds as its sample count needs."""
 
 import os
+import re
 from pathlib import Path
 
 from benchmarks.workspace import PROGRAMS, BenchmarkError, Command, Workload, Workspace
+from offperf.objfile.elf import ElfFile
 
 TRACEFS = Path("/sys/kernel/tracing")
+DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 MAX_STACK_SETTING = Path("/proc/sys/kernel/perf_event_max_stack")
 DEEP_STACK_LIMIT = 1024
 FLAT_HZ = 40_000
@@ -16,8 +19,19 @@ EVENTS_PER_ROUND_TRIP = 10
 LIBRARY_UNITS = 120
 
 
+def _check_debug_information(space: Workspace) -> None:
+    """Without it, the rows for source lines and inlines would measure nothing."""
+    maps = space.run([space.python, "-c", "print(open('/proc/self/maps').read())"])
+    paths = re.findall(r"/\S+", maps)
+    code = ElfFile.open(next((path for path in paths if "/libpython" in path), paths[0]))
+    build_id = code.build_id.hex()
+    if not code.has_contents(".debug_info") and not (DEBUG_FILES / build_id[:2] / f"{build_id[2:]}.debug").exists():
+        raise BenchmarkError(f"{code.path} has no debug information; install python3-dbg, or name another --python")
+
+
 def interpreter(name: str, samples: int, options: str = "", *, hz: int = FLAT_HZ, piped: bool = False) -> Workload:
     def command(space: Workspace) -> Command:
+        _check_debug_information(space)
         return [space.python, PROGRAMS / "interpreter.py", str(samples / hz)]
 
     return Workload(name, f"-e cpu-clock -F {hz} -m 16M {options}", command, piped=piped)
