@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.analysis.stack_table import StackTable
+from offperf.analysis.stack_table import NamedFunction, StackTable
 from offperf.model.columns import I32, U64, distinct_values, group_rows, sum_by_id
 from offperf.model.runs import Runs
+
+FRAME_KINDS = ("user", "inlined", "kernel", "unresolved", "thread")
 
 
 class RootedStacks(NamedTuple):
@@ -24,6 +26,12 @@ class Boxes(NamedTuple):
     left: U64
     period: U64
     samples: U64
+
+
+def frame_kind(function: NamedFunction) -> str:
+    if function.inlined:
+        return "inlined"
+    return "kernel" if function.in_kernel else "user" if function.resolved else "unresolved"
 
 
 def thread_rooted_stacks(table: StackTable) -> RootedStacks:

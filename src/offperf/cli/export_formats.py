@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeAlias
 
 from offperf.analysis.stack_table import StackTable
 from offperf.cli.console import Console
@@ -13,6 +13,7 @@ from offperf.model.atomic_file import atomic_file
 from offperf.model.errors import UsageError, unknown_name
 
 STDOUT = "-"
+Writer: TypeAlias = Callable[[StackTable, IO[bytes]], None]
 
 
 class Format(NamedTuple):
@@ -24,16 +25,17 @@ class Format(NamedTuple):
     is_text: bool = True
     compresses_itself: bool = False
 
-    def writer(self) -> Callable[[StackTable, IO[bytes]], None]:
+    def writer(self) -> Writer:
         """Fails if the format needs an extra that is not installed."""
         module = "offperf.html.page" if self.name == "html" else f"offperf.export.{self.name}"
-        write: Callable[[StackTable, IO[bytes]], None] = importlib.import_module(module).write
+        write: Writer = importlib.import_module(module).write
         return write
 
 
 FORMATS = {
     entry.name: entry
     for entry in (
+        Format("html", (".html", ".htm")),
         Format("folded", (".folded", ".collapsed"), one_event=True),
         Format("svg", (".svg",), one_event=True),
         Format("pprof", (".pb.gz", ".pprof", ".pb", ".prof"), detailed=True, is_text=False, compresses_itself=True),

@@ -14,6 +14,7 @@ COMMANDS = {
     "script": "print each sample",
     "annotate": "show the cost of each instruction and source line of a function",
     "diff": "compare recordings, and tell a change from noise",
+    "view": "open a flame graph, timeline and hot code in a web browser",
     "export": "write a flame graph, or the profile in another tool's format",
     "doctor": "explain missing names and cut stacks, and what to do about them",
     "evlist": "list the recorded events",

@@ -7,8 +7,8 @@ from typing import IO
 
 import numpy as np
 
-from offperf.analysis.flame import flame_boxes, thread_rooted_stacks
-from offperf.analysis.stack_table import NamedEvent, NamedFunction, StackTable
+from offperf.analysis.flame import flame_boxes, frame_kind, thread_rooted_stacks
+from offperf.analysis.stack_table import NamedEvent, StackTable
 
 _WIDTH, _MARGIN, _HEADER, _ROW = 1200, 12, 56, 18
 _CHARACTER_WIDTH = 6.7
@@ -45,7 +45,7 @@ def flame_svg(table: StackTable) -> str:
     ]
     for label, depth, left, period, samples in zip(*(column[shown].tolist() for column in boxes), strict=True):
         name, function = rooted.names[label], table.functions[label] if label < len(table.functions) else None
-        kind = _kind(function)
+        kind = frame_kind(function) if function else "thread"
         where = table.binaries[function.binary].name + ", inlined" * function.inlined if function else "thread"
         tip = f"{_text(name)} ({_text(where)})\n{period / total:.2%}: {_amount(event, period, samples)}"
         color = _COLORS[kind][zlib.crc32(name.encode()) % len(_COLORS[kind])]
@@ -72,14 +72,6 @@ def _legend() -> str:
         parts.append(f'<text x="{x + 14}" y="42" fill="#5d616b">{kind}</text>')
         x -= 14
     return "".join(parts)
-
-
-def _kind(function: NamedFunction | None) -> str:
-    if function is None:
-        return "thread"
-    if function.inlined:
-        return "inlined"
-    return "kernel" if function.in_kernel else "user" if function.resolved else "unresolved"
 
 
 def _amount(event: NamedEvent, period: int, samples: int) -> str:

@@ -1,0 +1,64 @@
+"""The code of the costliest functions, tied to single samples so that a view can weigh any selection of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.analysis.annotate.annotator import annotate_functions
+from offperf.analysis.annotate.costs import count_hits
+from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.analysis.annotate.result import Annotation
+from offperf.model.columns import I32, I64, NO_ID
+from offperf.model.errors import OffperfError
+from offperf.resolve.profile import ResolvedProfile
+
+MOST_FUNCTIONS = 40
+MOST_INSTRUCTIONS = 50_000
+"""No further function is added once there are this many."""
+
+
+class HotFunction(NamedTuple):
+    row: int
+    """One of the given samples that fell in it."""
+    first_instruction: int
+    annotation: Annotation | None
+    problem: str = ""
+    """Why there is no annotation."""
+
+
+class HotCode(NamedTuple):
+    functions: list[HotFunction]
+    instruction_count: int
+    instruction_of_row: I32
+    """Instructions are numbered through all the functions; -1 for a sample elsewhere."""
+
+
+def hot_code(profile: ResolvedProfile, samples: I64, options: AnnotateOptions) -> HotCode:
+    locations = profile.samples.location[samples]
+    function_of_row = profile.symbols.function_of(locations)
+    hits, options = count_hits(profile, options.filters), options._replace(group=True)
+    functions, count, instruction_of_row = [], 0, np.full(len(samples), NO_ID, np.int32)
+    for function in _hottest(profile, samples, function_of_row):
+        rows = np.flatnonzero(function_of_row == function)
+        try:
+            annotation = next(annotate_functions(profile, [function], options, hits))
+        except OffperfError as error:
+            functions.append(HotFunction(rows.item(0), count, None, str(error)))
+            continue
+        addresses = np.array([instruction.address for instruction in annotation.instructions], np.uint64)
+        within = np.searchsorted(addresses, profile.symbols.elf_vaddr_of(locations[rows]), side="right") - 1
+        instruction_of_row[rows] = np.where(within < 0, NO_ID, count + within)
+        functions.append(HotFunction(rows.item(0), count, annotation))
+        count += len(addresses)
+        if count >= MOST_INSTRUCTIONS:
+            break
+    return HotCode(functions, count, instruction_of_row)
+
+
+def _hottest(profile: ResolvedProfile, samples: I64, function_of_row: I32) -> list[int]:
+    """By the sum of their shares of each event."""
+    event, period = profile.samples.event[samples], profile.samples.period[samples].astype(np.float64)
+    share = period / np.maximum(np.bincount(event, period), 1)[event]
+    shares = np.bincount(function_of_row + 1, share)[1:]
+    ranked = np.argsort(-shares, kind="stable")[:MOST_FUNCTIONS]
+    return [int(function) for function in ranked[shares[ranked] > 0]]

@@ -1,0 +1,101 @@
+// The source and the instructions of one function, with each one's share of the function's selected samples.
+
+const [SOURCE, ASSEMBLY] = [0, 1];
+
+class CodePanel {
+  constructor(profile) {
+    Object.assign(this, { profile, wanted: SOURCE, label: null, chosenLine: null });
+    this.body = find("#code .scroll");
+    this.showPressed = makeSwitch(find("#listing"), ["Source", "Assembly"], SOURCE, (listing) => this.turnTo(listing));
+    find("#code").hidden = false;
+  }
+
+  show(label, weights) {
+    if (label !== this.label) this.chosenLine = null;
+    Object.assign(this, { label, periods: weights.instructions });
+    this.draw();
+  }
+
+  turnTo(listing, line = this.chosenLine) {
+    Object.assign(this, { wanted: listing, chosenLine: line });
+    this.draw();
+  }
+
+  draw() {
+    const code = this.profile.code.find((code) => code.label === this.label);
+    const name = find("#code-name");
+    name.textContent = name.title = this.profile.names[this.label] ?? "Code";
+    find("#listing").hidden = !code?.instructions.length;
+    if (!code?.instructions.length) return this.body.replaceChildren(element("p.empty", code?.problem ?? this.whyAbsent()));
+    const hasSource = code.lines.some((line) => line.text !== null);
+    const listing = hasSource ? this.wanted : ASSEMBLY;
+    const title = hasSource ? "" : "The source of this function is not in the page";
+    Object.assign(find("#listing button"), { disabled: !hasSource, title });
+    this.showPressed(listing);
+    const periods = this.periods.subarray(code.first, code.first + code.instructions.length);
+    this.drawRows(listing === SOURCE ? this.sourceRows(code, periods) : this.assemblyRows(code, periods), listing, hasSource);
+  }
+
+  whyAbsent() {
+    const kind = this.label === null ? "thread" : this.profile.kindOf(this.label);
+    if (kind === "thread") return "Choose a function to see its code.";
+    if (kind === "inlined") return "This function is inlined.\nIts code is shown with the function that it is part of.";
+    if (kind === "unresolved") return "This code has no symbol, so its extent is not known.";
+    return "The page holds code only for the functions with the most Self.\noffperf annotate shows any function.";
+  }
+
+  /** Each row has a `period`, the index of its `line` and `cells`; or it is only a `file` heading. */
+  sourceRows({ lines, instructions }, periods) {
+    const linePeriods = new Float64Array(lines.length);
+    instructions.forEach(([, , line], index) => line >= 0 && (linePeriods[line] += periods[index]));
+    const rows = [];
+    lines.forEach(({ file, number, text, leadIn }, line) => {
+      const before = lines[line - 1]?.file === file ? lines[line - 1].number : null;
+      if (before === null) rows.push({ file });
+      const texts = [...leadIn, text ?? ""].slice(before === null ? 0 : before - number);
+      texts.forEach((text, index) => {
+        const own = number - texts.length + 1 + index;
+        const cells = [element("td.number.muted", own), element("td.text", text)];
+        const afterGap = !index && before !== null && own > before + 1;
+        rows.push(own === number ? { period: linePeriods[line], line, cells, afterGap } : { cells, afterGap });
+      });
+    });
+    // Instructions with no line still count in the whole.
+    return { rows, whole: periods.reduce((sum, period) => sum + period, 0) };
+  }
+
+  assemblyRows({ lines, instructions }, periods) {
+    const rows = instructions.map(([address, text, line], index) => {
+      const starts = line >= 0 && line !== instructions[index - 1]?.[2];
+      const place = starts ? `${lines[line].file.split("/").at(-1)}:${lines[line].number}` : "";
+      const cells = [element("td.number.muted", address), element("td.muted", place), element("td.text", text)];
+      return { period: periods[index], line, cells };
+    });
+    return { rows, whole: periods.reduce((sum, period) => sum + period, 0) };
+  }
+
+  /** Scrolls to the hottest row of the chosen line, or else of all. A click shows a line in the other listing. */
+  drawRows({ rows, whole }, listing, linked) {
+    for (const row of rows) {
+      if (!row.cells) {
+        row.made = element("tr.file", Object.assign(element("td", row.file), { colSpan: 3 }));
+        continue;
+      }
+      const share = shareCell(row.period ? percent(row.period, whole) : "", row.period / whole || 0);
+      row.made = element(row.afterGap ? "tr.after-gap" : "tr", share, ...row.cells);
+      row.made.classList.toggle("chosen", row.line === this.chosenLine);
+      if (!linked || !(row.line >= 0)) continue;
+      row.made.onclick = () => {
+        this.turnTo(1 - listing, row.line);
+        this.body.querySelector('[tabindex="0"]')?.focus({ preventScroll: true });
+      };
+    }
+    const table = element("table");
+    for (const row of rows) table.append(row.made);
+    this.body.replaceChildren(table);
+    const candidates = rows.filter((row) => (this.chosenLine === null ? row.cells : row.line === this.chosenLine));
+    const hottest = candidates.reduce((best, row) => (row.period > (best.period ?? 0) ? row : best)).made;
+    makeRowsNavigable(rows.map((row) => row.made).filter((made) => made.onclick), hottest);
+    this.body.scrollTo(0, hottest.offsetTop - this.body.clientHeight / 3);
+  }
+}

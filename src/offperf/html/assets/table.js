@@ -1,0 +1,112 @@
+// The sortable table: of functions, or in a comparison of changes.
+
+const ROWS_PER_STEP = 100;
+
+/** A column has a `title`, a `width`, a `key` to sort rows by and a `cell` to show one; `isText` sorts upwards. */
+class SortedTable {
+  constructor(onChoose) {
+    Object.assign(this, { onChoose, sortColumn: 0, flipped: false, limit: ROWS_PER_STEP, keeps: () => true });
+    find("#functions .more").onclick = () => ((this.limit *= 3), this.draw());
+  }
+
+  show(columns, rows) {
+    Object.assign(this, { columns, rows });
+    this.sort();
+  }
+
+  filter(keeps) {
+    this.keeps = keeps;
+    this.draw();
+  }
+
+  mark(label) {
+    this.chosenLabel = label;
+    for (const [row, line] of this.lines) line.classList.toggle("chosen", row.label === label);
+  }
+
+  sort() {
+    const { key, isText } = this.columns[this.sortColumn];
+    this.ascending = Boolean(isText) !== this.flipped;
+    const sign = this.ascending ? 1 : -1;
+    this.rows.sort((a, b) => (key(a) < key(b) ? -sign : key(a) > key(b) ? sign : 0));
+    this.draw();
+  }
+
+  draw() {
+    const kept = this.rows.filter((row) => this.keeps(row.name));
+    this.lines = kept.slice(0, this.limit).map((row) => {
+      const line = element("tr", ...this.columns.map((column) => column.cell(row)));
+      line.onclick = () => this.onChoose(row.label);
+      return [row, line];
+    });
+    const lines = this.lines.map(([, line]) => line);
+    makeRowsNavigable(lines);
+    const head = element("tr", ...this.columns.map((column, index) => this.heading(column, index)));
+    find("#functions table").replaceChildren(element("thead", head), element("tbody", ...lines));
+    find("#functions .more").hidden = kept.length <= this.limit;
+    const all = count(this.rows.length);
+    find("#functions .hint").textContent = kept.length < this.rows.length ? `${count(kept.length)} of ${all}` : all;
+    this.mark(this.chosenLabel);
+  }
+
+  heading({ title, width, isText, help }, index) {
+    const button = Object.assign(element("button", title), { title: help ?? "" });
+    const cell = element(isText ? "th" : "th.number", button);
+    cell.style.width = width ?? "";
+    if (index === this.sortColumn) cell.setAttribute("aria-sort", this.ascending ? "ascending" : "descending");
+    button.onclick = () => {
+      this.flipped = index === this.sortColumn && !this.flipped;
+      this.sortColumn = index;
+      this.sort();
+      document.querySelectorAll("#functions th button")[index].focus();
+    };
+    return cell;
+  }
+}
+
+function nameCell({ name, kind }) {
+  const tags = kind === "inlined" || kind === "kernel" ? [element(`span.tag.${kind}`, kind)] : [];
+  return Object.assign(element("td.name", ...tags, name), { title: name });
+}
+
+const NAME_COLUMNS = [
+  { title: "Function", isText: true, key: (row) => row.name, cell: nameCell },
+  {
+    title: "Binary",
+    width: "20%",
+    isText: true,
+    key: (row) => row.binary,
+    cell: (row) => Object.assign(element("td.muted", row.binary), { title: row.binary }),
+  },
+];
+
+function functionColumns(whole) {
+  const selfCell = ({ kind, self }) =>
+    kind === "inlined" && self
+      ? element("td.number.muted", `(${percent(self, whole)})`)
+      : shareCell(percent(self, whole), self / whole);
+  return [
+    {
+      title: "Self",
+      width: "84px",
+      help: "In the function itself. A figure in brackets is part of the Self of the functions that it is inlined into.",
+      key: (row) => row.self,
+      cell: selfCell,
+    },
+    {
+      title: "Total",
+      width: "84px",
+      help: "With all that it calls: Children in offperf report",
+      key: (row) => row.total,
+      cell: (row) => shareCell(percent(row.total, whole), row.total / whole),
+    },
+    {
+      title: "Samples",
+      width: "88px",
+      help: "Taken in the function itself",
+      key: (row) => row.samples,
+      cell: (row) => element("td.number.muted", count(row.samples)),
+    },
+    ...NAME_COLUMNS,
+  ];
+}

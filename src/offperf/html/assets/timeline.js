@@ -1,0 +1,148 @@
+// A track for each thread. What is chosen here filters the rest of the page.
+
+const MOST_TRACKS = 50;
+const BAR_WIDTH = 4;
+const SAMPLES_PER_BAR = 6;
+
+class Timeline {
+  constructor(profile, onSelect) {
+    Object.assign(this, { profile, onSelect, range: null, chosen: new Set() });
+    this.ruler = Object.assign(element("div"), { id: "ruler" });
+    this.band = element("div");
+    this.brush = Object.assign(element("div", this.band), { id: "brush", hidden: !profile.duration });
+    this.brush.onpointerdown = (event) => this.drag(event);
+    find("#from").onchange = find("#to").onchange = () => this.readInputs();
+    find("#clear").onclick = () => (this.chosen.clear(), this.select(null));
+    find("#range").hidden = !profile.duration;
+    find("#timeline").hidden = false;
+  }
+
+  /** Marks the chosen threads; null when none is. */
+  get threads() {
+    return this.chosen.size ? this.trackOfThread.map((track) => this.chosen.has(track)) : null;
+  }
+
+  /** The heaviest threads get a track each, and the rest share one. Track 0 is all of them. */
+  showEvent(event) {
+    const { profile } = this;
+    const periods = new Float64Array(profile.threads.length);
+    this.event = event;
+    this.sampleCount = 0;
+    profile.event.forEach((own, row) => {
+      if (own !== event) return;
+      periods[profile.thread[row]] += profile.period[row];
+      this.sampleCount++;
+    });
+    const ranked = [...periods.keys()].filter((thread) => periods[thread]).sort((a, b) => periods[b] - periods[a]);
+    const rest = ranked.splice(MOST_TRACKS);
+    const sum = (threads) => threads.reduce((total, thread) => total + periods[thread], 0);
+    const total = sum(ranked) + sum(rest);
+    const tracks = ranked.map((thread) => ({ ...profile.threads[thread], period: periods[thread] }));
+    if (rest.length) tracks.push({ comm: counted(rest.length, "other thread"), period: sum(rest) });
+    tracks.unshift({ comm: "All threads", period: total });
+    this.trackOfThread = profile.threads.map(() => MOST_TRACKS + 1);
+    ranked.forEach((thread, rank) => (this.trackOfThread[thread] = rank + 1));
+    this.chosen.clear();
+    this.tracks = tracks.map((track, number) => this.makeTrack(track, number, total));
+    const shown = tracks.length === 2 ? this.tracks.slice(1) : this.tracks;
+    find("#tracks").replaceChildren(this.ruler, ...shown.flatMap((track) => [track.button, track.canvas]), this.brush);
+    this.showSelection();
+    this.draw();
+  }
+
+  makeTrack({ comm, pid, tid, period }, number, total) {
+    const [id, share] = [element("span.muted", tid ?? ""), element("span.muted", percent(period, total))];
+    const button = element("button", element("span", comm), id, share);
+    if (tid !== undefined) button.title = `${comm} (pid ${pid}, tid ${tid}). Shift-click to choose several.`;
+    button.onclick = ({ shiftKey, ctrlKey, metaKey }) => {
+      const wasChosen = this.chosen.delete(number);
+      if (!number || !(shiftKey || ctrlKey || metaKey)) this.chosen.clear();
+      if (number && !wasChosen) this.chosen.add(number);
+      this.select(this.range);
+    };
+    return { button, canvas: element("canvas") };
+  }
+
+  draw() {
+    const { profile } = this;
+    const width = this.ruler.clientWidth;
+    const bars = Math.ceil(Math.min(width / BAR_WIDTH, Math.max(this.sampleCount / SAMPLES_PER_BAR, 40)));
+    const heights = this.tracks.map(() => new Float64Array(bars));
+    for (let row = 0; profile.duration && row < profile.time.length; row++) {
+      if (profile.event[row] !== this.event || !profile.period[row]) continue;
+      const bar = Math.min(Math.floor((profile.time[row] / profile.duration) * bars), bars - 1);
+      heights[0][bar] += profile.period[row];
+      heights[this.trackOfThread[profile.thread[row]]][bar] += profile.period[row];
+    }
+    const peaks = heights.map((track) => Math.max(...track));
+    const color = themeValue("--track");
+    this.tracks.forEach(({ canvas }, number) => {
+      const height = canvas.clientHeight;
+      const context = freshContext(canvas, width, height);
+      const peak = number ? Math.max(...peaks.slice(1)) : peaks[0];
+      context.fillStyle = number ? color : themeValue("--muted");
+      context.globalAlpha = number ? 1 : 0.5;
+      heights[number].forEach((period, bar) => {
+        const [left, right] = [bar, bar + 1].map((edge) => Math.round((edge * width) / bars));
+        if (period) context.fillRect(left, height, right - left, -Math.max((period / peak) * (height - 4), 1));
+      });
+    });
+    this.drawRuler(width);
+  }
+
+  drawRuler(width) {
+    const span = this.profile.duration;
+    const least = span / Math.max(width / 90, 1);
+    const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(least))).find((s) => s >= least);
+    this.ruler.replaceChildren();
+    for (let time = 0; time < span * (1 - 50 / width); time += step) {
+      this.ruler.appendChild(element("span", duration(time))).style.left = `${(100 * time) / span}%`;
+    }
+  }
+
+  drag(start) {
+    const { left, width } = this.brush.getBoundingClientRect();
+    const timeAt = ({ clientX }) => Math.min(Math.max((clientX - left) / width, 0), 1) * this.profile.duration;
+    const rangeTo = (event) => {
+      const [from, to] = [timeAt(start), timeAt(event)].sort((a, b) => a - b);
+      return Math.abs(event.clientX - start.clientX) < 3 ? null : [Math.floor(from), Math.ceil(to)];
+    };
+    this.brush.setPointerCapture(start.pointerId);
+    this.brush.onpointermove = (event) => ((this.range = rangeTo(event)), this.showSelection());
+    this.brush.onlostpointercapture = () => {
+      this.brush.onpointermove = null;
+      this.select(this.range);
+    };
+    this.range = null;
+  }
+
+  readInputs() {
+    const read = (input, otherwise) => (input.value === "" ? otherwise : Math.round(input.valueAsNumber * 1e9));
+    const ends = [read(find("#from"), 0), read(find("#to"), this.profile.duration)];
+    this.select(ends.map((time) => Math.min(Math.max(time, 0), this.profile.duration)).sort((a, b) => a - b));
+  }
+
+  select(range) {
+    this.range = range;
+    this.showSelection();
+    this.onSelect();
+  }
+
+  showSelection() {
+    const { range, profile } = this;
+    const [from, to] = range ?? [0, profile.duration];
+    this.band.hidden = !range;
+    this.band.style.left = `${(100 * from) / profile.duration}%`;
+    this.band.style.width = `${(100 * (to - from)) / profile.duration}%`;
+    const decimals = profile.duration < 1e8 ? 1e6 : 1e4;
+    find("#from").value = Math.floor((from / 1e9) * decimals + 1e-6) / decimals;
+    find("#to").value = Math.ceil((to / 1e9) * decimals - 1e-6) / decimals;
+    const recorded = (time) => `${BigInt(profile.startTime) + BigInt(time)}`.padStart(10, "0").replace(/.{9}$/, ".$&");
+    find("#time-option").textContent = range ? `--time ${recorded(from)},${recorded(to)}` : "";
+    find("#clear").disabled = !range && !this.chosen.size;
+    this.tracks.forEach(({ button, canvas }, number) => {
+      button.setAttribute("aria-pressed", this.chosen.has(number));
+      canvas.classList.toggle("off", this.chosen.size > 0 && !this.chosen.has(number));
+    });
+  }
+}
