@@ -19,6 +19,7 @@ COMMANDS = {
     "doctor": "explain missing names and cut stacks, and what to do about them",
     "evlist": "list the recorded events",
     "buildid-list": "list the build ids of the recorded binaries",
+    "completion": "print a script that makes a shell complete commands and options",
 }
 """Each is a module of this package, with `add_arguments(parser)`, `run(args, console)` and `EXAMPLES`."""
 
