@@ -6,6 +6,11 @@ namespace {
 constexpr size_t kMaxNesting = 2048;
 constexpr unsigned kMaxOriginLinks = 32;
 
+void expect_padding(Cursor& cursor) {
+    while (!cursor.at_end())
+        if (cursor.read<u8>()) cursor.fail("entries follow the end of the unit's tree");
+}
+
 class Walk {
 public:
     Walk(Unit& unit, const Wanted& wanted) : unit_(unit), wanted_(wanted), function_of_(wanted.size()) {
@@ -27,7 +32,7 @@ public:
             u64 offset = cursor.position();
             u64 code = cursor.uleb();
             if (!code) {
-                if (enclosing.empty()) return;
+                if (enclosing.empty()) return expect_padding(cursor);
                 scope = enclosing.back();
                 enclosing.pop_back();
                 continue;

@@ -44,7 +44,7 @@ def our_stacks(path, addresses, diagnostics=None, section_addresses=None):
     """For each address, (name, file, line) from the innermost frame out. The last frame has no name."""
     info = DebugInfo(ElfFile.open(path), LocalFiles(path), diagnostics or Diagnostics(), section_addresses)
     found = info.look_up(np.asarray(addresses, np.uint64), inline=True, lines=True)
-    names, files = [*found.names, ""], [*map(_tidy, found.files), ""]
+    names, files = [*found.names, ""], [*map(tidy_path, found.files), ""]
     frames = [
         (names[name], files[file], line)
         for name, file, line in zip(found.name.tolist(), found.file.tolist(), found.line.tolist(), strict=True)
@@ -65,11 +65,11 @@ def disagreements(addresses, ours, theirs):
 
 
 def _llvm_stack(frames):
-    stack = [(frame["FunctionName"], _tidy(frame["FileName"]), frame["Line"]) for frame in frames]
+    stack = [(frame["FunctionName"], tidy_path(frame["FileName"]), frame["Line"]) for frame in frames]
     return [*stack[:-1], ("", *stack[-1][1:])]
 
 
-def _tidy(path):
+def tidy_path(path):
     return path and posixpath.normpath(path)
 
 
