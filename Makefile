@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find native -type f)
 COMPILE := @$(BIN)/python -m compileall -q src
 DEMO := --symfs examples/symfs --kallsyms examples/kallsyms
 
-.PHONY: help demo test lint format bench clean
+.PHONY: help demo test lint format bench fuzz fuzz-smoke clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,6 +36,12 @@ bench: $(VENV)/.installed ## Record workloads and time offperf beside perf (BENC
 	$(COMPILE)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks $(BENCH_ARGS)
 
+fuzz: $(VENV)/.installed-fuzz ## Fuzz each reader for ten minutes under ASan and UBSan (FUZZ_ARGS=--help)
+	$(BIN)/python fuzz/run.py $(FUZZ_ARGS)
+
+fuzz-smoke: $(VENV)/.installed-fuzz ## A short, seeded run of the same
+	$(BIN)/python fuzz/run.py --runs 1000
+
 clean: ## Remove the environment and all that was built
 	rm -rf $(VENV) build dist demo.html benchmarks/work
 
@@ -49,3 +55,7 @@ $(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/pip
 $(VENV)/.installed-dev: $(BUILD_INPUTS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
 	@touch $(VENV)/.installed $@
+
+$(VENV)/.installed-fuzz: $(VENV)/.installed
+	$(BIN)/pip install --quiet --disable-pip-version-check atheris nanobind
+	@touch $@
