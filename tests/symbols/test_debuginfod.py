@@ -101,6 +101,7 @@ def test_cache_is_shared_with_elfutils(tmp_path, server, fake_server, monkeypatc
     profile = load(recording, symfs=tmp_path, debuginfod_urls=(other_url,))
 
     assert names_in(profile) == ["hidden+0x0"]
+    assert profile.symbols.locator.source(profile.binaries[0], f"{built}/x.c")
     assert not requests
 
 

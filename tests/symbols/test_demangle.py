@@ -27,6 +27,16 @@ def test_other_names_stay_as_they_are(name):
     assert demangle(name) == name
 
 
+def test_name_that_would_expand_without_end_is_left_mangled():
+    def doubling(times):
+        return "_Z1f1P1A" + "".join(
+            f"S_IS{digit}_S{digit}_E" for digit in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:times]
+        )
+
+    assert demangle(doubling(1)) == "f(P, A, P<A, A>)"
+    assert demangle(doubling(36)) == doubling(36)
+
+
 def test_deeply_generic_rust_v0_name_is_demangled_in_full(tmp_path):
     nested = "u8"
     for _ in range(60):

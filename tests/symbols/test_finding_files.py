@@ -4,6 +4,7 @@ import zlib
 
 import pytest
 
+import offperf
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError
 from offperf.objfile import elf as e
@@ -105,6 +106,14 @@ def test_home_cache_is_used_unless_there_is_a_symfs(tmp_path, root, home):
 
     assert names(recording) == ["cached+0x4"]
     assert names(recording, symfs=root) == [Cause.BINARY_MISSING]
+
+
+def test_python_api_takes_symbol_directories(tmp_path, root):
+    one_function("f", ID_A).write(root / "renamed")
+
+    profile = offperf.open(sampled(tmp_path, build_id=ID_A), symbols_dirs=[root])
+
+    assert list(profile.samples.symbol) == ["f"]
 
 
 def test_flat_symfs_holds_base_names(tmp_path, root):

@@ -107,6 +107,21 @@ def test_kallsyms_of_another_kernel_is_refused(tmp_path):
     assert "another kernel" in warnings_in(profile)["kallsyms-other-kernel"]
 
 
+def test_kallsyms_that_misses_a_rounded_size_is_used_with_a_warning(tmp_path):
+    profile = load(recorded(tmp_path, size=0x4000), kallsyms=written(tmp_path, listing(growth=0x3000)))
+
+    assert names_in(profile)[0] == "first+0x4"
+    assert "probably from another kernel" in warnings_in(profile)["kallsyms-other-kernel"]
+
+
+def test_kallsyms_is_taken_as_it_is_when_the_recorder_could_not_see_the_kernels_address(tmp_path):
+    system_map = listing().replace("A per_cpu", "D per_cpu")
+    profile = load(recorded(tmp_path, anchor_addr=0), kallsyms=written(tmp_path, system_map))
+
+    assert names_in(profile) == NAMES
+    assert "lacks the kernel's address" in warnings_in(profile)["kallsyms-unverified"]
+
+
 def test_kallsyms_that_cannot_be_checked_is_used_with_a_warning(tmp_path):
     profile = load(recorded(tmp_path, size=2**64 - 1 - LINKED), kallsyms=written(tmp_path, listing(growth=0x3000)))
 

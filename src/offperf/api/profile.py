@@ -1,7 +1,7 @@
 """The profile that `offperf.open` returns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
@@ -116,13 +116,23 @@ def open(
     symfs: StrPath | None = None,
     kallsyms: StrPath | None = None,
     vmlinux: StrPath | None = None,
+    symbols_dirs: Iterable[StrPath] = (),
+    jit_maps: Mapping[int, StrPath] | None = None,
     demangle: bool = True,
 ) -> Profile:
-    """Opens a recording. The keywords are the command line's options of the same names.
+    """Opens a recording. The keywords are the command line's options of the same names; `jit_maps` is keyed by pid.
 
     Raises `OffperfError` when the recording, or a file named here, cannot be read.
     """
-    options = SymbolOptions(symfs=_text(symfs), kallsyms=_text(kallsyms), vmlinux=_text(vmlinux), demangle=demangle)
+    directories = [symbols_dirs] if isinstance(symbols_dirs, str | os.PathLike) else symbols_dirs
+    options = SymbolOptions(
+        symfs=_text(symfs),
+        kallsyms=_text(kallsyms),
+        vmlinux=_text(vmlinux),
+        symbols_dirs=tuple(os.fspath(directory) for directory in directories),
+        jit_maps=tuple((pid, os.fspath(file)) for pid, file in (jit_maps or {}).items()),
+        demangle=demangle,
+    )
     return Profile(load_profile(os.fspath(path), options))
 
 

@@ -146,11 +146,10 @@ class KernelImage(ElfImage):
         table = self.symbols
         if self.kcore:
             return Layout(self.kcore).holds(runtime_addrs)
-        # Per-CPU variables are listed as small offsets, far from the kernel however it is moved.
-        anchor = self.recorded.anchor_addr - self.slide
-        resident = moved(table.start, MAX_KERNEL_BYTES - anchor) < 2 * MAX_KERNEL_BYTES
-        if not resident.any():
+        if not len(table):
             return None
+        # Per-CPU variables are listed as small offsets, far from the kernel however it is moved.
+        resident = moved(table.start, MAX_KERNEL_BYTES - table.start.item(len(table) // 2)) < 2 * MAX_KERNEL_BYTES
         elf_vaddrs = moved(runtime_addrs, -self.slide)
         inside: Mask = (elf_vaddrs >= table.start[resident].min()) & (elf_vaddrs < table.end[resident].max())
         return inside

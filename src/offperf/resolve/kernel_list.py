@@ -64,7 +64,7 @@ def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | C
             continue
         anchor = kallsyms.address_of(kernel.binary.anchor)
         found = KernelList(kallsyms, place, kernel.anchor_addr - anchor if anchor and kernel.anchor_addr else 0)
-        if not known_build and anchor and (difference := _sign_of_another_kernel(kernel, found)):
+        if not known_build and anchor and (difference := _proof_of_another_kernel(kernel, found)):
             search.note(place.shown, Outcome.WRONG_BUILD, difference)
             problem = f"not used, because it is from another kernel: {difference}"
             locator.diagnostics.add("kallsyms-other-kernel", problem, path=place.shown, remedy=_SAVE_AGAIN)
@@ -100,14 +100,19 @@ def _listed_ends(found: KernelList) -> dict[str, int]:
     return {name: (address + found.slide) & U64_MASK for name, address in addresses.items() if address}
 
 
-def _sign_of_another_kernel(kernel: RecordedKernel, found: KernelList) -> str | None:
+def _proof_of_another_kernel(kernel: RecordedKernel, found: KernelList) -> str | None:
     if found.slide % PAGE_SIZE:
         return f"its {kernel.binary.anchor} is not a whole number of pages from the recorded one"
+    # An end within a page is some symbol's address. One at a page boundary may be the recorder's own rounding.
+    return _size_difference(kernel, found) if kernel.end % PAGE_SIZE else None
+
+
+def _size_difference(kernel: RecordedKernel, found: KernelList) -> str | None:
     ends, size = _listed_ends(found), kernel.end - kernel.start
-    stretched = size > MAX_KERNEL_BYTES or any(
-        abs(kernel.end - start) <= PAGE_SIZE for start in kernel.module_starts.values()
-    )
-    if stretched or kernel.start != kernel.anchor_addr or "_etext" not in ends or kernel.end in ends.values():
+    reaches_module = any(abs(kernel.end - start) <= PAGE_SIZE for start in kernel.module_starts.values())
+    if size > MAX_KERNEL_BYTES or reaches_module or kernel.start != kernel.anchor_addr:
+        return None
+    if "_etext" not in ends or kernel.end in ends.values():
         return None
     if "_edata" not in ends and kernel.end > ends["_etext"]:  # Its data symbols may have been filtered out.
         return None
@@ -132,7 +137,12 @@ def _report_doubts(kernel: RecordedKernel, found: KernelList, locator: Locator, 
             f"unverified: {cause}, so its names are right only if it is from the recorded boot",
             path=path,
         )
-    elif not locator.search(kernel.binary).verified:
+    elif locator.search(kernel.binary).verified:
+        return
+    elif difference := _size_difference(kernel, found):
+        problem = f"unverified, and probably from another kernel: {difference}"
+        add("kallsyms-other-kernel", problem, path=path, remedy=_SAVE_AGAIN)
+    else:
         same_size = kernel.end in _listed_ends(found).values()
         starts = kernel.module_starts.items()
         same_boot = not found.slide and any(found.kallsyms.module_code_start(name) == start for name, start in starts)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import SymbolFileError
 from offperf.model.progress import Progress, no_progress
-from offperf.model.tables import Binary
+from offperf.model.tables import Binary, BinaryKind
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile
 from offperf.resolve.file_trees import HostTree
@@ -69,7 +69,9 @@ class Locator:
         places = chain(
             self.places.runtime(binary), self._remote(search, binary.build_id, "executable") if remote else ()
         )
-        elf = self._first(search, places, binary.build_id, Role.RUNTIME, binary.path, _lacks_code)
+        # A vmlinux has its addresses even without its code.
+        defect = _lacks_code if binary.kind is not BinaryKind.KERNEL else lambda elf: None
+        elf = self._first(search, places, binary.build_id, Role.RUNTIME, binary.path, defect)
         if elf is not None and not binary.build_id:
             self._report_unverified(binary, elf)
         return elf

@@ -137,6 +137,7 @@ class Places:
             yield self.recorded(_DEBUG_ROOT + path, "u")
             yield self.recorded(_DEBUG_ROOT + _other_side_of_usr(path), "x")
             yield self.recorded(f"{directory}/.debug/{name}", "o")
+            yield from [] if runtime else [self.recorded(path)]
         yield from self.debug_by_id(build_id)
         yield from self.named(link) if link and not build_id else ()
 
