@@ -17,6 +17,7 @@ COMMANDS = {
     "view": "open a flame graph, timeline and hot code in a web browser",
     "export": "write a flame graph, or the profile in another tool's format",
     "doctor": "explain missing names and cut stacks, and what to do about them",
+    "pack": "put a recording and all the files that it needs into one archive",
     "evlist": "list the recorded events",
     "buildid-list": "list the build ids of the recorded binaries",
     "completion": "print a script that makes a shell complete commands and options",

@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import RecordingError
 from offperf.model.progress import Progress
 from offperf.perfdata.spool import Spool
+
+if TYPE_CHECKING:
+    from offperf.perfdata.pack import Pack
 
 STDIN = "-"
 _CHUNK = 1 << 20
@@ -28,13 +31,15 @@ class RecordingFiles(NamedTuple):
     thread_files: tuple[U8, ...] = ()
     """The headerless `data.N` files of a directory."""
     kcore_dir: str | None = None
+    pack: "Pack | None" = None
+    """The archive that the recording came in."""
 
 
 def open_recording_files(path: str, diagnostics: Diagnostics, progress: Progress) -> RecordingFiles:
     if path == STDIN:
-        return RecordingFiles("stdin", _read_stream(sys.stdin.buffer, "stdin", diagnostics, progress))
+        return _single_file("stdin", _read_stream(sys.stdin.buffer, "stdin", diagnostics, progress))
     if not os.path.isdir(path):
-        return RecordingFiles(path, _read_file(path, diagnostics, progress))
+        return _single_file(path, _read_file(path, diagnostics, progress))
     try:
         names = os.listdir(path)
     except OSError as error:
@@ -54,6 +59,17 @@ def open_recording_files(path: str, diagnostics: Diagnostics, progress: Progress
         files.append(_read_file(member, diagnostics, progress))
     kcore_dir = os.path.join(path, "kcore_dir")
     return RecordingFiles(path, files[0], tuple(files[1:]), kcore_dir if os.path.isdir(kcore_dir) else None)
+
+
+def _single_file(path: str, data: U8) -> RecordingFiles:
+    if data[257:262].tobytes() != b"ustar" or data[:8].tobytes() in (b"PERFILE2", b"2ELIFREP"):
+        return RecordingFiles(path, data)
+    from offperf.perfdata.pack import open_pack
+
+    if (pack := open_pack(data.data, path)) is None:
+        return RecordingFiles(path, data)
+    main, *thread_files = (np.frombuffer(part, np.uint8) for part in pack.recording)
+    return RecordingFiles(path, main, tuple(thread_files), pack.kcore_dir, pack)
 
 
 def _cannot_open(path: str, error: OSError) -> RecordingError:

@@ -7,8 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 
+from offperf.model.archive import Archive, member_path
 from offperf.model.errors import SymbolFileError
-from offperf.objfile.files import map_file, uncompressed, unreadable
+from offperf.objfile.files import map_file, unreadable
 
 MAX_LINKS = 40
 MAX_PATH_LENGTH = 4096
@@ -30,6 +31,10 @@ class FileTree(ABC):
     @abstractmethod
     def files(self, directory: str = "/") -> Iterator[str]:
         """Every regular file at any depth, in a fixed order."""
+
+    def original(self, path: str) -> str:
+        """The path as results give it, which for a copy in a pack is where the file was found."""
+        return self.shown(path)
 
     def starts_with(self, path: str, magic: bytes) -> bool:
         return bytes((self.read(path) or b"")[: len(magic)]) == magic
@@ -70,6 +75,22 @@ class HostTree(FileTree):
         return (posixpath.join(directory, path) for path in _walk(directory))
 
 
+class EmptyTree(FileTree):
+    """Takes the place of this machine's files where they must not be used."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+
+    def shown(self, path: str) -> str:
+        return f"{path} in {self._label}"
+
+    def read(self, path: str) -> None:
+        return None
+
+    def files(self, directory: str = "/") -> Iterator[str]:
+        return iter(())
+
+
 class DirectoryTree(_RootedTree):
     def __init__(self, root: str) -> None:
         self._root = root
@@ -106,40 +127,10 @@ class DirectoryTree(_RootedTree):
             return None
 
 
-class Archive:
-    """The members of a tar file. An uncompressed one is read where it lies; a compressed one is expanded in memory."""
-
-    def __init__(self, path: str) -> None:
-        import tarfile
-
-        self.path = path
-        self.contents: dict[str, memoryview] = {}
-        self.links: dict[str, str] = {}
-        data = uncompressed(map_file(path), path)
-        try:
-            with tarfile.open(fileobj=_BufferReader(data), mode="r:") as archive:  # type: ignore[call-overload]
-                for count, member in enumerate(archive):
-                    name = _normal(member.name)
-                    if count > MAX_TREE_FILES or member.size < 0:
-                        raise tarfile.ReadError("too many members, or one of negative size")
-                    if member.issym():
-                        self.links[name] = member.linkname
-                    elif member.islnk() and (target := _normal(member.linkname)) in self.contents:
-                        self.contents[name] = self.contents[target]
-                    elif member.isreg() and not member.issparse():
-                        self.contents[name] = data[member.offset_data : member.offset_data + member.size]
-        except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
-            raise SymbolFileError(
-                f"it is neither a directory nor a whole tar archive ({error})",
-                path=path,
-                remedy="Give a directory, or copy the archive again.",
-            ) from None
-
-
 class ArchiveTree(_RootedTree):
     def __init__(self, archive: Archive, root: str = "") -> None:
         self._archive = archive
-        self._root = _normal(root).rstrip("/")
+        self._root = member_path(root).rstrip("/")
 
     def shown(self, path: str) -> str:
         return f"{self._archive.path}{self._root}/{path.lstrip('/')}"
@@ -159,25 +150,6 @@ class ArchiveTree(_RootedTree):
         return "/".join([self._root, *parts])
 
 
-class _BufferReader:
-    """As much of a file as tarfile needs. io.BytesIO would copy the whole archive."""
-
-    def __init__(self, data: memoryview) -> None:
-        self._data = data
-        self._position = 0
-
-    def read(self, size: int) -> bytes:
-        chunk = bytes(self._data[self._position :][: max(size, 0)])
-        self._position += len(chunk)
-        return chunk
-
-    def seek(self, position: int) -> None:
-        self._position = position
-
-    def tell(self) -> int:
-        return self._position
-
-
 def enclosing_file(path: str) -> tuple[str, str] | None:
     """Splits `profile.tar/symfs` into the archive and the path inside it. None unless the path starts with a file."""
     head, inside = path, ""
@@ -185,10 +157,6 @@ def enclosing_file(path: str) -> tuple[str, str] | None:
         head, name = os.path.split(head)
         inside = f"/{name}{inside}"
     return (head, inside) if os.path.isfile(head) else None
-
-
-def _normal(member_name: str) -> str:
-    return posixpath.normpath("/" + member_name.lstrip("/"))
 
 
 def _read_if_present(path: str) -> memoryview | None:

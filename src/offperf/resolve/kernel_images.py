@@ -123,7 +123,7 @@ class KernelImage(ElfImage):
     @property
     def long_name(self) -> str:
         elf = self.kcore if self._naming_list else self.symtab_elf
-        return elf.path if elf else KERNEL_NAME if self._naming_list else self.binary.path
+        return self.search.original_path(elf) if elf else KERNEL_NAME if self._naming_list else self.binary.path
 
     @property
     def shows_offsets(self) -> bool:

@@ -78,11 +78,13 @@ def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | C
 
 
 def _candidates(kernel: RecordedKernel, locator: Locator) -> Iterator[tuple[Place, bool]]:
-    if locator.places.kallsyms:
-        yield locator.places.kallsyms, False
+    supplier = locator.places.supplier
+    if named := locator.places.kallsyms:
+        yield named, supplier.vouches_for(named)
         return
     if kernel.kcore_dir:
         yield locator.places.local(os.path.join(kernel.kcore_dir, "kallsyms")), True
+    yield from ((place, supplier.vouches_for(place)) for place in supplier.places(kernel.binary, Role.KALLSYMS, ""))
     yield from locator.places.unnamed_kallsyms(kernel.binary.build_id)
 
 

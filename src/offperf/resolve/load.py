@@ -2,10 +2,11 @@
 
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.progress import Progress, no_progress
-from offperf.perfdata.inputs import open_recording_files
+from offperf.perfdata.inputs import RecordingFiles, open_recording_files
 from offperf.perfdata.reader import scan_recording
 from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
+from offperf.resolve.supplier import Supplier
 from offperf.resolve.symbol_cache import SymbolCache
 
 
@@ -20,5 +21,22 @@ def load_profile(
     """`by_time=False` keeps the records in file order. Profiles that are given one `cache` share the files parsed."""
     diagnostics = Diagnostics()
     files = open_recording_files(path, diagnostics, progress)
+    return resolve_files(files, diagnostics, options, progress, by_time=by_time, cache=cache)
+
+
+def resolve_files(
+    files: RecordingFiles,
+    diagnostics: Diagnostics,
+    options: SymbolOptions,
+    progress: Progress,
+    *,
+    by_time: bool = True,
+    cache: SymbolCache | None = None,
+    supplier: Supplier | None = None,
+) -> ResolvedProfile:
     recording, samples = scan_recording(files, diagnostics, progress, by_time=by_time)
-    return ResolvedProfile(recording, samples, options, progress, cache)
+    if files.pack:
+        from offperf.resolve.packed_files import PackedFiles
+
+        supplier = PackedFiles(files.pack)
+    return ResolvedProfile(recording, samples, options, progress, cache, supplier)

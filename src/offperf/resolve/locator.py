@@ -19,6 +19,7 @@ from offperf.resolve.host import Machine
 from offperf.resolve.options import SymbolOptions
 from offperf.resolve.places import DELETED_SUFFIX, Places
 from offperf.resolve.search import Outcome, Place, Role, Search, UsedFile, id_spellings
+from offperf.resolve.supplier import Supplier
 from offperf.resolve.symbol_cache import SymbolCache
 
 if TYPE_CHECKING:
@@ -45,12 +46,13 @@ class Locator:
         diagnostics: Diagnostics,
         cache: SymbolCache | None = None,
         progress: Progress = no_progress,
+        supplier: Supplier | None = None,
     ) -> None:
         self.options = options
         self.machine = machine
         self.diagnostics = diagnostics
         self.cache = cache or SymbolCache()
-        self.places = Places(options, machine, self.cache, progress)
+        self.places = Places(options, machine, self.cache, progress, supplier or Supplier())
         self.progress = progress
         self._searches: dict[Binary, Search] = {}
 
@@ -112,6 +114,7 @@ class Locator:
         search, name = self.search(binary), posixpath.basename(path)
 
         def places() -> Iterator[Place]:
+            yield from self.places.supplier.places(binary, Role.DWARF_PART, path)
             holder = search.place_of(referrer)
             if path.startswith("/") or holder is None:
                 yield self.places.recorded(path)
@@ -137,6 +140,7 @@ class Locator:
 
         def places() -> Iterator[Place]:
             yield from (Place(HostTree(), local) for local in local_paths)
+            yield from self.places.supplier.places(binary, Role.SOURCE, path)
             yield self.places.recorded(path)
             # A base name alone proves too little: the directory must agree as well.
             tail = "/" + "/".join(posixpath.normpath(path).split("/")[-2:]).lstrip("/")

@@ -7,14 +7,16 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
 
+from offperf.model.archive import Archive
 from offperf.model.errors import SymbolFileError, UsageError
 from offperf.model.progress import Progress
 from offperf.model.tables import Binary, BinaryKind
-from offperf.objfile.files import read_stream
-from offperf.resolve.file_trees import Archive, ArchiveTree, DirectoryTree, FileTree, HostTree, enclosing_file
+from offperf.objfile.files import map_file, read_stream, uncompressed
+from offperf.resolve.file_trees import ArchiveTree, DirectoryTree, EmptyTree, FileTree, HostTree, enclosing_file
 from offperf.resolve.host import HOST_KALLSYMS, Machine, RunningKernel
 from offperf.resolve.options import SymbolOptions
-from offperf.resolve.search import Place, id_spellings
+from offperf.resolve.search import Place, Role, id_spellings
+from offperf.resolve.supplier import Supplier
 from offperf.resolve.symbol_cache import SymbolCache
 from offperf.resolve.tree_index import TreeIndex
 
@@ -45,7 +47,10 @@ class _NamedFiles(HostTree):
 
 
 class Places:
-    def __init__(self, options: SymbolOptions, machine: Machine, cache: SymbolCache, progress: Progress) -> None:
+    def __init__(
+        self, options: SymbolOptions, machine: Machine, cache: SymbolCache, progress: Progress, supplier: Supplier
+    ) -> None:
+        self.supplier = supplier
         self._options = options
         self._machine = machine
         self._cache = cache
@@ -53,7 +58,13 @@ class Places:
         if not comma or layout not in ("flat", "hierarchy"):
             symfs, layout = options.symfs or "", ""
         self._flat = layout == "flat"
-        self.root = self._tree(symfs, "--symfs") if symfs else HostTree()
+        self.root = (
+            self._tree(symfs, "--symfs")
+            if symfs
+            else EmptyTree(supplier.pack_path)
+            if supplier.pack_path
+            else HostTree()
+        )
         trees = [(path, self._tree(path, "--symbols-dir")) for path in options.symbols_dirs]
         if self._flat:
             trees.insert(0, (symfs, self.root))
@@ -64,16 +75,26 @@ class Places:
             self._brought_caches.insert(0, Place(self._tree(options.buildid_dir, "--buildid-dir"), "/"))
         elif symfs:
             self._brought_caches[:0] = [Place(self.root, "/.debug"), Place(self.root, "/")]
-        home_cache = [] if symfs or options.buildid_dir else [Place(self.root, os.path.expanduser("~/.debug"))]
+        home_cache = (
+            []
+            if symfs or options.buildid_dir or supplier.pack_path
+            else [Place(self.root, os.path.expanduser("~/.debug"))]
+        )
         self._caches = [*home_cache, *dict.fromkeys(self._brought_caches)]
         self.kallsyms = self._named(options.kallsyms, "--kallsyms") if options.kallsyms else None
         self.vmlinux = (
             self._named(options.vmlinux, "--vmlinux") if options.vmlinux and not options.ignore_vmlinux else None
         )
+        if not options.kallsyms and not options.vmlinux:
+            self.kallsyms = supplier.named(Role.KALLSYMS)
+            self.vmlinux = None if options.ignore_vmlinux else supplier.named(Role.RUNTIME)
         self.jit_files = [(pid, self._named(path, "--jit-map")) for pid, path in options.jit_maps]
+        self.jit_files += [(pid, place) for pid, place in supplier.jit_files() if pid not in dict(options.jit_maps)]
 
     def local(self, path: str) -> Place:
         """A path on this machine, which may lead into a tar archive."""
+        if packed := self.supplier.inside(path):
+            return packed
         split = enclosing_file(path)
         return (
             Place(self._archive_tree(split[0], ""), split[1])
@@ -112,6 +133,7 @@ class Places:
         if binary.kind is BinaryKind.KERNEL and (self.vmlinux or self._options.ignore_vmlinux):
             yield from filter(None, [self.vmlinux])
             return
+        yield from self.supplier.places(binary, Role.RUNTIME, binary.path)
         yield from (self.recorded(path) for path in paths)
         yield from self.cached(binary.build_id, "vdso" if binary.kind is BinaryKind.VDSO else "elf")
         yield from self.cached(binary.build_id, "")
@@ -127,6 +149,7 @@ class Places:
         """`link` is the name in the binary's `.gnu_debuglink`."""
         path = _without_compression(binary.path.removesuffix(DELETED_SUFFIX))
         directory, name = posixpath.split(path)
+        yield from self.supplier.places(binary, Role.DEBUG, debug_path(build_id.hex()))
         if link and runtime:
             yield from (runtime.beside(relative, "l") for relative in (link, f".debug/{link}"))
             yield self.recorded(f"{_DEBUG_ROOT}{directory}/{link}", "l")
@@ -143,7 +166,7 @@ class Places:
 
     def debug_by_id(self, build_id: bytes) -> Iterator[Place]:
         for hex_id in id_spellings(build_id):
-            yield self.recorded(f"{_DEBUG_ROOT}/.build-id/{hex_id[:2]}/{hex_id[2:]}.debug", "b")
+            yield self.recorded(debug_path(hex_id), "b")
         yield from self.indexed(build_id)
 
     def unnamed_kallsyms(self, build_id: bytes) -> Iterator[tuple[Place, bool]]:
@@ -183,7 +206,7 @@ class Places:
 
     @cached_property
     def _is_this_kernel(self) -> bool:
-        return self._machine.runs_this_kernel()
+        return not self.supplier.pack_path and self._machine.runs_this_kernel()
 
     def _named(self, path: str, option: str) -> Place:
         place = self.local(path)
@@ -205,7 +228,13 @@ class Places:
         )
 
     def _archive_tree(self, path: str, root: str) -> ArchiveTree:
-        return ArchiveTree(self._cache.get(("archive", path), lambda: Archive(path)), root)
+        return ArchiveTree(
+            self._cache.get(("archive", path), lambda: Archive(uncompressed(map_file(path), path), path)), root
+        )
+
+
+def debug_path(hex_id: str) -> str:
+    return f"{_DEBUG_ROOT}/.build-id/{hex_id[:2]}/{hex_id[2:]}.debug"
 
 
 def _is_present(place: Place) -> bool:

@@ -28,6 +28,7 @@ from offperf.perfdata.sample_fields import SampleFields
 from offperf.resolve.host import Machine
 from offperf.resolve.locator import Locator
 from offperf.resolve.options import SymbolOptions
+from offperf.resolve.supplier import Supplier
 from offperf.resolve.symbol_cache import SymbolCache
 from offperf.resolve.symbolizer import Symbolizer
 from offperf.resolve.text_pokes import TextPokes
@@ -44,13 +45,16 @@ class ResolvedProfile:
         options: SymbolOptions,
         progress: Progress,
         cache: SymbolCache | None = None,
+        supplier: Supplier | None = None,
     ) -> None:
         self.recording = recording
         self.diagnostics = recording.diagnostics
         self.progress = progress
         self.thread_names, self._log = replay(recording)
-        locator = Locator(options, _machine(recording, self._log.binaries), self.diagnostics, cache, progress)
-        if options.jit_maps or any(binary.name.startswith(("jit-", "jitted-")) for binary in self._log.binaries):
+        locator = Locator(options, _machine(recording, self._log.binaries), self.diagnostics, cache, progress, supplier)
+        if locator.places.jit_files or any(
+            binary.name.startswith(("jit-", "jitted-")) for binary in self._log.binaries
+        ):
             from offperf.resolve.jit_code import add_jit_code
 
             add_jit_code(self._log, locator, raw.time_ns)

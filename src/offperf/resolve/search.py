@@ -91,6 +91,10 @@ class Search:
     def place_of(self, elf: ElfFile) -> Place | None:
         return next((used.place for (_, shown), used in self._used.items() if shown == elf.path), None)
 
+    def original_path(self, elf: ElfFile) -> str:
+        place = self.place_of(elf)
+        return place.tree.original(place.path) if place else elf.path
+
     def note(self, path: str, outcome: Outcome, detail: str = "") -> None:
         """A file that served one purpose stays marked as used, whatever it lacks for another."""
         earlier = self._attempts.get(path)

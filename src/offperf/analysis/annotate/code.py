@@ -102,10 +102,10 @@ class FunctionCode:
         is_late = binary.kind is BinaryKind.KSYMBOL and self.profile.mappings.time_ns[self._mapping] > 0
         in_kcore = self.runtime_distance is not None and not is_late
         if in_kcore and kernel and kernel.kcore and (code := kernel.read_runtime_code(self.runtime_start, size)):
-            return code, kernel.kcore.path
+            return code, kernel.search.original_path(kernel.kcore)
         elf = self.image.runtime_elf
         if code := self.image.read_code(self.function.start, size):
-            return code, elf.path if elf else binary.path
+            return code, self.image.search.original_path(elf) if elf else binary.path
         refused = self.image.search.first(Outcome.WRONG_BUILD) or self.image.search.first(Outcome.UNREADABLE)
         cause = "no file with its code was found" + (f" ({refused.path}: {refused.detail})" if refused else "")
         remedy = _REMEDIES.get(binary.kind, "Put the recorded build at that path under --symfs.")

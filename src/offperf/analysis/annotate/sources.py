@@ -24,7 +24,7 @@ class Sources:
     def text(self, image: Image, path: str, line: int) -> str | None:
         """None when the file or the line is not there."""
         if path not in self._files:
-            self._files[path] = self._read(image, path)
+            self._files[path] = self.read(image, path)
         lines = self._files[path]
         if lines is not None and line > len(lines):
             self._profile.diagnostics.add(
@@ -48,7 +48,7 @@ class Sources:
                 remedy="Put sources at their paths under --symfs, or map them with --prefix and --prefix-strip.",
             )
 
-    def _read(self, image: Image, path: str) -> list[bytes] | None:
+    def read(self, image: Image, path: str) -> list[bytes] | None:
         elf = image.debug_elf
         build_id = elf.build_id if elf else b""
         found = image.locator.source(image.binary, path, build_id=build_id, local_paths=self._under_prefix(path))

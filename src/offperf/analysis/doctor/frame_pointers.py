@@ -32,7 +32,7 @@ _SETS_UP_A_FRAME = {
     Arch.RISCV64: _RISCV_SET_UP,
     Arch.RISCV32: _RISCV_SET_UP,
 }
-_C_LIBRARY = re.compile(r"libc[.-]|libpthread[.-]|ld-(musl|linux|2)")
+_RUNTIME = re.compile(r"lib(c|m|pthread|stdc\+\+|c\+\+|gcc_s)[.-]|ld-(musl|linux|2)")
 
 
 def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: Commands) -> Iterator[Finding]:
@@ -41,8 +41,8 @@ def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: C
         return
     symbols = profile.symbols
     binary = symbols.binary_of(shares.entry_location)
-    # Every stack starts in the C library, and loses nothing of interest there.
-    counted = np.array([not _C_LIBRARY.match(known.name) for known in profile.binaries] + [False])[binary]
+    # Every stack starts in the C or C++ runtime, and loses nothing of interest there.
+    counted = np.array([not _RUNTIME.match(known.name) for known in profile.binaries] + [False])[binary]
     counted[shares.first_user_entries()] = True
     percents = shares.percent_by_id(np.where(counted & walked[shares.entry_case], binary, NO_ID), len(profile.binaries))
     weights = np.bincount(shares.entry_location, shares.case_percent[shares.entry_case])[shares.locations]
@@ -61,8 +61,8 @@ def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: C
             remedy = "Build it with -fno-omit-frame-pointer (Rust: -C force-frame-pointers=yes), or unwind with DWARF."
             steps = (commands.record("--call-graph", "dwarf"),)
             found = about(image, Finding("no-frame-pointers", "", message, remedy, steps, float(percents[number])))
-            # Most distributions build their C library so, and few users can change that.
-            yield found._replace(tried=(), is_problem=not _C_LIBRARY.match(image.binary.name))
+            # Most distributions build their runtime libraries so, and few users can change that.
+            yield found._replace(tried=(), is_problem=not _RUNTIME.match(image.binary.name))
 
 
 def _walks_frame_pointers(attr: EventAttr) -> bool:

@@ -1,0 +1,56 @@
+"""The files in a pack, found through its manifest."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from offperf.model.archive import member_path
+from offperf.model.tables import Binary
+from offperf.perfdata.pack import Entry, Pack
+from offperf.resolve.file_trees import ArchiveTree
+from offperf.resolve.search import Place, Role
+from offperf.resolve.supplier import Supplier
+
+_BY_PATH = (Role.DWARF_PART.value, Role.SOURCE.value)
+_OF_JIT_CODE = (Role.JIT_MAP.value, Role.JITDUMP.value)
+
+
+class _PackTree(ArchiveTree):
+    def __init__(self, pack: Pack) -> None:
+        super().__init__(pack.archive)
+        self._found_at = {member_path(entry.member): entry.found_at for entry in pack.entries if entry.found_at}
+
+    def original(self, path: str) -> str:
+        return self._found_at.get(path) or self.shown(path)
+
+
+class PackedFiles(Supplier):
+    def __init__(self, pack: Pack) -> None:
+        self.pack_path = pack.archive.path
+        self._tree = _PackTree(pack)
+        self._entries = pack.entries
+        self._by_use: dict[tuple[str, str, str, str], list[Entry]] = defaultdict(list)
+        for entry in pack.entries:
+            self._by_use[_use(entry.role, entry.binary, entry.build_id, entry.asked_as)].append(entry)
+
+    def places(self, binary: Binary, role: Role, path: str) -> Iterable[Place]:
+        return map(self._place, self._by_use.get(_use(role.value, binary.path, binary.build_id.hex(), path), ()))
+
+    def jit_files(self) -> Iterable[tuple[int, Place]]:
+        return [(entry.pid, self._place(entry)) for entry in self._entries if entry.role in _OF_JIT_CODE]
+
+    def named(self, role: Role) -> Place | None:
+        return next((self._place(entry) for entry in self._entries if entry.named and entry.role == role.value), None)
+
+    def vouches_for(self, kallsyms: Place) -> bool:
+        return any(entry.verified and self._place(entry) == kallsyms for entry in self._entries)
+
+    def inside(self, path: str) -> Place | None:
+        member = path.replace("\\", "/").removeprefix(self.pack_path.replace("\\", "/"))
+        return Place(self._tree, member) if len(member) < len(path) and member.startswith("/") else None
+
+    def _place(self, entry: Entry) -> Place:
+        return Place(self._tree, member_path(entry.member), "b" if entry.role == Role.DEBUG.value else "d")
+
+
+def _use(role: str, binary: str, build_id: str, path: str) -> tuple[str, str, str, str]:
+    return role, binary, build_id, path if role in _BY_PATH else ""
