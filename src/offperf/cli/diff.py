@@ -13,7 +13,7 @@ from offperf.cli.filter_options import add_filter_options, filters
 from offperf.cli.parser import CommandParser, whole_number
 from offperf.cli.report_options import checked_separator, percentage
 from offperf.cli.symbol_options import DEFAULT_INPUT, add_force_option, add_symbol_options, symbol_options
-from offperf.model.diagnostics import Diagnostics
+from offperf.model.diagnostics import Diagnostic, Diagnostics
 from offperf.model.errors import OffperfError, UsageError, unknown_name
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.diff.changes import regression_text
@@ -25,6 +25,7 @@ offperf diff --symfs symfs --kallsyms kallsyms before.data after.data
 offperf diff --kallsyms kallsyms.boot1 --kallsyms kallsyms.boot2 boot1.data boot2.data
 offperf diff -c change --children --sort inline before.data after.data
 offperf diff --base main-*.data --new branch-*.data --fail-above 5 --markdown
+offperf diff before.data after.data --html diff.html
 """
 
 EXIT_REGRESSION = 3
@@ -54,7 +55,7 @@ def add_arguments(parser: CommandParser) -> None:
         "--compute",
         metavar="FIGURE",
         help="delta-abs (default), delta, ratio, wdiff:W1,W2, or change: the change in period with a 95%% interval "
-        "(default with --base, --fail-above, --json and --markdown)",
+        "(default with --base, --fail-above, --json, --markdown and --html)",
     )
     add(
         "--fail-above",
@@ -87,6 +88,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("-t", "--field-separator", metavar="TEXT", help="put this between columns")
     add("--json", action="store_true", help="print every figure of every row as JSON")
     add("--markdown", action="store_true", help="print the changes as Markdown, for a pull request")
+    add("--html", action="store_true", help="write a differential flame graph and the changes, to NAME.html or stdout")
     add_filter_options(parser, {"comms": "-C", "dsos": "-d", "symbols": "-S"})
     add_symbol_options(parser, repeated=_REPEATED)
     parser.refuse(_ABSENT)
@@ -96,6 +98,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     options = _diff_options(args)
     table_style = TableStyle(0, checked_separator(args.field_separator), quiet=args.quiet, color=console.on_terminal)
     console.quiet, console.verbose = args.quiet, args.verbose > 0
+    page_path = _page_path(args, console) if args.html else None
     sides = _open_sides(args, console)
     comparison = compare(sides, options)
     findings = Diagnostics(comparison.diagnostics)
@@ -104,11 +107,12 @@ def run(args: argparse.Namespace, console: Console) -> int:
         _check_can_judge(comparison)
     regressions = [] if args.fail_above is None else comparison.regressions(args.fail_above)
     try:
-        if args.json or args.markdown:
+        if page_path:
+            _write_page(sides, comparison, findings, page_path, console)
+        elif args.json or args.markdown:
             from offperf.text.diff.documents import diff_json, diff_markdown
 
-            found = [*findings, *(found for side in sides for profile in side for found in profile.diagnostics)]
-            warnings = [one for one in dict.fromkeys(found) if one.warn]
+            warnings = _warnings(sides, findings)
             console.write_text((diff_json if args.json else diff_markdown)(comparison, args.fail_above, warnings))
         else:
             for text in diff_text(comparison, DiffStyle(table_style, args.period, args.formula)):
@@ -125,14 +129,46 @@ def run(args: argparse.Namespace, console: Console) -> int:
     return EXIT_REGRESSION if regressions else 0
 
 
+def _warnings(sides: list[list[ResolvedProfile]], findings: Diagnostics) -> list[Diagnostic]:
+    found = [*findings, *(found for side in sides for profile in side for found in profile.diagnostics)]
+    return [one for one in dict.fromkeys(found) if one.warn]
+
+
+def _page_path(args: argparse.Namespace, console: Console) -> str:
+    """Takes the page's name out of the recordings: -o means the order here, and --html may stand before them."""
+    from offperf.cli.export_formats import FORMATS, STDOUT, check_output
+
+    path = next((name for name in args.recordings if name.lower().endswith(FORMATS["html"].suffixes)), STDOUT)
+    if path != STDOUT:
+        args.recordings.remove(path)
+    if len(args.recordings) > 2:
+        raise UsageError("--html compares two sides", remedy="Name two recordings, or use --base and --new.")
+    check_output(path, FORMATS["html"], args.recordings, console)
+    return path
+
+
+def _write_page(
+    sides: list[list[ResolvedProfile]], comparison: Comparison, findings: Diagnostics, path: str, console: Console
+) -> None:
+    from offperf.analysis.diff.stacks import stacks_of_runs
+    from offperf.cli.export_formats import FORMATS, export_file
+    from offperf.html import diff_page
+
+    runs = list(stacks_of_runs(sides, comparison.options, findings))
+    with export_file(path, FORMATS["html"], console) as file:
+        diff_page.write(comparison, runs, _warnings(sides, findings), file)
+
+
 def _diff_options(args: argparse.Namespace) -> DiffOptions:
-    judges = args.base or args.fail_above is not None or args.json or args.markdown
+    judges = args.base or args.fail_above is not None or args.json or args.markdown or args.html
     compute, weights = _compute(args.compute or (Compute.CHANGE if judges else Compute.DELTA_ABS))
-    if args.markdown and compute is not Compute.CHANGE:
-        raise UsageError(f"--markdown shows changes, not -c {compute}", remedy="Leave out -c.")
-    if (args.json or args.markdown) and args.formula:
+    if (args.markdown or args.html) and compute is not Compute.CHANGE:
+        raise UsageError(
+            f"--{'html' if args.html else 'markdown'} shows changes, not -c {compute}", remedy="Leave out -c."
+        )
+    if (args.json or args.markdown or args.html) and args.formula:
         raise UsageError("--formula is a column of the text table", remedy="Leave out -F.")
-    if not args.children and (args.inline or args.max_stack is not None):
+    if not (args.children or args.html) and (args.inline or args.max_stack is not None):
         remedy = "Add --children; or, to compare the functions that samples were inlined from, use --sort inline."
         raise UsageError("--inline and --max-stack shape call stacks, which only --children uses", remedy=remedy)
     return DiffOptions(

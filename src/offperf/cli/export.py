@@ -61,6 +61,7 @@ def export(args: argparse.Namespace, entry: Format, path: str, console: Console)
     profile = open_profile(args, console)
     table = fitted(stack_table(profile, options), entry, console)
     if entry.name == "html":
+        console.muted.add("no-line-information")  # The page shows that where it matters.
         write = _page_writer(profile, options, args)
     console.progress(f"Writing {entry.name}", 0, 0)
     with export_file(path, entry, console) as file:

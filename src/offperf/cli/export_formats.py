@@ -23,6 +23,7 @@ class Format(NamedTuple):
     detailed: bool = False
     """Whether it holds lines and addresses."""
     is_text: bool = True
+    """Whether a terminal can show it."""
     compresses_itself: bool = False
 
     def writer(self) -> Writer:
@@ -35,7 +36,7 @@ class Format(NamedTuple):
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("html", (".html", ".htm")),
+        Format("html", (".html", ".htm"), is_text=False),
         Format("folded", (".folded", ".collapsed"), one_event=True),
         Format("svg", (".svg",), one_event=True),
         Format("pprof", (".pb.gz", ".pprof", ".pb", ".prof"), detailed=True, is_text=False, compresses_itself=True),
@@ -65,7 +66,7 @@ def check_output(path: str, entry: Format, inputs: Iterable[str], console: Conso
     """Refuses a hopeless destination before the long work starts."""
     if path == STDOUT:
         if console.on_terminal and not entry.is_text:
-            raise UsageError(f"{entry.name} is not text", remedy="Name a file with -o, or redirect the output.")
+            raise UsageError(f"a terminal cannot show {entry.name}", remedy="Name an output file, or redirect stdout.")
     elif os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
         cause = "it is a directory" if os.path.isdir(path) else "its directory does not exist"
         raise UsageError(cause, path=path, remedy="Name a file in an existing directory.")

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _STYLES = ("theme", "layout")
-_SCRIPTS = ("dom", "profile", "boxes", "box_style", "flame", "timeline", "table", "code", "findings", "main")
+_SCRIPTS = ("dom", "profile", "boxes", "box_style", "flame", "timeline", "table", "changes", "code", "findings", "main")
 """They become one module, so each sees what those before it define."""
 
 

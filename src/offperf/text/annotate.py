@@ -87,7 +87,7 @@ class _Listing:
                 if place not in introduced:
                     introduced.add(place)
                     lead_in = lines[place].lead_in
-                    rows += map(self._note, lead_in, range(line - len(lead_in), line))
+                    rows += map(self._note, map(str.lstrip, lead_in), range(line - len(lead_in), line))
                 rows.append(line_note(place))
             last_place = place
             if layout.raw_bytes:
@@ -107,7 +107,9 @@ class _Listing:
 
     def _line_note(self, place: tuple[str, int]) -> str:
         line = self._annotation.lines[place]
-        return self._note(f"{line.text}  {self._line_total(line)}" if line.text else self._line_total(line), line.line)
+        return self._note(
+            f"{line.text}  {self._line_total(line)}".lstrip() if line.text else self._line_total(line), line.line
+        )
 
     def _poke_note(self, poke: Poke) -> str:
         seconds, nanoseconds = divmod(poke.time_ns, 10**9)

@@ -75,7 +75,7 @@ def listed_lines(
         while sources and text and (file, line) in own and len(lead_in) < _LEAD_IN_LINES:
             before = line - len(lead_in) - 1
             earlier = None if (file, before) in with_code else sources.text(code.image, file, before)
-            if not earlier or earlier.startswith("#") or earlier.endswith((";", "}", "*/", ":")):
+            if not earlier or earlier.lstrip().startswith("#") or earlier.endswith((";", "}", "*/", ":")):
                 break
             lead_in.insert(0, earlier)
         lines[file, line] = SourceLine(file, line, text, cost, tuple(lead_in))

@@ -33,7 +33,7 @@ class Sources:
                 path=self._found_at[path],
                 remedy="Supply the version that the binary was built from.",
             )
-        return decode_name(lines[line - 1]).strip() if lines and 0 < line <= len(lines) else None
+        return decode_name(lines[line - 1]).rstrip() if lines and 0 < line <= len(lines) else None
 
     def is_missing(self, path: str) -> bool:
         return self._files.get(path, []) is None

@@ -1,6 +1,6 @@
 // What a box looks like and says: by its kind of code, or in a comparison by how it changed.
 
-const NOISE_DEVIATIONS = 2;
+const NOISE_DEVIATIONS = 3;
 
 class BoxStyle {
   constructor(profile) {

@@ -33,7 +33,8 @@ class CodePanel {
     Object.assign(find("#listing button"), { disabled: !hasSource, title });
     this.showPressed(listing);
     const periods = this.periods.subarray(code.first, code.first + code.instructions.length);
-    this.drawRows(listing === SOURCE ? this.sourceRows(code, periods) : this.assemblyRows(code, periods), listing, hasSource);
+    const rows = listing === SOURCE ? this.sourceRows(code, periods) : this.assemblyRows(code, periods);
+    this.drawRows(rows, periods.reduce((sum, period) => sum + period, 0), listing, hasSource);
   }
 
   whyAbsent() {
@@ -60,28 +61,27 @@ class CodePanel {
         rows.push(own === number ? { period: linePeriods[line], line, cells, afterGap } : { cells, afterGap });
       });
     });
-    // Instructions with no line still count in the whole.
-    return { rows, whole: periods.reduce((sum, period) => sum + period, 0) };
+    return rows;
   }
 
   assemblyRows({ lines, instructions }, periods) {
-    const rows = instructions.map(([address, text, line], index) => {
+    return instructions.map(([address, text, line], index) => {
       const starts = line >= 0 && line !== instructions[index - 1]?.[2];
       const place = starts ? `${lines[line].file.split("/").at(-1)}:${lines[line].number}` : "";
       const cells = [element("td.number.muted", address), element("td.muted", place), element("td.text", text)];
       return { period: periods[index], line, cells };
     });
-    return { rows, whole: periods.reduce((sum, period) => sum + period, 0) };
   }
 
   /** Scrolls to the hottest row of the chosen line, or else of all. A click shows a line in the other listing. */
-  drawRows({ rows, whole }, listing, linked) {
+  drawRows(rows, whole, listing, linked) {
+    const largest = rows.reduce((most, row) => Math.max(most, row.period ?? 0), 0);
     for (const row of rows) {
       if (!row.cells) {
         row.made = element("tr.file", Object.assign(element("td", row.file), { colSpan: 3 }));
         continue;
       }
-      const share = shareCell(row.period ? percent(row.period, whole) : "", row.period / whole || 0);
+      const share = shareCell(row.period ? percent(row.period, whole) : "", row.period / largest);
       row.made = element(row.afterGap ? "tr.after-gap" : "tr", share, ...row.cells);
       row.made.classList.toggle("chosen", row.line === this.chosenLine);
       if (!linked || !(row.line >= 0)) continue;

@@ -14,7 +14,7 @@ function element(kind, ...children) {
 /** A table cell with a bar behind its text. */
 function shareCell(text, fraction) {
   const cell = element("td.number.share", text);
-  cell.style.setProperty("--share", `${100 * fraction}%`);
+  cell.style.setProperty("--share", fraction || 0);
   return cell;
 }
 

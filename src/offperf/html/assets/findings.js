@@ -13,9 +13,9 @@ function showFindings(findings) {
 }
 
 function findingItem({ subject, message, remedy, commands, percent: share, is_problem }) {
-  const body = element("div", element("p", ...(subject ? [element("b", subject), " "] : []), message));
+  const body = element("div", element("p", element("b", subject)), element("p", message));
   if (remedy) body.append(element("p.muted", remedy));
-  if (commands.length) body.append(element("pre", commands.join("\n")));
+  body.append(...commands.map((command) => element("pre", command)));
   const figure = share === null ? (is_problem ? "problem" : "note") : percent(share, 100);
   const lead = element(is_problem ? "span.problem" : "span.muted", figure);
   if (share !== null) lead.title = "The share of the profile that this affects";

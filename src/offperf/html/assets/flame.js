@@ -2,6 +2,7 @@
 
 const ROW_HEIGHT = 19;
 const NARROWEST_BOX = 0.6;
+const TRUNK_SHARE = 0.75;
 const FLAME_HELP = "Click a box to zoom. With the keyboard: arrows move, Enter zooms in, Escape zooms out.";
 
 class Flame {
@@ -11,7 +12,7 @@ class Flame {
     this.canvas = find("#flame canvas");
     this.scroller.onscroll = () => this.draw();
     this.scroller.onkeydown = (event) => this.press(event);
-    this.scroller.onfocus = () => this.scroller.matches(":focus-visible") && this.point(this.cursor ?? this.zoomed);
+    this.scroller.onfocus = () => this.scroller.matches(":focus-visible") && this.moveTo(this.cursor ?? this.zoomed);
     this.scroller.onblur = () => this.point(null);
     this.canvas.onpointermove = (event) => this.hover(event);
     this.canvas.onpointerleave = () => this.point(null);
@@ -45,8 +46,11 @@ class Flame {
     find("#unzoom").disabled = box === this.root;
     this.layOut();
     this.point(null);
-    const below = box.depth * ROW_HEIGHT - this.scroller.scrollTop;
-    if (below < 0 || below > this.scroller.clientHeight / 2) this.scroller.scrollTop = (box.depth - 3) * ROW_HEIGHT;
+    // A long trunk would push the part that branches out of sight.
+    const isTrunk = (row) => row.some(({ width }) => width > TRUNK_SHARE * this.rows[0][0].width);
+    const fork = box === this.root ? this.rows.findLastIndex(isTrunk) : box.depth;
+    const below = fork * ROW_HEIGHT - this.scroller.scrollTop;
+    if (below < 0 || below > this.scroller.clientHeight / 2) this.scroller.scrollTop = (fork - 3) * ROW_HEIGHT;
   }
 
   /** `rows[depth]` lists what shows at a depth, from the left. */

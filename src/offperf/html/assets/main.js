@@ -58,8 +58,12 @@ class Page {
     const selection = { event: this.event, range: this.timeline?.range, threads: this.timeline?.threads };
     this.sides = (profile.comparison ? [0, 1] : [0]).map((side) => profile.weigh(selection, side));
     const [weights] = this.sides;
-    if (profile.comparison) this.table.show(...changeTable(profile, this.event));
-    else this.table.show(functionColumns(weights.total[0]), profile.functionRows(weights));
+    if (profile.comparison) {
+      this.table.show(...changeTable(profile, this.event));
+    } else {
+      const rows = profile.functionRows(weights);
+      this.table.show(functionColumns(rows, weights.total[0]), rows);
+    }
     this.showTotals(selection.range);
     this.showFlame();
     this.search();

@@ -21,7 +21,7 @@ class SortedTable {
 
   mark(label) {
     this.chosenLabel = label;
-    for (const [row, line] of this.lines) line.classList.toggle("chosen", row.label === label);
+    for (const [row, line] of this.lines) line.classList.toggle("chosen", label !== null && row.label === label);
   }
 
   sort() {
@@ -73,18 +73,19 @@ const NAME_COLUMNS = [
   { title: "Function", isText: true, key: (row) => row.name, cell: nameCell },
   {
     title: "Binary",
-    width: "20%",
+    width: "22%",
     isText: true,
     key: (row) => row.binary,
     cell: (row) => Object.assign(element("td.muted", row.binary), { title: row.binary }),
   },
 ];
 
-function functionColumns(whole) {
+function functionColumns(rows, whole) {
+  const largestSelf = rows.reduce((most, row) => Math.max(most, row.self), 0);
   const selfCell = ({ kind, self }) =>
     kind === "inlined" && self
       ? element("td.number.muted", `(${percent(self, whole)})`)
-      : shareCell(percent(self, whole), self / whole);
+      : shareCell(percent(self, whole), self / largestSelf);
   return [
     {
       title: "Self",

@@ -70,12 +70,15 @@ class Timeline {
     const heights = this.tracks.map(() => new Float64Array(bars));
     for (let row = 0; profile.duration && row < profile.time.length; row++) {
       if (profile.event[row] !== this.event || !profile.period[row]) continue;
-      const bar = Math.min(Math.floor((profile.time[row] / profile.duration) * bars), bars - 1);
-      heights[0][bar] += profile.period[row];
-      heights[this.trackOfThread[profile.thread[row]]][bar] += profile.period[row];
+      // A sample is shared between the two nearest bars, or a steady rate would look like a sawtooth.
+      const position = Math.min(Math.max((profile.time[row] / profile.duration) * bars - 0.5, 0), bars - 1);
+      const track = heights[this.trackOfThread[profile.thread[row]]];
+      track[Math.floor(position)] += profile.period[row] * (1 - (position % 1));
+      track[Math.ceil(position)] += profile.period[row] * (position % 1);
     }
+    for (const track of heights.slice(1)) track.forEach((period, bar) => (heights[0][bar] += period));
     const peaks = heights.map((track) => Math.max(...track));
-    const color = themeValue("--track");
+    const color = themeValue("--heat");
     this.tracks.forEach(({ canvas }, number) => {
       const height = canvas.clientHeight;
       const context = freshContext(canvas, width, height);

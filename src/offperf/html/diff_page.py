@@ -1,0 +1,99 @@
+"""The page of a comparison: a differential flame graph, and the table of changes."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import numpy as np
+
+from offperf.analysis.diff.columns import change_columns
+from offperf.analysis.diff.result import Comparison, DiffTable
+from offperf.analysis.diff.stacks import RunStacks
+from offperf.analysis.doctor.result import Finding
+from offperf.analysis.stack_table import StackTable
+from offperf.html.document import write_document
+from offperf.html.payload import Label, Labels, function_labels
+from offperf.model.columns import starts_of
+from offperf.model.diagnostics import Diagnostic
+from offperf.model.errors import UsageError
+from offperf.model.runs import Runs
+from offperf.model.strings import valid_text
+from offperf.text.diff.changes import change_summary, verdicts
+
+_FIGURES = ("base_period", "new_period", "change", "change_low", "change_high", "change_percent")
+_NO_SYMBOL = "(no symbol)"
+
+
+def write(comparison: Comparison, runs: Sequence[RunStacks], warnings: Iterable[Diagnostic], file: IO[bytes]) -> None:
+    """The comparison has two sides."""
+    runs = [run for run in runs if comparison.tables[run.event].sides[1].change]
+    if not runs:
+        raise UsageError("there are no samples to compare", remedy="Check the filters, and the events of each side.")
+    events = {run.event: run.table.events[0] for run in sorted(runs, key=lambda run: (run.event, -run.side))}
+    functions = [_matched_labels(run.table) for run in runs]
+    labels = Labels(label for own in functions for label in own)
+    stacks = [
+        run.table.function_stacks().take(run.table.weights.stack).mapped(labels.of(own))
+        for run, own in zip(runs, functions, strict=True)
+    ]
+    lengths = np.concatenate([np.diff(own.starts) for own in stacks])
+    data, columns, nodes = labels.call_tree(Runs(starts_of(lengths), np.concatenate([own.items for own in stacks])))
+    sizes = [run.table.weights.size for run in runs]
+    run_counts = np.repeat([comparison.tables[run.event].sides[run.side].runs for run in runs], sizes)
+    columns |= dict.fromkeys(("thread", "timeStep", "instruction"), np.zeros(len(nodes), np.uint8)) | {
+        "node": nodes,
+        "event": np.repeat([list(events).index(run.event) for run in runs], sizes),
+        "side": np.repeat([run.side for run in runs], sizes),
+        "period": np.concatenate([run.table.weights.period for run in runs]) / run_counts,
+        "samples": np.concatenate([run.table.weights.samples for run in runs]),
+    }
+    findings = [Finding(found.kind, found.path or "", found.message, found.remedy or "") for found in warnings]
+    data |= {
+        "title": " → ".join(map(_side_name, comparison.paths)),
+        "facts": list(dict.fromkeys(fact for run in runs for fact in run.table.facts.values())),
+        "events": [event._asdict() for event in events.values()],
+        "threads": [],
+        "code": [],
+        "instructionCount": 0,
+        "findings": [finding._asdict() for finding in findings],
+        "comparison": [_changes(comparison, comparison.tables[event], labels) for event in events],
+    }
+    write_document(data, columns, file)
+
+
+def _matched_labels(table: StackTable) -> list[Label]:
+    """Offsets differ between builds, so all of a binary's code without a symbol has one name."""
+    return [
+        label if function.resolved else label._replace(name=f"{label.binary} {_NO_SYMBOL}")
+        for label, function in zip(function_labels(table), table.functions, strict=True)
+    ]
+
+
+def _side_name(paths: list[str]) -> str:
+    return valid_text(os.path.basename(os.path.normpath(paths[0]))) + f" and {len(paths) - 1} more" * (len(paths) > 1)
+
+
+def _changes(comparison: Comparison, table: DiffTable, labels: Labels) -> dict[str, object]:
+    ((side, change),) = table.changes()
+    columns = change_columns(table, side, change)
+    keys = sorted(table.keys.values(), key=lambda key: key.name not in ("symbol", "inline"))
+    texts = [
+        [valid_text(label.strip()) for label in key.labels]
+        if key.name not in ("symbol", "inline")
+        else [valid_text(name or _NO_SYMBOL) for name in key.values]
+        for key in keys
+    ]
+    # A row leads to its boxes by its function's name, and by its binary's if it has that too.
+    numbers = {(label.name, binary): n for label, n in labels.numbers.items() for binary in (label.binary, None)}
+    binaries = columns.get("dso", [None] * table.size)
+    return {
+        "headers": [key.header for key in keys],
+        "notes": change_summary(table, comparison.options)[1:],
+        "rows": [
+            {"keys": names, "label": numbers.get((names[0], binary)), "verdict": verdict}
+            | dict(zip(_FIGURES, figures, strict=True))
+            for names, binary, verdict, *figures in zip(
+                zip(*texts, strict=True), binaries, verdicts(change), *(columns[name] for name in _FIGURES), strict=True
+            )
+        ],
+    }
