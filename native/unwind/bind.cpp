@@ -76,9 +76,9 @@ nb::object unwind(Unwinder& unwinder, const Records& records, AddressSpaces& spa
 }
 
 nb::object leaf_callers(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i64> positions,
-                        InArray<u64> offsets) {
-    return to_numpy(
-        without_gil([&] { return unwinder.leaf_callers(records, spaces, span_of(positions), span_of(offsets)); }));
+                        InArray<u64> offsets, bool of_lone_frames) {
+    return to_numpy(without_gil(
+        [&] { return unwinder.leaf_callers(records, spaces, span_of(positions), span_of(offsets), of_lone_frames); }));
 }
 
 void construct_table(CfiTable* self, nb::handle data, u64 elf_vaddr, bool is_eh_frame, bool big_endian, bool is_64) {

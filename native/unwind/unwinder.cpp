@@ -19,13 +19,14 @@ std::optional<u64> user_register(const Records& records, const Sample& sample, i
 }
 
 struct Leaf {
-    u64 pc, recorded_caller;
+    u64 pc;
+    u64 recorded_caller;  // 0 when the chain has none
 };
 
 std::optional<Leaf> user_leaf(const Records& records, const Sample& sample) {
     Cursor chain = records.data().at(sample.chain_at).window(sample.chain_count * 8);
-    while (chain.remaining() >= 24)
-        if (chain.read<u64>() == kUserMarker) return Leaf{chain.read<u64>(), chain.read<u64>()};
+    while (chain.remaining() >= 16)
+        if (chain.read<u64>() == kUserMarker) return Leaf{chain.read<u64>(), chain.at_end() ? 0 : chain.read<u64>()};
     return std::nullopt;
 }
 
@@ -55,8 +56,7 @@ Outcome unwind_sample(const ProcessCode& process, const Records& records, const 
     StackDump dump(bytes, *stack_pointer, records.data().big_endian());
     Outcome outcome{walk_stack(process, *pc, registers, dump, addresses)};
     u64 reach = dump.missed() ? dump.missed() - dump.start() : dump.size();
-    bool is_full = sample.user_stack_size == sample.user_stack_capacity;
-    if (outcome.end == StackEnd::kDumpTooSmall && is_full && reach < kLargestStack)
+    if (outcome.end == StackEnd::kDumpTooSmall && reach < kLargestStack)
         outcome.wanted_size = static_cast<u32>(reach + abi.word_size);
     return outcome;
 }
@@ -83,7 +83,7 @@ UnwoundStacks Unwinder::unwind(const Records& records, AddressSpaces& spaces, Sp
 }
 
 Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions,
-                                   Span<u64> offsets) {
+                                   Span<u64> offsets, bool of_lone_frames) {
     Column<u64> callers(positions.size, 0);
     for (size_t row = 0; row < positions.size; ++row) {
         Sample sample = records.parse_sample(offsets.at(row));
@@ -93,7 +93,8 @@ Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces
         std::optional<u64> link = user_register(records, sample, abi.mask_bits.at(abi.link_register), abi.word_size);
         std::optional<Leaf> leaf = user_leaf(records, sample);
         spaces.advance_to(positions[row]);
-        if (link && leaf) callers[row] = caller_in_link_register(process, leaf->pc, leaf->recorded_caller, *link);
+        if (link && leaf && (leaf->recorded_caller || of_lone_frames))
+            callers[row] = caller_in_link_register(process, leaf->pc, leaf->recorded_caller, *link);
     }
     return callers;
 }

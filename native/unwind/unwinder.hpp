@@ -11,7 +11,7 @@ struct UnwoundStacks {
     Column<i64> lengths;
     Column<u64> addresses;
     Column<u8> ends;
-    // For a stack that outgrew a full dump, the size that would have given one more frame; otherwise 0.
+    // For a stack that outgrew its dump, the size that would have given one more frame; otherwise 0.
     Column<u32> wanted_sizes;
 };
 
@@ -25,7 +25,8 @@ public:
 
     UnwoundStacks unwind(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
     // For each sample of a frame-pointer recording, the address missing after its first user frame, or 0.
-    Column<u64> leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
+    Column<u64> leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets,
+                             bool of_lone_frames);
 
 private:
     ProcessCode process_of(const Sample& sample, AddressSpaces& spaces);

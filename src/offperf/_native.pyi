@@ -95,7 +95,9 @@ class Unwinder:
     def unwind(
         self, records: Records, spaces: AddressSpaces, positions: _I64, offsets: _U64, /
     ) -> tuple[_I64, _U64, _U8, _U32]: ...
-    def leaf_callers(self, records: Records, spaces: AddressSpaces, positions: _I64, offsets: _U64, /) -> _U64: ...
+    def leaf_callers(
+        self, records: Records, spaces: AddressSpaces, positions: _I64, offsets: _U64, of_lone_frames: bool, /
+    ) -> _U64: ...
 
 # calltree
 

@@ -13,6 +13,7 @@ from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 
 if TYPE_CHECKING:
+    from offperf.analysis.annotate.result import Annotation
     from offperf.analysis.doctor.result import Checkup
     from offperf.api.report import Report
 
@@ -109,6 +110,44 @@ class Profile:
         )
         return report_of(self._resolved, options, event, percent_limit)
 
+    def annotate(
+        self,
+        symbol: str | None = None,
+        *,
+        source: bool = True,
+        prefix: StrPath | None = None,
+        prefix_strip: int = 0,
+        intel: bool = False,
+        group: bool | None = None,
+        percent_limit: float = 0.0,
+        comms: Names = (),
+        pids: Sequence[int] = (),
+        tids: Sequence[int] = (),
+        cpus: Sequence[int] = (),
+        dsos: Names = (),
+        time: str = "",
+    ) -> "list[Annotation]":
+        """What `offperf annotate` shows: one function, or all that have samples, for each event or group in turn.
+
+        The keywords are that command's options; `intel` is `-M intel`. Lines and inline stacks are given even without
+        `source`. Raises `OffperfError` when the name is unknown or ambiguous, or the code is not at hand.
+        """
+        from offperf.analysis.annotate.annotator import annotate
+        from offperf.analysis.annotate.options import AnnotateOptions
+        from offperf.api.report import filters_of
+
+        options = AnnotateOptions(
+            symbol=symbol,
+            filters=filters_of(comms, pids, tids, cpus, dsos, (), time),
+            group=group,
+            percent_limit=percent_limit,
+            source=source,
+            intel=intel,
+            prefix=_text(prefix),
+            prefix_strip=prefix_strip,
+        )
+        return list(annotate(self._resolved, options))
+
 
 def open(
     path: StrPath = "perf.data",
@@ -119,6 +158,7 @@ def open(
     symbols_dirs: Iterable[StrPath] = (),
     jit_maps: Mapping[int, StrPath] | None = None,
     demangle: bool = True,
+    repair_stacks: bool = False,
 ) -> Profile:
     """Opens a recording. The keywords are the command line's options of the same names; `jit_maps` is keyed by pid.
 
@@ -132,6 +172,7 @@ def open(
         symbols_dirs=tuple(os.fspath(directory) for directory in directories),
         jit_maps=tuple((pid, os.fspath(file)) for pid, file in (jit_maps or {}).items()),
         demangle=demangle,
+        repair_stacks=repair_stacks,
     )
     return Profile(load_profile(os.fspath(path), options))
 

@@ -113,8 +113,11 @@ def _pid_and_file(text: str) -> tuple[int, str]:
     return int(pid), path
 
 
-def open_profile(args: argparse.Namespace, console: Console, *, by_time: bool = True) -> ResolvedProfile:
+def open_profile(
+    args: argparse.Namespace, console: Console, *, by_time: bool = True, callee_first: bool = False
+) -> ResolvedProfile:
     """Loads the recording that the options name. The console prints its findings when the command ends."""
-    profile = load_profile(input_path(args), symbol_options(args), console.progress, by_time=by_time)
+    options = symbol_options(args)._replace(callee_first=callee_first)
+    profile = load_profile(input_path(args), options, console.progress, by_time=by_time)
     console.watch_profile(profile)
     return profile

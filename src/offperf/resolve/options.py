@@ -24,3 +24,5 @@ class SymbolOptions(NamedTuple):
     """Name the addresses that have no symbol after the `.eh_frame` function that holds them."""
     repair_stacks: bool = False
     """Unwind correctly where perf loses or invents frames."""
+    callee_first: bool = False
+    """The stacks are for a command in which perf reads chains from the innermost frame."""

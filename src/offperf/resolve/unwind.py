@@ -19,6 +19,7 @@ LARGEST_DUMP = 65528
 
 _BATCH_SAMPLES = 8192
 _CUT_SHARE_WORTH_A_WARNING = 0.01
+_USE_FRAME_POINTERS = "Build with -fno-omit-frame-pointer and record with --call-graph fp."
 
 _Batch = TypeVar("_Batch")
 
@@ -36,7 +37,14 @@ def unwind_dumps(profile: ResolvedProfile, samples: I64) -> UserChains:
 
 def leaf_callers(profile: ResolvedProfile, samples: I64) -> UserChains:
     """For frame-pointer samples, the callers that only the link register holds."""
-    callers = np.concatenate(_in_batches(profile, samples, _unwinder(profile).leaf_callers))
+    unwinder, options = _unwinder(profile), profile.symbols.options
+    # Going outwards, perf 6.12 adds the caller only before a second user frame (thread__resolve_callchain_sample).
+    of_lone_frames = options.repair_stacks or not options.callee_first
+
+    def find(records: _native.Records, spaces: _native.AddressSpaces, positions: I64, offsets: U64) -> U64:
+        return unwinder.leaf_callers(records, spaces, positions, offsets, of_lone_frames)
+
+    callers = np.concatenate(_in_batches(profile, samples, find))
     found = np.flatnonzero(callers)
     # Each address already lies in its call instruction, and unlike an unwound one it has no inlines unless asked.
     kinds = np.full(len(found), AddressKind.EXACT, np.uint8)
@@ -71,13 +79,16 @@ def _report_short_dumps(profile: ResolvedProfile, samples: I64, wanted_sizes: U3
     # The dump shows only how far away the next frame is, so there is room for the frames beyond it.
     wanted = max(int(np.sort(wanted_sizes[cut])[len(cut) * 9 // 10]) * 5 // 4, 2 * size)
     remedy = f"Record with --call-graph dwarf,{min(1 << (wanted - 1).bit_length(), LARGEST_DUMP)}."
-    if size > LARGEST_DUMP - 1024:
-        remedy = "No dump can be larger: build with -fno-omit-frame-pointer and record with --call-graph fp."
+    reason = f"which lie beyond the {size} bytes of stack that each sample holds"
+    if np.count_nonzero(wanted_sizes >= size) * 2 < len(cut):
+        reason = "because the kernel stopped copying the stack at a page that was not in memory"
+        remedy = f"A larger dump would not help. {_USE_FRAME_POINTERS}"
+    elif size > LARGEST_DUMP - 1024:
+        remedy = f"No dump can be larger. {_USE_FRAME_POINTERS}"
     share = len(cut) / len(samples)
     profile.diagnostics.add(
         "stack-dump-too-small",
-        f"{len(cut)} of {len(samples)} stacks ({share:.1%}) lack their outer frames, "
-        f"which lie beyond the {size} bytes of stack that each sample holds",
+        f"{len(cut)} of {len(samples)} stacks ({share:.1%}) lack their outer frames, {reason}",
         path=profile.recording.path,
         remedy=remedy,
         warn=share >= _CUT_SHARE_WORTH_A_WARNING,
@@ -103,5 +114,5 @@ def _report_unsupported(profile: ResolvedProfile, ends: U8) -> None:
             f"{count} samples show only their innermost user frame: "
             "stack dumps are unwound for x86-64, i386, AArch64 and RISC-V 64 processes",
             path=profile.recording.path,
-            remedy="Build with -fno-omit-frame-pointer and record with --call-graph fp.",
+            remedy=_USE_FRAME_POINTERS,
         )

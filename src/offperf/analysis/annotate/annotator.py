@@ -176,7 +176,7 @@ def _annotation(
         start=function.start,
         end=instructions[-1].address + len(instructions[-1].code),
         events=tuple(event.name for event in events),
-        group_name=events[0].group_name.replace("{anon_group}", "anon group") if is_one_group else "",
+        group_name=(events[0].group_name.removeprefix("{anon_group}") or "anon group") if is_one_group else "",
         cost=task.cost,
         selected_cost=task.selected_cost,
         recording_cost=task.recording_cost,

@@ -1,0 +1,181 @@
+"""Code of other architectures, and of the kernel."""
+
+import pytest
+
+import offperf
+from offperf.objfile.elf import ElfFile
+from offperf.objfile.elf_symbols import symbol_value
+from offperf.perfdata.attr import SampleField as F
+from support.assembled import Program, function
+from support.builder import BASIC, EventSpec, RecordingBuilder
+from support.command import run_offperf
+from support.naming import run_tool
+from support.programs import require
+
+LOOP = """
+extern void tick(void);
+__attribute__((noinline)) static void helper(void) { tick(); tick(); }
+void spin(int count) {
+    while (count--)
+        helper();
+}
+"""
+KERNEL, LINKED, MODULE = 0xFFFFFFFF9A000000, 0xFFFFFFFF81000000, 0xFFFFFFFFC0100000
+NOP5, SECOND = bytes.fromhex("0f1f440000"), 10**9
+
+
+@pytest.mark.parametrize(
+    ("arch", "flags"), [("aarch64", []), ("riscv64", []), ("i686", []), ("armv7l", []), ("armv7l", ["-mthumb"])]
+)
+def test_any_architecture_is_annotated_with_no_tool_installed(tmp_path, monkeypatch, arch, flags):
+    program = Program(tmp_path, arch, LOOP, "-O1", "-g", "-fPIC", *flags, suffix=".c")
+    data = program.with_samples(program["spin"] & ~1)
+    monkeypatch.setenv("PATH", "")
+
+    (found,) = offperf.open(data, symfs=tmp_path).annotate("spin")
+
+    assert found.instructions[0].cost.samples == (1,)
+    call = next(instruction for instruction in found.instructions if instruction.target_name == "helper")
+    assert (call.flow, found.lines[call.file, call.line].text) == ("call", "helper();")
+    assert any((instruction.target_name or "").startswith("spin+") for instruction in found.instructions)
+    assert not any(instruction.text.startswith(".byte") for instruction in found.instructions)
+
+
+def test_data_among_arm_code_is_not_disassembled(tmp_path):
+    program = Program(tmp_path, "armv7l", function("pool", "ldr r0, =0xe1a00123; bx lr; .ltorg", cfi=False))
+    (found,) = offperf.open(program.with_samples(program["pool"]), symfs=tmp_path).annotate()
+
+    assert [instruction.text.split()[0] for instruction in found.instructions] == ["ldr", "bx", ".byte"]
+
+
+def test_calls_through_the_got_are_named(tmp_path):
+    program = Program(tmp_path, "x86_64", LOOP, "-O1", "-fPIC", "-fno-plt", suffix=".c")
+    (found,) = offperf.open(program.with_samples(program["helper"]), symfs=tmp_path).annotate()
+
+    assert "tick@got" in {instruction.target_name for instruction in found.instructions}
+
+
+def test_stripped_code_is_annotated_by_its_cfi_range(tmp_path):
+    program = Program(tmp_path, "x86_64", LOOP, "-O1", "-fPIC", suffix=".c")
+    command = ("annotate", "-i", program.with_samples(program["helper"]), "--symfs", tmp_path)
+    run_tool("strip", program.path)
+
+    assert "pass --group-stripped" in run_offperf(*command, status=1).stderr
+    assert "<tick@plt>" in run_offperf(*command, "--group-stripped").stdout
+
+
+def test_events_are_apart_unless_grouped_and_cpus_filter(tmp_path):
+    program = Program(tmp_path, "x86_64", function("work", "nop; ret"))
+    rec = RecordingBuilder(events=[EventSpec(name, BASIC | F.CPU) for name in ("cycles", "misses")])
+    rec.mmap(program.base, 1 << 20, "/prog", offset=0)
+    text = program.elf.section(".text")
+    for into, event, cpu, period in ((0, 0, 0, 9), (1, 0, 1, 1), (1, 1, 1, 5)):
+        rec.sample(program.base + text.offset + into, event=event, cpu=cpu, period=period)
+    command = ("annotate", "-i", rec.write(tmp_path), "--symfs", tmp_path)
+
+    def margins(*options):
+        return [line.partition(" :")[0] for line in run_offperf(*command, *options).lines if line[0].isdigit()]
+
+    assert margins() == ["90.00", "10.00", "0.00", "100.00"]
+    assert margins("--group", "--percent-type", "local-hits") == ["50.00 0.00", "50.00 100.00"]
+    assert margins("--group", "-C", "1", "-n") == ["0 0", "1 1"]
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    """A vmlinux and a module, and a recording in which `work` is traced from 2 s to 4 s and probed from 6 s."""
+    require("ld.lld")
+    directory = tmp_path_factory.mktemp("kernel")
+    work = function("work", f".byte {', '.join(map(str, NOP5))}; push %r13; call tracer; ret", cfi=False)
+    (directory / "k.s").write_text(
+        f".globl _text\n_text: nop\n.p2align 4\n{work}{function('tracer', 'ret', cfi=False)}"
+    )
+    flags = ("--target=x86_64-linux-gnu", "-nostdlib")
+    run_tool(
+        "clang",
+        *flags,
+        "-static",
+        "-fuse-ld=lld",
+        f"-Wl,-Ttext={LINKED:#x},-e,_text",
+        "k.s",
+        "-o",
+        "image",
+        cwd=directory,
+    )
+    (directory / "m.c").write_text("void printk(int); static int hits; int serve(void) { printk(++hits); return 0; }")
+    run_tool("clang", *flags, "-O1", "-fno-pic", "-c", "m.c", "-o", "m.ko", cwd=directory)
+    tracer = symbol_value(ElfFile.open(directory / "image"), "tracer") - LINKED
+    (directory / "kallsyms").write_text(f"{KERNEL:x} T _text\n{KERNEL + 16:x} t work\n{KERNEL + tracer:x} t tracer\n")
+
+    rec = RecordingBuilder()
+    rec.kernel(KERNEL, 0x1000)
+    rec.module(MODULE, 0x1000, "/m.ko")
+    call = b"\xe8" + (tracer - 21).to_bytes(4, "little")
+    rec.sample(MODULE, SECOND)
+    rec.sample(KERNEL + 21, SECOND)
+    rec.poke(KERNEL + 16, NOP5, call, 2 * SECOND)
+    rec.sample(KERNEL + 16, 3 * SECOND)
+    rec.poke(KERNEL + 16, call, NOP5, 4 * SECOND)
+    rec.poke(KERNEL + 21, b"\x41", b"\xcc", 6 * SECOND)
+    rec.write(directory)
+    return directory
+
+
+def annotate_kernel(kernel, *options, status=0):
+    return run_offperf(
+        "annotate", "-i", kernel / "perf.data", "--symfs", kernel, "--no-source", *options, status=status
+    )
+
+
+@pytest.mark.parametrize("with_kallsyms", [False, True])
+def test_pokes_are_marked_with_their_old_and_new_form(kernel, with_kallsyms):
+    options = ["--kallsyms", kernel / "kallsyms"] * with_kallsyms
+    assert annotate_kernel(kernel, "-k", kernel / "image", *options, "work").lines[6:11] == [
+        "50.00 : ffffffff81000010: nopl (%rax,%rax)",
+        ": ^ text poke at 2.000000: nopl (%rax,%rax) => call ffffffff8100001d <tracer>",
+        ": ^ text poke at 4.000000: call ffffffff8100001d <tracer> => nopl (%rax,%rax)",
+        "50.00 : ffffffff81000015: push %r13",
+        ": ^ text poke at 6.000000: push %r13 => int3",
+    ]
+
+
+def test_time_shows_the_code_as_it_was_then(kernel):
+    profile = offperf.open(kernel / "perf.data", symfs=kernel, vmlinux=kernel / "image")
+
+    def at(time):
+        return [
+            (found.text.split()[0], *found.cost.samples)
+            for found in profile.annotate("work", time=time)[0].instructions
+        ]
+
+    assert at("2.5,3.5") == [("call", 1), ("push", 0), ("call", 0), ("ret", 0)]
+    assert at(",3.5")[:2] == [("call", 1), ("push", 1)]
+    assert at("7,") == [("nopl", 0), ("int3", 0), (".byte", 0), ("call", 0), ("ret", 0)]
+
+
+def test_a_modules_unrelocated_references_are_named(kernel):
+    text = annotate_kernel(kernel, "serve").stdout
+
+    assert "call   <printk>" in text
+    assert "# <hits>" in text
+
+
+def test_kallsyms_alone_has_no_code(kernel):
+    options = ("--kallsyms", kernel / "kallsyms")
+
+    assert "--vmlinux" in annotate_kernel(kernel, *options, "work", status=1).stderr
+    assert "not annotated" in annotate_kernel(kernel, *options).stderr
+    assert "not annotated" not in annotate_kernel(kernel, *options, "--skip-missing").stderr
+
+
+def test_code_comes_from_a_kcore_dir_also_under_symfs(kernel, tmp_path):
+    from offperf.objfile.elf import ET_CORE
+    from support.elf_writer import CODE, ElfWriter
+
+    code = ElfFile.open(kernel / "image").bytes_at(LINKED, 64)
+    ElfWriter(kind=ET_CORE).section("load", code, flags=CODE, addr=KERNEL).write(tmp_path / "kcore_dir/kcore")
+    (tmp_path / "kcore_dir/kallsyms").write_text((kernel / "kallsyms").read_text() + f"{MODULE:x} t serve\t[m]\n")
+    (tmp_path / "data").write_bytes((kernel / "perf.data").read_bytes())
+
+    lines = run_offperf("annotate", "-i", tmp_path, "--symfs", kernel, "work").lines
+    assert "0.00 : ffffffff9a000017: call ffffffff9a00001d <tracer>" in lines
