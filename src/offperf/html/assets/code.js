@@ -1,6 +1,7 @@
 // The source and the instructions of one function, with each one's share of the function's selected samples.
 
 const [SOURCE, ASSEMBLY] = [0, 1];
+const NEARBY_ROWS = 150;
 
 class CodePanel {
   constructor(profile) {
@@ -34,7 +35,11 @@ class CodePanel {
     this.showPressed(listing);
     const periods = this.periods.subarray(code.first, code.first + code.instructions.length);
     const rows = listing === SOURCE ? this.sourceRows(code, periods) : this.assemblyRows(code, periods);
-    this.drawRows(rows, periods.reduce((sum, period) => sum + period, 0), listing, hasSource);
+    const showInOther = (line) => {
+      this.turnTo(listing === SOURCE ? ASSEMBLY : SOURCE, line);
+      this.body.querySelector('[tabindex="0"]')?.focus({ preventScroll: true });
+    };
+    this.drawRows(rows, periods.reduce((sum, period) => sum + period, 0), hasSource && showInOther);
   }
 
   whyAbsent() {
@@ -56,7 +61,7 @@ class CodePanel {
       const texts = [...leadIn, text ?? ""].slice(before === null ? 0 : before - number);
       texts.forEach((text, index) => {
         const own = number - texts.length + 1 + index;
-        const cells = [element("td.number.muted", own), element("td.text", text)];
+        const cells = [["td.number.muted", own], ["td.text", text]];
         const afterGap = !index && before !== null && own > before + 1;
         rows.push(own === number ? { period: linePeriods[line], line, cells, afterGap } : { cells, afterGap });
       });
@@ -68,34 +73,38 @@ class CodePanel {
     return instructions.map(([address, text, line], index) => {
       const starts = line >= 0 && line !== instructions[index - 1]?.[2];
       const place = starts ? `${lines[line].file.split("/").at(-1)}:${lines[line].number}` : "";
-      const cells = [element("td.number.muted", address), element("td.muted", place), element("td.text", text)];
+      const cells = [["td.number.muted", address], ["td.muted", place], ["td.text", text]];
       return { period: periods[index], line, cells };
     });
   }
 
-  /** Scrolls to the hottest row of the chosen line, or else of all. A click shows a line in the other listing. */
-  drawRows(rows, whole, listing, linked) {
-    const largest = rows.reduce((most, row) => Math.max(most, row.period ?? 0), 0);
-    for (const row of rows) {
-      if (!row.cells) {
-        row.made = element("tr.file", Object.assign(element("td", row.file), { colSpan: 3 }));
-        continue;
-      }
-      const share = shareCell(row.period ? percent(row.period, whole) : "", row.period / largest);
-      row.made = element(row.afterGap ? "tr.after-gap" : "tr", share, ...row.cells);
-      row.made.classList.toggle("chosen", row.line === this.chosenLine);
-      if (!linked || !(row.line >= 0)) continue;
-      row.made.onclick = () => {
-        this.turnTo(1 - listing, row.line);
-        this.body.querySelector('[tabindex="0"]')?.focus({ preventScroll: true });
-      };
-    }
-    const table = element("table");
-    for (const row of rows) table.append(row.made);
-    this.body.replaceChildren(table);
+  /** Scrolls to the hottest row of the chosen line, or else of all. A long listing is cut to the rows around it. */
+  drawRows(rows, whole, onLine, reach = NEARBY_ROWS) {
     const candidates = rows.filter((row) => (this.chosenLine === null ? row.cells : row.line === this.chosenLine));
-    const hottest = candidates.reduce((best, row) => (row.period > (best.period ?? 0) ? row : best)).made;
-    makeRowsNavigable(rows.map((row) => row.made).filter((made) => made.onclick), hottest);
-    this.body.scrollTo(0, hottest.offsetTop - this.body.clientHeight / 3);
+    const hottest = candidates.reduce((best, row) => (row.period > (best.period ?? 0) ? row : best));
+    const largest = rows.reduce((most, row) => Math.max(most, row.period ?? 0), 0);
+    const centre = rows.indexOf(hottest);
+    const first = Math.max(centre - reach, 0);
+    const made = rows.slice(first, centre + reach).map((row) => this.makeRow(row, whole, largest, onLine));
+    const table = element("table");
+    for (const row of made) table.append(row);
+    const showAll = (hiddenRows) => {
+      const period = hiddenRows.reduce((sum, row) => sum + (row.period ?? 0), 0);
+      const button = element("button.more", `Show ${counted(hiddenRows.length, "more row")} (${percent(period, whole)})`);
+      button.onclick = () => (this.drawRows(rows, whole, onLine, rows.length), this.body.focus());
+      return Object.assign(button, { hidden: !hiddenRows.length });
+    };
+    this.body.replaceChildren(showAll(rows.slice(0, first)), table, showAll(rows.slice(centre + reach)));
+    makeRowsNavigable(made.filter((row) => row.onclick), made[centre - first]);
+    this.body.scrollTo(0, table.offsetTop + made[centre - first].offsetTop - this.body.clientHeight / 3);
+  }
+
+  makeRow({ file, cells, period, line, afterGap }, whole, largest, onLine) {
+    if (!cells) return element("tr.file", Object.assign(element("td", file), { colSpan: 3 }));
+    const share = shareCell(period ? percent(period, whole) : "", period / largest);
+    const row = element(afterGap ? "tr.after-gap" : "tr", share, ...cells.map(([kind, text]) => element(kind, text)));
+    row.classList.toggle("chosen", line === this.chosenLine);
+    if (onLine && line >= 0) row.onclick = () => onLine(line);
+    return row;
   }
 }
