@@ -7,12 +7,11 @@ namespace offperf {
 namespace {
 
 // `object` is an offperf.analysis.report.call_graph.ChainItems.
-Items items_of(nb::handle object, bool outermost_first) {
+Items items_of(nb::handle object) {
     Items items{borrow_span<i64>(object.attr("starts")),       borrow_span<i32>(object.attr("frames")),
                 borrow_span<i32>(object.attr("key_of_frame")), borrow_span<i32>(object.attr("stack")),
                 borrow_span<i32>(object.attr("context")),      borrow_span<i32>(object.attr("own_key")),
-                borrow_span<u64>(object.attr("period")),       borrow_span<u64>(object.attr("samples")),
-                outermost_first};
+                borrow_span<u64>(object.attr("period")),       borrow_span<u64>(object.attr("samples"))};
     for (size_t size : {items.context.size, items.own_key.size, items.period.size, items.count.size})
         if (size != items.size()) throw std::invalid_argument("not a column of this table");
     return items;
@@ -27,31 +26,37 @@ nb::object to_tuple(Columns&... columns) {
 
 void bind_calltree(nb::module_& module) {
     module.def("credit_rows", [](nb::handle object, bool outermost_first, InArray<i32> event_of_item, size_t events) {
-        Items items = items_of(object, outermost_first);
-        Rows rows = without_gil([&] { return credit_rows(items, span_of(event_of_item), events); });
+        Items items = items_of(object);
+        Rows rows = without_gil([&] { return credit_rows(items, outermost_first, span_of(event_of_item), events); });
         return to_tuple(rows.of_item, rows.first_item, rows.first_position, rows.depth, rows.children);
     });
-    module.def("grow_trees", [](nb::handle object, bool outermost_first, InArray<i32> context, InArray<i32> key,
-                                InArray<i32> node_of_frame, u64 min_period, double min_share, bool rooted) {
-        Items items = items_of(object, outermost_first);
-        TreeRequest request{span_of(context), span_of(key), span_of(node_of_frame), min_period, min_share, rooted};
-        Trees trees = without_gil([&] { return grow_trees(items, request); });
-        return to_tuple(trees.parent, trees.period, trees.count, trees.own_period, trees.own_count, trees.frame_starts,
-                        trees.frames);
-    });
+    nb::class_<StackTrie>(module, "StackTrie")
+        .def("__init__",
+             [](StackTrie* self, nb::handle object, InArray<i32> kind_of_frame, InArray<i32> label_of_frame) {
+                 Items items = items_of(object);
+                 without_gil([&] { new (self) StackTrie(items, span_of(kind_of_frame), span_of(label_of_frame)); });
+             })
+        .def("grow", [](StackTrie& self, InArray<i32> context, InArray<i32> key, bool outermost_first, u64 min_period,
+                        double min_share, bool rooted) {
+            TreeRequest request{span_of(context), span_of(key), outermost_first, min_period, min_share, rooted};
+            Trees trees = without_gil([&] { return self.grow(request); });
+            return to_tuple(trees.parent, trees.period, trees.count, trees.own_period, trees.own_count,
+                            trees.frame_starts, trees.frames);
+        });
     module.def("order_by_children", [](InArray<u64> children, InArray<i32> thread, InArray<i32> depth, InArray<i64> rank) {
         return to_numpy(without_gil(
             [&] { return order_by_children(span_of(children), span_of(thread), span_of(depth), span_of(rank)); }));
     });
     module.def("search_rows", [](nb::handle object, bool outermost_first, InArray<i32> item_of_sample,
                                  InArray<i32> row_key_of_place, nb::list keys, bool collapse) {
-        Items items = items_of(object, outermost_first);
+        Items items = items_of(object);
         std::vector<Comparison> comparisons;
         for (nb::handle key : keys)
             comparisons.push_back({nb::cast<bool>(key[0]), nb::cast<bool>(key[1]), borrow_span<i64>(key[2]),
                                    borrow_span<u8>(key[3]), borrow_span<i64>(key[4])});
         Variants variants = without_gil([&] {
-            return search_rows(items, span_of(item_of_sample), span_of(row_key_of_place), comparisons, collapse);
+            return search_rows(items, outermost_first, span_of(item_of_sample), span_of(row_key_of_place), comparisons,
+                               collapse);
         });
         return to_tuple(variants.of_sample, variants.item, variants.own_row, variants.frame_rows);
     });

@@ -12,7 +12,6 @@ struct Chain {
     i32 length = 0;
 
     i64 position(i32 index) const { return first + i64{step} * index; }
-    Chain from(i32 index) const { return {position(index), step, length - index}; }
 };
 
 // A row is a context (what a sample says, such as its command) and a key (what an address says, such as its symbol).
@@ -25,11 +24,10 @@ struct Items {
     Span<i32> own_key;       // -1: the item has no row of its own.
     Span<u64> period;
     Span<u64> count;
-    bool outermost_first;
 
     size_t size() const { return stack.size; }
 
-    Chain chain(size_t item) const {
+    Chain chain(size_t item, bool outermost_first) const {
         if (stack[item] < 0) return {};
         i64 begin = starts.at(stack[item]), end = starts.at(size_t(stack[item]) + 1);
         if (begin < 0 || end < begin || size_t(end) > frames.size || end - begin > INT32_MAX)

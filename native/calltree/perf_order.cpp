@@ -61,7 +61,7 @@ private:
 
 }  // namespace
 
-Variants search_rows(const Items& items, Span<i32> item_of_sample, Span<i32> row_key_of_place,
+Variants search_rows(const Items& items, bool outermost_first, Span<i32> item_of_sample, Span<i32> row_key_of_place,
                      const std::vector<Comparison>& comparisons, bool collapse) {
     struct Lookup {
         size_t sample = SIZE_MAX;
@@ -88,10 +88,10 @@ Variants search_rows(const Items& items, Span<i32> item_of_sample, Span<i32> row
                 return lookup.row;
             };
             i32 own_row = row_of(items.own_key[item]);
-            Chain chain = items.key_of_frame.empty() ? Chain{} : items.chain(item);
+            Chain chain = items.key_of_frame.empty() ? Chain{} : items.chain(item, outermost_first);
             rows.clear();
             for (i32 index = 0; index < chain.length; ++index) rows.push_back(row_of(items.key_at(chain, index)));
-            if (items.outermost_first) std::reverse(rows.begin(), rows.end());
+            if (outermost_first) std::reverse(rows.begin(), rows.end());
             if (known.variant < 0 || variants.own_row[known.variant] != own_row ||
                 !std::equal(rows.begin(), rows.end(), variants.frame_rows.data() + known.frames_at)) {
                 known.variant = static_cast<i32>(variants.item.size());

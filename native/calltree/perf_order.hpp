@@ -29,7 +29,7 @@ struct Variants {
 
 // In `items`, the keys are places and `row_key_of_place` says which of them belong in one row.
 // With `collapse`, the rows then pass through a second tree.
-Variants search_rows(const Items& items, Span<i32> item_of_sample, Span<i32> row_key_of_place,
+Variants search_rows(const Items& items, bool outermost_first, Span<i32> item_of_sample, Span<i32> row_key_of_place,
                      const std::vector<Comparison>& comparisons, bool collapse);
 
 }  // namespace offperf

@@ -4,7 +4,7 @@
 
 namespace offperf {
 
-Rows credit_rows(const Items& items, Span<i32> event_of_item, size_t events) {
+Rows credit_rows(const Items& items, bool outermost_first, Span<i32> event_of_item, size_t events) {
     Rows rows;
     IdTable ids;
     Column<i32> last_item;
@@ -27,7 +27,7 @@ Rows credit_rows(const Items& items, Span<i32> event_of_item, size_t events) {
             }
             return static_cast<i32>(row);
         };
-        Chain chain = items.chain(item);
+        Chain chain = items.chain(item, outermost_first);
         rows.of_item.push_back(items.own_key[item] < 0 ? -1 : credit(items.own_key[item], -1, chain.length));
         if (items.key_of_frame.empty()) continue;
         for (i32 index = 0; index < chain.length; ++index)

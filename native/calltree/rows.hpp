@@ -13,6 +13,6 @@ struct Rows {
     Column<u64> children;        // `events` sums for each row.
 };
 
-Rows credit_rows(const Items& items, Span<i32> event_of_item, size_t events);
+Rows credit_rows(const Items& items, bool outermost_first, Span<i32> event_of_item, size_t events);
 
 }  // namespace offperf

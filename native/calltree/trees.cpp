@@ -1,174 +1,202 @@
 #include "calltree/trees.hpp"
 
 #include <cmath>
-#include <vector>
-
-#include "common/id_table.hpp"
+#include <numeric>
 
 namespace offperf {
-namespace {
 
-// The part of an item's chain that is not yet in the tree.
-struct Tail {
-    i32 item;
-    i32 done;
-};
-
-std::vector<std::vector<Tail>> tails_of_rows(const Items& items, const TreeRequest& request) {
-    IdTable chosen;
-    for (size_t row = 0; row < request.key.size; ++row)
-        if (size_t(chosen.intern(u32(request.context.at(row)), u32(request.key[row]))) != row)
-            throw std::invalid_argument("a row is chosen twice");
-    std::vector<std::vector<Tail>> tails(chosen.size());
-    for (i32 item = 0; size_t(item) < items.size(); ++item) {
-        auto add = [&](i32 key, i32 done) {
-            i32 row = key < 0 ? -1 : chosen.find(u32(items.context[item]), u32(key));
-            if (row >= 0 && (tails[row].empty() || tails[row].back().item != item)) tails[row].push_back({item, done});
-        };
-        Chain chain = items.chain(item);
-        if (!chain.length) continue;
-        if (!request.rooted) add(items.own_key[item], 0);
-        if (!items.key_of_frame.empty())
-            for (i32 index = 0; index < chain.length; ++index) add(items.key_at(chain, index), index);
-        if (request.rooted) add(items.own_key[item], items.outermost_first ? chain.length - 1 : 0);
-    }
-    return tails;
-}
-
-class Grower {
+// A row's tree holds every stack from the row's first frame on, except that the row's own samples bring their whole
+// stacks. So they are added once from the start, and taken out once from that frame.
+class TreeGrower {
 public:
-    Grower(const Items& items, const TreeRequest& request) : items_(items), request_(request) {
-        for (i32 node : request.node_of_frame)
-            if (node < 0 || size_t(node) >= request.node_of_frame.size) throw std::out_of_range("a bad node id");
-        branch_of_node_.assign(request.node_of_frame.size, -1);
+    TreeGrower(StackTrie& trie, const TreeRequest& request)
+        : trie_(trie), nodes_(trie.nodes_), request_(request), fork_of_label_(trie.label_count_, -1) {
         trees_.frame_starts.push_back(0);
     }
 
-    void grow(const std::vector<Tail>& tails) {
-        paths_.clear();
-        Branch root{0, tails.size(), 0, 0, -1, -1};
-        for (Tail tail : tails) {
-            paths_.push_back({items_.chain(tail.item).from(tail.done), tail.item, -1});
-            root.period += items_.period[tail.item];
-            root.count += items_.count[tail.item];
+    Trees grow() {
+        for (size_t index = 0; index < request_.key.size; ++index) {
+            copies_.clear();
+            next_.clear();
+            i32 row = trie_.row_ids_.find(u32(request_.context.at(index)), u32(request_.key[index]));
+            if (row >= 0) request_.outermost_first ? start_downwards(row) : start_upwards(row);
+            Weight total;
+            for (const Path& path : next_) total += path.weight;
+            split_next();
+            add_node(-1, total);
+            while (!pending_.empty()) grow_branch();
         }
-        pending_.push_back(root);
-        while (!pending_.empty()) {
-            Branch branch = pending_.back();
-            pending_.pop_back();
-            add_node(branch);
-        }
+        return std::move(trees_);
     }
-    Trees take() { return std::move(trees_); }
 
 private:
+    using Node = StackTrie::Node;
+
+    // Stacks that stand at one node of the trie.
     struct Path {
-        Chain rest;
-        i32 item;
-        i32 branch;
+        i32 node;
+        i32 first_item;
+        bool taken_out;
+        Weight weight;
     };
-    // paths_[begin:end], which all go on with the same node.
-    struct Branch {
-        size_t begin, end;
-        u64 period, count;
-        i32 node, parent;
+    // Paths that go on with the same label.
+    struct Fork {
+        i32 label;
+        i32 parent;
+        Weight weight;
+        std::vector<Path> paths;
     };
 
-    i32 node_at(const Chain& chain, i32 index) const {
-        return request_.node_of_frame.at(items_.frames[chain.position(index)]);
+    // Ids past the trie's end are copies that hold only the row's own samples.
+    const Node& node_at(i32 id) const { return size_t(id) < nodes_.size() ? nodes_[id] : copies_[id - nodes_.size()]; }
+
+    void start_at(i32 id, bool taken_out) {
+        const Node& node = node_at(id);
+        next_.push_back({id, node.first_item, taken_out, taken_out ? -node.weight : node.weight});
     }
 
-    i32 shared_length(const Branch& branch) const {
-        const Chain& first = paths_[branch.begin].rest;
-        i32 shared = first.length;
-        for (size_t path = branch.begin + 1; path < branch.end && shared > 1; ++path) {
-            const Chain& other = paths_[path].rest;
-            i32 limit = std::min(shared, other.length);
-            for (shared = 1; shared < limit && node_at(first, shared) == node_at(other, shared);) ++shared;
+    i32 innermost_of(i32 row, i32 node) const {
+        if (trie_.rows_[row].nodes.empty()) return -1;
+        while (node >= 0 && nodes_[node].row != row) node = nodes_[node].caller;
+        return node;
+    }
+
+    void start_downwards(i32 row) {
+        for (i32 node : trie_.rows_[row].nodes)
+            if (nodes_[node].outer < 0) start_at(node, false);
+        copy_own_stacks(row);
+        for (size_t copy = 0; copy < copies_.size(); ++copy) {
+            i32 id = static_cast<i32>(nodes_.size() + copy);
+            if (copies_[copy].caller < 0) start_at(id, false);
+            if (copies_[copy].row == row && copies_[copy].outer < 0) start_at(id, true);
         }
-        return shared;
     }
 
-    void add_node(const Branch& branch) {
-        i32 id = static_cast<i32>(trees_.parent.size());
-        i32 shared = branch.parent < 0 ? 0 : shared_length(branch);
-        for (i32 index = 0; index < shared; ++index)
-            trees_.frames.push_back(items_.frames[paths_[branch.begin].rest.position(index)]);
-        trees_.frame_starts.push_back(static_cast<i64>(trees_.frames.size()));
+    // When rooted, only the last frames of the stacks that lack the row.
+    void copy_own_stacks(i32 row) {
+        IdTable copy_ids;
+        std::vector<i32> originals;
+        for (const auto& own : trie_.rows_[row].own_stacks) {
+            if (request_.rooted && innermost_of(row, own.leaf) >= 0) continue;
+            for (i32 node = own.leaf; node >= 0 && size_t(copy_ids.intern(0, node)) == copies_.size();) {
+                Node copy = nodes_[node];
+                copy.first_callee = copy.next_sibling = -1;
+                copy.first_item = own.item;
+                copy.weight = {};
+                if (request_.rooted) copy.caller = -1;
+                copies_.push_back(copy);
+                originals.push_back(std::exchange(node, copy.caller));
+            }
+            copies_[copy_ids.find(0, own.leaf)].weight += own.weight;
+        }
+        std::vector<i32> callees_first(copies_.size());
+        std::iota(callees_first.begin(), callees_first.end(), 0);
+        std::sort(callees_first.begin(), callees_first.end(), [&](i32 a, i32 b) { return originals[a] > originals[b]; });
+        for (i32 copy : callees_first) {
+            if (copies_[copy].caller < 0) continue;
+            Node& caller = copies_[copy_ids.find(0, copies_[copy].caller)];
+            caller.weight += copies_[copy].weight;
+            copies_[copy].next_sibling = std::exchange(caller.first_callee, static_cast<i32>(nodes_.size()) + copy);
+        }
+    }
 
-        u64 own_period = 0, own_count = 0;
+    void start_upwards(i32 row) {
+        IdTable path_ids;
+        auto add = [&](i32 node, i32 item, Weight weight) {
+            size_t path = path_ids.intern(0, node);
+            if (path == next_.size()) next_.push_back({node, item, false, {}});
+            next_[path].weight += weight;
+        };
+        for (i32 id : trie_.rows_[row].nodes) {
+            const Node& node = nodes_[id];
+            add(id, node.first_item, node.weight);
+            if (node.outer >= 0) add(node.outer, node.first_item, -node.weight);
+        }
+        for (const auto& own : trie_.rows_[row].own_stacks) {
+            i32 inner = innermost_of(row, own.leaf);
+            if (inner >= 0 && request_.rooted) continue;
+            add(own.leaf, own.item, own.weight);
+            if (inner >= 0) add(inner, own.item, -own.weight);
+        }
+        next_.erase(std::remove_if(next_.begin(), next_.end(), [](const Path& path) { return !path.weight.count; }),
+                    next_.end());
+    }
+
+    // Shows the frame of the first sample that came this way, and moves on by one frame.
+    void advance(const std::vector<Path>& paths) {
+        const Path* first = nullptr;
+        next_.clear();
+        for (const Path& path : paths) {
+            if (!path.taken_out && (!first || path.first_item < first->first_item)) first = &path;
+            const Node& node = node_at(path.node);
+            if (request_.outermost_first)
+                for (i32 callee = node.first_callee; callee >= 0; callee = node_at(callee).next_sibling)
+                    start_at(callee, path.taken_out);
+            else if (node.caller >= 0)
+                next_.push_back({node.caller, path.first_item, false, path.weight});
+        }
+        trees_.frames.push_back(node_at((first ? first : &paths.front())->node).frame);
+    }
+
+    void split_next() {
         forks_.clear();
-        for (size_t index = branch.begin; index < branch.end; ++index) {
-            Path& path = paths_[index];
-            path.rest = path.rest.from(shared);
-            path.branch = path.rest.length ? join_fork(path, id) : -1;
-            if (path.rest.length) continue;
-            own_period += items_.period[path.item];
-            own_count += items_.count[path.item];
+        for (const Path& path : next_) {
+            i32 label = node_at(path.node).label;
+            i32& slot = fork_of_label_[label];
+            if (slot < 0) {
+                slot = static_cast<i32>(forks_.size());
+                forks_.push_back({label, -1, {}, {}});
+            }
+            forks_[slot].weight += path.weight;
+            forks_[slot].paths.push_back(path);
         }
-        trees_.parent.push_back(branch.parent);
-        trees_.period.push_back(branch.period);
-        trees_.count.push_back(branch.count);
-        trees_.own_period.push_back(own_period);
-        trees_.own_count.push_back(own_count);
-        queue_forks(branch, std::max(double(request_.min_period),
-                                     std::ceil(double(branch.period - own_period) * request_.min_share)));
+        for (const Fork& fork : forks_) fork_of_label_[fork.label] = -1;
+        forks_.erase(std::remove_if(forks_.begin(), forks_.end(), [](const Fork& fork) { return !fork.weight.count; }),
+                     forks_.end());
     }
 
-    // Until the forks are queued, `end` counts a fork's paths.
-    i32 join_fork(const Path& path, i32 parent) {
-        i32 node = node_at(path.rest, 0);
-        i32& slot = branch_of_node_[node];
-        if (slot < 0) {
-            slot = static_cast<i32>(forks_.size());
-            forks_.push_back({0, 0, 0, 0, node, parent});
+    void grow_branch() {
+        Fork branch = std::move(pending_.back());
+        pending_.pop_back();
+        for (;; branch.paths = std::move(forks_[0].paths)) {
+            advance(branch.paths);
+            split_next();
+            if (forks_.size() != 1 || forks_[0].weight.count != branch.weight.count) break;
         }
-        Branch& fork = forks_[slot];
-        ++fork.end;
-        fork.period += items_.period[path.item];
-        fork.count += items_.count[path.item];
-        return slot;
+        add_node(branch.parent, branch.weight);
     }
 
-    // Paths keep their order, so a node shows the frames of the first sample that reached it.
-    void queue_forks(const Branch& branch, double threshold) {
-        size_t kept = branch.begin;
-        for (Branch& fork : forks_) {
-            branch_of_node_[fork.node] = -1;
-            size_t paths = fork.end;
-            fork.begin = fork.end = kept;
-            if (double(fork.period) >= threshold) kept += paths;
-            else fork.node = -1;
-        }
-        moved_.resize(kept - branch.begin);
-        for (size_t index = branch.begin; index < branch.end; ++index) {
-            const Path& path = paths_[index];
-            if (path.branch >= 0 && forks_[path.branch].node >= 0) moved_[forks_[path.branch].end++ - branch.begin] = path;
-        }
-        std::copy(moved_.begin(), moved_.end(), paths_.begin() + branch.begin);
-
+    // Ends a node at the frames so far, and queues those of `forks_` that reach the threshold.
+    void add_node(i32 parent, Weight weight) {
+        Weight below;
+        for (const Fork& fork : forks_) below += fork.weight;
+        double threshold = std::max(double(request_.min_period), std::ceil(double(below.period) * request_.min_share));
         size_t first = pending_.size();
-        for (const Branch& fork : forks_)
-            if (fork.node >= 0) pending_.push_back(fork);
-        std::sort(pending_.begin() + first, pending_.end(), [](const Branch& left, const Branch& right) {
-            return left.period != right.period ? left.period < right.period : left.node > right.node;
+        for (Fork& fork : forks_) {
+            fork.parent = static_cast<i32>(trees_.parent.size());
+            if (double(fork.weight.period) >= threshold) pending_.push_back(std::move(fork));
+        }
+        std::sort(pending_.begin() + first, pending_.end(), [](const Fork& a, const Fork& b) {
+            return a.weight.period != b.weight.period ? a.weight.period < b.weight.period : a.label > b.label;
         });
+        trees_.frame_starts.push_back(static_cast<i64>(trees_.frames.size()));
+        trees_.parent.push_back(parent);
+        trees_.period.push_back(weight.period);
+        trees_.count.push_back(weight.count);
+        trees_.own_period.push_back(weight.period - below.period);
+        trees_.own_count.push_back(weight.count - below.count);
     }
 
-    const Items& items_;
+    StackTrie& trie_;
+    const std::vector<Node>& nodes_;
     const TreeRequest& request_;
     Trees trees_;
-    std::vector<Path> paths_, moved_;
-    std::vector<Branch> pending_, forks_;
-    std::vector<i32> branch_of_node_;
+    std::vector<Node> copies_;
+    std::vector<Path> next_;
+    std::vector<Fork> forks_, pending_;
+    std::vector<i32> fork_of_label_;
 };
 
-}  // namespace
-
-Trees grow_trees(const Items& items, const TreeRequest& request) {
-    Grower grower(items, request);
-    for (std::vector<Tail>& tails : tails_of_rows(items, request)) grower.grow(std::exchange(tails, {}));
-    return grower.take();
-}
+Trees StackTrie::grow(const TreeRequest& request) { return TreeGrower(*this, request).grow(); }
 
 }  // namespace offperf

@@ -108,14 +108,9 @@ def order_by_children(children: _U64, thread: _I32, depth: _I32, rank: _I64, /) 
 def search_rows(
     items: Any, outermost_first: bool, item_of_sample: _I32, row_key_of_place: _I32, keys: list[Any], collapse: bool, /
 ) -> tuple[_I32, _I32, _I32, _I32]: ...
-def grow_trees(
-    items: Any,
-    outermost_first: bool,
-    context: _I32,
-    key: _I32,
-    node_of_frame: _I32,
-    min_period: int,
-    min_share: float,
-    rooted: bool,
-    /,
-) -> tuple[_I32, _U64, _U64, _U64, _U64, _I64, _I32]: ...
+
+class StackTrie:
+    def __init__(self, items: Any, kind_of_frame: _I32, label_of_frame: _I32, /) -> None: ...
+    def grow(
+        self, context: _I32, key: _I32, outermost_first: bool, min_period: int, min_share: float, rooted: bool, /
+    ) -> tuple[_I32, _U64, _U64, _U64, _U64, _I64, _I32]: ...

@@ -15,7 +15,7 @@ from offperf.text.report_table import TableStyle, TextColumn, figure_column, key
 HEADER_HINT = "# To display the perf.data header info, please use --header/--header-only options.\n#\n"
 
 _INDENT = 3
-_ROWS_PER_BATCH = 4096
+_ROWS_PER_BATCH = 16
 """How many rows' call graphs are in memory at once."""
 
 

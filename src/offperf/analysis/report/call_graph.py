@@ -10,7 +10,7 @@ from offperf import _native
 from offperf.analysis.report.keys.code import frame_labels, frame_nodes
 from offperf.analysis.report.options import GraphOptions, GraphOrder, GraphStyle
 from offperf.analysis.report.places import Places
-from offperf.model.columns import I32, I64, U64, U64_MASK, Integers
+from offperf.model.columns import I32, I64, U64, U64_MASK, Integers, group_rows
 
 
 class ChainItems(NamedTuple):
@@ -54,25 +54,30 @@ class CallGraphs:
     def _node_of_frame(self) -> I32:
         return frame_nodes(self.frames)
 
+    @cached_property
+    def _trie(self) -> _native.StackTrie:
+        keys = [self._items.key_of_frame] if len(self._items.key_of_frame) else []
+        kinds = group_rows(self._node_of_frame, self.frames.function, *keys).of_row
+        return _native.StackTrie(self._items, kinds, self._node_of_frame)
+
     def trees(self, rows: Integers, options: GraphOptions, *, rooted: bool = False) -> list[CallNode]:
         """The root of each row's tree; `rows` come from `Table.origin`.
 
         As in perf, a row's own samples bring their whole stacks. With `rooted`, every stack starts at the row.
         """
         relative = options.style is GraphStyle.FRACTAL
-        grown = _native.grow_trees(
-            self._items,
-            self.frames.options.outermost_first if options.order is None else options.order is GraphOrder.CALLER,
+        grown = self._trie.grow(
             self._row_context[rows],
             self._row_key[rows],
-            self._node_of_frame,
+            self.frames.options.outermost_first if options.order is None else options.order is GraphOrder.CALLER,
             0 if relative else self.min_period(options),
             options.threshold / 100 if relative else 0.0,
             rooted,
         )
         columns, starts, frames = grown[:5], grown[5], grown[6]
-        self._name(np.flatnonzero(np.bincount(frames)))
         frame_list, bounds = frames.tolist(), starts.tolist()
+        if unnamed := list(set(frame_list).difference(self._labels)):
+            self._labels.update(zip(unnamed, frame_labels(self.frames.take(np.array(unnamed))), strict=True))
         nodes: list[CallNode] = []
         roots: list[CallNode] = []
         for index, (parent, period, samples, own_period, own_samples) in enumerate(
@@ -93,6 +98,3 @@ class CallGraphs:
     def labels(self, frames: Sequence[int]) -> list[str]:
         """How perf prints the frames of a node."""
         return [self._labels[frame] for frame in frames]
-
-    def _name(self, frames: I64) -> None:
-        self._labels.update(zip(frames.tolist(), frame_labels(self.frames.take(frames)), strict=True))
