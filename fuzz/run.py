@@ -22,7 +22,7 @@ def build(targets: list[str]) -> None:
     settings.append(f"-Dnanobind_DIR={nanobind.cmake_dir()}")
     subprocess.run(["cmake", "-S", FUZZ, "-B", BUILD, *settings], check=True, stdout=subprocess.DEVNULL)
     goals = sorted({target if is_native(target) else "_native" for target in targets})
-    command = ["cmake", "--build", BUILD, "--parallel", str(os.cpu_count() or 1), "--target", *goals]
+    command = ["cmake", "--build", str(BUILD), "--parallel", str(os.cpu_count() or 1), "--target", *goals]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 

@@ -27,8 +27,8 @@ Abbreviation Abbreviations::read_layout() {
         auto code = static_cast<unsigned>(unread_.uleb());
         if (!name && !code) return layout;
         if (++layout.attribute_count > kMaxAttributes) unread_.fail("an entry has too many attributes");
-        attributes_.push_back({name, code, code == form::implicit_const ? unread_.sleb() : 0});
         int size = size_of_form(code, encoding_);
+        attributes_.push_back({name, code, size, code == form::implicit_const ? unread_.sleb() : 0});
         layout.size = size == kVariableSize || layout.size == kVariableSize ? kVariableSize : layout.size + size;
         layout.has_sibling |= name == at::sibling;
         layout.has_code |= name == at::low_pc || name == at::ranges;

@@ -12,6 +12,8 @@ namespace offperf::dwarf {
 struct AttributeSpec {
     unsigned name;
     unsigned form;
+    // Of its value, or kVariableSize.
+    int size;
     i64 implicit_value;
 };
 

@@ -30,7 +30,8 @@ public:
         Scope scope;
         while (!cursor.at_end() && (scope.function || !done())) {
             u64 offset = cursor.position();
-            u64 code = cursor.uleb();
+            u64 code = cursor.read<u8>();
+            if (code & 0x80) code = (code & 0x7f) | cursor.uleb() << 7;
             if (!code) {
                 if (enclosing.empty()) return expect_padding(cursor);
                 scope = enclosing.back();

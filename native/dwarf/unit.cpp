@@ -62,6 +62,10 @@ void Unit::read_attributes(Cursor& cursor, const Abbreviation& layout, Visit vis
     for (const AttributeSpec& attribute : abbreviations.attributes(layout)) {
         if (attribute.form == form::implicit_const)
             visit(attribute.name, Value{attribute.form, static_cast<u64>(attribute.implicit_value)});
+        else if (attribute.size == 4)
+            visit(attribute.name, Value{attribute.form, cursor.read<u32>()});
+        else if (attribute.size == 1)
+            visit(attribute.name, Value{attribute.form, cursor.read<u8>()});
         else
             visit(attribute.name, read_value(cursor, attribute.form, encoding));
     }

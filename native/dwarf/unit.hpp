@@ -48,8 +48,10 @@ public:
     Entry read_entry(Cursor& cursor, const Abbreviation& layout) const;
     void skip_entry(Cursor& cursor, const Abbreviation& layout) const {
         if (layout.size != kVariableSize) return cursor.skip(layout.size);
-        for (const AttributeSpec& attribute : abbreviations.attributes(layout))
-            read_value(cursor, attribute.form, encoding);
+        for (const AttributeSpec& attribute : abbreviations.attributes(layout)) {
+            if (attribute.size == kVariableSize) read_value(cursor, attribute.form, encoding);
+            else cursor.skip(attribute.size);
+        }
     }
     Entry entry_at(u64 section_offset);
 

@@ -8,7 +8,7 @@ from offperf.model.diagnostics import Diagnostics
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.layout import module_section_addresses
 from support.debug_programs import PROGRAMS, addresses_in, build, line_of, run_tool
-from support.differential import our_stacks
+from support.differential import code_addresses, our_stacks
 
 
 def names_and_lines(stacks):
@@ -49,7 +49,9 @@ def test_discarded_function_does_not_claim_the_code_at_low_addresses(tmp_path, l
 @pytest.fixture(scope="module")
 def two_units(tmp_path_factory):
     folder = tmp_path_factory.mktemp("two-units")
-    run_tool(folder, "gcc -O2 -gdwarf-5 -c -Dmain=m -Douter=first -Dcallee=c -Dsink=s -o first.o", PROGRAMS / "nested.c")
+    run_tool(
+        folder, "gcc -O2 -gdwarf-5 -c -Dmain=m -Douter=first -Dcallee=c -Dsink=s -o first.o", PROGRAMS / "nested.c"
+    )
     return build(folder, "gcc -O2 -gdwarf-5 first.o")
 
 
@@ -101,3 +103,13 @@ def test_damaged_compressed_section_is_reported(tmp_path):
 
     assert stacks == [[("", "", 0)]]
     assert "zlib data is damaged" in str(*diagnostics)
+
+
+def test_lookup_on_several_threads_gives_the_same_frames(libpython, monkeypatch):
+    addresses = code_addresses(libpython)
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    on_one = our_stacks(libpython, addresses)
+    monkeypatch.setattr("os.cpu_count", lambda: 3)
+    monkeypatch.setattr("offperf.objfile.dwarf._LARGE_INFO_BYTES", 0)
+
+    assert our_stacks(libpython, addresses) == on_one

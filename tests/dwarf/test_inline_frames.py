@@ -75,9 +75,8 @@ def test_caller_has_the_inlines_of_its_call_instruction(tmp_path):
 
     frames, _ = script(record_chain(tmp_path, program, addresses_in(program, "callee")[0], returns_to), "--inline")
 
-    assert frames[2:] == ["calls_last", f"nested.c:{line_of('callee();')} (inlined)", "outer"] + [
-        f"nested.c:{line_of('calls_last();')}"
-    ]
+    inlined_line, outer_line = line_of("callee();"), line_of("calls_last();")
+    assert frames[2:] == ["calls_last", f"nested.c:{inlined_line} (inlined)", "outer", f"nested.c:{outer_line}"]
 
 
 def test_call_that_never_returns_stays_in_the_function_that_made_it(tmp_path):

@@ -1,14 +1,16 @@
 """Source lines and inline stacks, from the DWARF of one ELF file."""
 
+import os
 import posixpath
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from offperf import _native
-from offperf.model.columns import I32, I64, NO_ID, U64, U64_MASK, take_runs
+from offperf.model.columns import I32, I64, NO_ID, U64, U64_MASK, starts_of, take_runs
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import SymbolFileError
 from offperf.model.strings import decode_name
@@ -18,6 +20,9 @@ from offperf.objfile.elf import ET_REL, MAX_NAME_BYTES, SHF_EXECINSTR, ElfFile
 
 _FOR_UNITS = ("info", "abbrev", "aranges", "ranges", "rnglists", "addr", "str", "str_offsets", "line_str")
 _FOR_SUPPLEMENT = ("info", "abbrev", "str", "str_offsets", "line_str")
+_LARGE_INFO_BYTES = 16 << 20
+_ADDRESSES_WORTH_A_THREAD = 100
+_MAX_THREADS = 8
 _RELOCATABLE_BASE = 1 << 30
 """Where a relocatable file's address 0 is put. Sections that are not placed stay below, like discarded code."""
 
@@ -93,22 +98,34 @@ class DebugInfo:
         return self._search(sections, distinct, inline).take(of_address)
 
     def _search(self, sections: DwarfSections, ascending: U64, inline: bool) -> SourceStacks:
+        supplement, code_start = self._supplement, self._code_start & U64_MASK
         split_paths: dict[int, str] = {}
         missing: list[str] = []
+        stale: list[str] = []
+        damage: list[tuple[int, str]] = []
+        one_at_a_time = threading.Lock()
 
         def open_split_unit(name: bytes, directory: bytes, unit_id: int) -> DwarfSections | None:
             path = split_paths[unit_id] = posixpath.join(decode_name(directory), decode_name(name))
-            if (found := self._split_unit(path, unit_id)) is None:
+            with one_at_a_time:
+                found = self._split_unit(path, unit_id)
+            if found is None:
                 missing.append(path)
             return found
 
-        starts, name, file, line, names, files, damage, stale = _native.look_up_source(
-            sections, self._supplement, ascending, self._code_start & U64_MASK, inline, open_split_unit
-        )
-        self._report_split_files("missing", "is missing", missing)
-        self._report_split_files("stale", "is of another build", [split_paths[unit] for unit in stale.tolist()])
-        self._report_damage(damage)
-        return SourceStacks(starts, name, file, line, [*map(decode_name, names)], [*map(decode_name, files)])
+        def search(addresses: U64) -> SourceStacks:
+            starts, name, file, line, names, files, damaged, stale_ids = _native.look_up_source(
+                sections, supplement, addresses, code_start, inline, open_split_unit
+            )
+            damage.extend(damaged)
+            stale.extend(split_paths[unit_id] for unit_id in stale_ids.tolist())
+            return SourceStacks(starts, name, file, line, [*map(decode_name, names)], [*map(decode_name, files)])
+
+        found = _on_several_cores(search, ascending) if len(sections.info) >= _LARGE_INFO_BYTES else search(ascending)
+        self._report_split_files("missing", "is missing", sorted(set(missing)))
+        self._report_split_files("stale", "is of another build", sorted(set(stale)))
+        self._report_damage(sorted(damage))
+        return found
 
     @cached_property
     def _supplement(self) -> DwarfSections | None:
@@ -180,6 +197,31 @@ def supplement_link(elf: ElfFile) -> tuple[str, bytes] | None:
         path = bytes(elf.section_data(section)[3:MAX_NAME_BYTES]).partition(b"\0")[0]
         return (decode_name(path), b"") if path else None
     return None
+
+
+def _on_several_cores(search: Callable[[U64], SourceStacks], ascending: U64) -> SourceStacks:
+    """A unit's code lies together, so runs of ascending addresses have few units in common."""
+    threads = min(os.cpu_count() or 1, _MAX_THREADS, len(ascending) // _ADDRESSES_WORTH_A_THREAD)
+    if threads < 2:
+        return search(ascending)
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as pool:
+        parts = list(pool.map(search, np.array_split(ascending, threads)))
+    name, names = _merged_ids([(part.name, part.names) for part in parts])
+    file, files = _merged_ids([(part.file, part.files) for part in parts])
+    starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
+    return SourceStacks(starts, name, file, np.concatenate([part.line for part in parts]), names, files)
+
+
+def _merged_ids(columns: list[tuple[I32, list[str]]]) -> tuple[I32, list[str]]:
+    """Columns of ids, each into a table of its own, as one column into one table."""
+    id_of: dict[str, int] = {}
+    renumbered = [
+        np.array([*(id_of.setdefault(text, len(id_of)) for text in table), NO_ID], np.int32)[ids]
+        for ids, table in columns
+    ]
+    return np.concatenate(renumbered), list(id_of)
 
 
 def _and_more(items: list[str] | list[int]) -> str:

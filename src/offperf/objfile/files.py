@@ -5,7 +5,6 @@ import contextlib
 import mmap
 import os
 import stat
-import zlib
 from typing import TypeAlias
 
 from offperf.model.columns import U8
@@ -88,7 +87,10 @@ def uncompressed(data: memoryview, path: str) -> memoryview:
 def decompress(data: memoryview, method: str, path: str, limit: int) -> memoryview:
     try:
         if method == "zlib":
-            output = memoryview(zlib.decompressobj().decompress(data, limit + 1))
+            # libdeflate is more than twice as fast as zlib, and debug sections state their size, which it needs.
+            import deflate
+
+            output = memoryview(deflate.zlib_decompress(data, limit + 1)).toreadonly()
         else:
             output = _expanded(data, method, limit)
     except Exception as error:  # Each codec has its own error class, and is imported only when it is needed.

@@ -47,7 +47,11 @@ def collapse(
     by_innermost = any(key.name == "inline" for key in keys)
     locations = group_rows(first.location)
     places = own = Places.at(
-        profile, options, first.location[locations.first_row], lines=any(key.needs_lines for key in keys)
+        profile,
+        options,
+        first.location[locations.first_row],
+        lines=any(key.needs_lines for key in keys),
+        inlines=by_innermost,
     )
     if children:
         places = own.followed_by(stacks.frames.with_symbols() if by_innermost else stacks.frames)

@@ -24,12 +24,20 @@ class Places(NamedTuple):
     is_frame: Mask
 
     @classmethod
-    def at(cls, profile: ResolvedProfile, options: ReportOptions, locations: I32, *, lines: bool = False) -> "Places":
+    def at(
+        cls,
+        profile: ResolvedProfile,
+        options: ReportOptions,
+        locations: I32,
+        *,
+        lines: bool = False,
+        inlines: bool = False,
+    ) -> "Places":
         function = innermost = profile.symbols.function_of(locations)
         file, line = np.full(len(locations), NO_ID, np.int32), np.zeros(len(locations), np.int32)
         if lines:
             distinct = group_rows(locations)
-            frames = profile.symbols.frames_of(locations[distinct.first_row], inline=True, lines=True)
+            frames = profile.symbols.frames_of(locations[distinct.first_row], inline=inlines, lines=True)
             first = frames.starts[:-1][distinct.of_row]
             innermost, file, line = frames.function[first], frames.file[first], frames.line[first]
         cpu_mode = profile.locations.cpu_mode[locations]
