@@ -1,8 +1,11 @@
 """Runs offperf on seeded corruptions and truncations of recordings and of their binaries. See docs/fuzzing.md."""
 
 import argparse
+import contextlib
+import gc
 import importlib
 import os
+import pkgutil
 import random
 import resource
 import shutil
@@ -21,7 +24,7 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 
 import numpy as np
 
-from offperf.cli.main import COMMANDS, EXIT_FAILED, EXIT_USAGE, main
+from offperf.cli.main import EXIT_FAILED, EXIT_USAGE, main
 from offperf.model.errors import OffperfError
 from offperf.objfile.elf import ELF_MAGIC, ElfFile
 from offperf.objfile.files import map_file, uncompressed
@@ -148,6 +151,15 @@ def outcome_of(arguments: list[str], log: Path) -> str:
     return {0: "analysed", _EXIT_TRACEBACK: "traceback", -signal.SIGALRM: "hang"}.get(status, "crash")
 
 
+def import_ahead() -> None:
+    """Once here, rather than in each forked process."""
+    for layer in ("perfdata", "objfile", "arch", "resolve", "analysis", "text", "cli"):
+        for module in pkgutil.walk_packages(importlib.import_module(f"offperf.{layer}").__path__, f"offperf.{layer}."):
+            with contextlib.suppress(ImportError):  # An extra that is not installed.
+                importlib.import_module(module.name)
+    gc.freeze()
+
+
 def run() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="searched for *.data; symfs and kallsyms beside them are used")
@@ -157,8 +169,7 @@ def run() -> int:
     recordings = sorted(options.folder.resolve().rglob("*.data"))
     if not recordings:
         parser.error(f"{options.folder} holds no *.data")
-    for name in COMMANDS:
-        importlib.import_module(f"offperf.cli.{name.replace('-', '_')}")
+    import_ahead()
     outcomes = Counter[str]()
     for seed in range(options.first_seed, options.first_seed + options.count):
         scratch = Path(tempfile.mkdtemp(prefix=f"offperf-corrupt-{seed}-"))

@@ -4,7 +4,7 @@
 namespace offperf::dwarf {
 
 namespace tag {
-enum : unsigned { inlined_subroutine = 0x1d, module = 0x1e, subprogram = 0x2e, name_space = 0x39 };
+enum : unsigned { compile_unit = 0x11, inlined_subroutine = 0x1d, module = 0x1e, subprogram = 0x2e, name_space = 0x39 };
 }
 
 namespace unit_type {

@@ -17,6 +17,7 @@ public:
 
     // One line for each wanted address.
     std::vector<SourceLine> find(const Wanted& wanted);
+    bool empty() const { return program_.at_end(); }
     size_t file_count() const { return files_.size(); }
     // Joined with its directory and the compiler's; empty when it has no name.
     std::string path(size_t file) const;

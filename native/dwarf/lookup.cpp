@@ -105,9 +105,23 @@ private:
                 Unit unit(file_, offset);
                 read_ranges(unit, unit.root, ranges);
                 for (Range range : ranges) claim(range, offset);
+                if (!unit.root.low_pc && !unit.root.ranges) claim_by_lines(unit);
             });
         }
     }
+
+    // The objects that `perf inject --jit` writes say where their code is only in the line table.
+    void claim_by_lines(const Unit& unit) {
+        if (unit.root.tag != tag::compile_unit || !has_lines(unit)) return;
+        LineTable table(unit);
+        if (table.empty()) return;
+        budget_.spend(unit_of_.size());
+        std::vector<SourceLine> found = table.find(query_.wanted);
+        for (size_t index = 0; index < found.size(); ++index)
+            if (found[index].file != SourceLine::kNoFile && unit_of_[index] == kNoUnit) unit_of_[index] = unit.offset;
+    }
+
+    bool has_lines(const Unit& unit) const { return unit.root.stmt_list && !query_.sections.line.empty(); }
 
     void search_unit(u64 offset, const std::vector<size_t>& indexes) {
         Unit unit(file_, offset);
@@ -116,7 +130,7 @@ private:
         Wanted wanted{{addresses.data(), addresses.size()}, query_.wanted.code_start};
         lines_.reset();
         file_ids_.clear();
-        if (unit.root.stmt_list && !query_.sections.line.empty()) {
+        if (has_lines(unit)) {
             guard(unit.offset, [&] {
                 std::vector<SourceLine> found = lines_.emplace(unit).find(wanted);
                 for (size_t row = 0; row < found.size(); ++row) places_[indexes[row]] = place_of(found[row]);

@@ -87,6 +87,7 @@ void Unit::read_root(Cursor& cursor) {
         default: keep_attribute(root, name, value);
         }
     });
+    root.tag = layout.tag;
     if (!layout.has_children) cursor.seek(cursor.end());
 }
 

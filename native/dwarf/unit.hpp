@@ -24,6 +24,7 @@ struct Entry {
 
 // Those of a unit's first entry.
 struct RootEntry : Entry {
+    unsigned tag = 0;
     Value stmt_list, comp_dir, dwo_name;
     u64 str_offsets_base = 0, addr_base = 0, rnglists_base = 0, gnu_ranges_base = 0;
     std::optional<u64> dwo_id;

@@ -9,6 +9,7 @@ from offperf.objfile.elf import ElfFile
 from offperf.objfile.layout import module_section_addresses
 from support.debug_programs import PROGRAMS, addresses_in, build, line_of, run_tool
 from support.differential import code_addresses, our_stacks
+from support.elf_writer import ElfWriter
 
 
 def names_and_lines(stacks):
@@ -113,3 +114,16 @@ def test_lookup_on_several_threads_gives_the_same_frames(libpython, monkeypatch)
     monkeypatch.setattr("offperf.objfile.dwarf._LARGE_INFO_BYTES", 0)
 
     assert our_stacks(libpython, addresses) == on_one
+
+
+def test_unit_with_only_a_line_table_as_perf_inject_writes_for_jit_code(tmp_path):
+    header = bytes([1, 1, 0, 1, 10]) + bytes(9) + b"\0\0"
+    set_address, define_file = b"\0\x09\x02" + struct.pack("<Q", 0x1000), b"\0\x09\x03" + b"a.js\0" + bytes(3)
+    line_42_for_16_bytes = b"\x03\x29\x01\x02\x10\x01"
+    table = struct.pack("<HI", 2, len(header)) + header + set_address + define_file + line_42_for_16_bytes
+    elf = ElfWriter().text()
+    elf.section(".debug_abbrev", bytes([1, 0x11, 1, 0x10, 0x06, 0, 0, 0]))
+    elf.section(".debug_info", struct.pack("<IHIBBI", 12, 2, 0, 8, 1, 0))
+    elf.section(".debug_line", struct.pack("<I", len(table)) + table)
+
+    assert our_stacks(elf.write(tmp_path / "jitted.so"), [0x100F, 0x1010]) == [[("", "a.js", 42)], [("", "", 0)]]
