@@ -30,7 +30,9 @@ public:
             std::optional<StackEnd> end = site.rules ? leave_by_rules(*site.rules) : leave_without_rules(site);
             if (end == StackEnd::kDumpTooSmall && abi_.marks_cut) addresses.push_back(kCutMark);
             if (end) return *end;
-            if (frame_.pc == 0) return StackEnd::kComplete;
+            // Entry code whose CFI claims a caller finds the argument count in its place.
+            bool is_entry = site.without_rules == StackEnd::kComplete;
+            if (frame_.pc <= 1 || (is_entry && !process_.is_mapped(frame_.pc))) return StackEnd::kComplete;
         }
         return StackEnd::kDepthLimit;
     }

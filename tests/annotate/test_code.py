@@ -131,9 +131,9 @@ def annotate_kernel(kernel, *options, status=0):
 def test_pokes_are_marked_with_their_old_and_new_form(kernel, with_kallsyms):
     options = ["--kallsyms", kernel / "kallsyms"] * with_kallsyms
     assert annotate_kernel(kernel, "-k", kernel / "image", *options, "work").lines[6:11] == [
-        "50.00 : ffffffff81000010: nopl (%rax,%rax)",
-        ": ^ text poke at 2.000000: nopl (%rax,%rax) => call ffffffff8100001d <tracer>",
-        ": ^ text poke at 4.000000: call ffffffff8100001d <tracer> => nopl (%rax,%rax)",
+        "50.00 : ffffffff81000010: nopl (%rax,%rax,1)",
+        ": ^ text poke at 2.000000: nopl (%rax,%rax,1) => call ffffffff8100001d <tracer>",
+        ": ^ text poke at 4.000000: call ffffffff8100001d <tracer> => nopl (%rax,%rax,1)",
         "50.00 : ffffffff81000015: push %r13",
         ": ^ text poke at 6.000000: push %r13 => int3",
     ]

@@ -53,6 +53,11 @@ def test_x86_has_two_syntaxes():
     assert disassemble(Arch.X86_64, "4889e5", intel=True)[0].text == "mov rbp, rsp"
 
 
+@pytest.mark.parametrize("unknown", ["0f01e8", "f30f3af0c001", "f20f38f84c2408", "c4e27b4b0c08"])
+def test_new_x86_instructions_keep_the_listing_in_step(unknown):
+    assert [found.code.hex() for found in disassemble(Arch.X86_64, unknown + "c3")] == [unknown, "c3"]
+
+
 def test_an_unknown_vector_instruction_is_skipped_whole():
     vaddph, ret = disassemble(Arch.X86_64, "62f57c4858442401c3")
     assert vaddph.text == ".byte 0x62, 0xf5, 0x7c, 0x48, 0x58, 0x44, 0x24, 0x01"

@@ -92,7 +92,7 @@ class Disassembler:
                 size = self._unknown_size(chunk[:_LONGEST_INSTRUCTION].ljust(_LONGEST_INSTRUCTION, b"\0"))
                 previous = undecoded((address + done) & U64_MASK, chunk[:size])
                 yield previous
-                done += size
+                done += len(previous.code)
 
     def _unknown_size(self, code: bytes) -> int:
         """How far to skip to stay in step after an instruction that Capstone does not know."""
@@ -103,21 +103,27 @@ class Disassembler:
         return 2 if self._thumb and code[1] < 0xE8 else 4
 
 
+_X86_ESCAPE = re.compile(
+    rb"[\x26\x2e\x36\x3e\x64-\x67\xf2\xf3]{0,3}([\x40-\x4f]?\x0f[\x38\x3a]?|\x62...|\xc4..|\xc5.)", re.S
+)
+
+
 def _x86_size(code: bytes) -> int:
-    """New x86 instructions come in VEX or EVEX form or in the 0F 01 group, whose lengths follow from the encoding."""
-    if code[:2] == b"\x0f\x01" and code[2] >= 0xC0:
-        return 3
-    prefix_size = {0x62: 4, 0xC4: 3, 0xC5: 2}.get(code[0])
-    if prefix_size is None:
+    """New x86 instructions have an escape, an opcode and a ModRM byte, so their lengths follow from the encoding."""
+    escape = _X86_ESCAPE.match(code)
+    if escape is None:
         return 1
-    opcode_map = 1 if prefix_size == 2 else code[1] & 7
-    opcode, modrm, sib = code[prefix_size : prefix_size + 3]
+    lead = escape[1]
+    opcode_map = (
+        lead[1] & 7 if lead[0] in (0x62, 0xC4) else 1 if lead[0] == 0xC5 else {0x38: 2, 0x3A: 3}.get(lead[-1], 1)
+    )
+    opcode, modrm, sib = code[escape.end() : escape.end() + 3]
     mode, base = modrm >> 6, modrm & 7
     has_sib = mode != 3 and base == 4
     absolute = mode == 0 and (sib & 7 if has_sib else base) == 5
     displacement = 4 if absolute or mode == 2 else int(mode == 1)
     has_immediate = opcode_map == 3 or (opcode_map == 1 and opcode in (0x70, 0x71, 0x72, 0x73, 0xC2, 0xC4, 0xC5, 0xC6))
-    return prefix_size + 2 + has_sib + displacement + has_immediate
+    return escape.end() + 2 + has_sib + displacement + has_immediate
 
 
 _NUMBER = r"-?(?:0x[0-9a-f]+|\d+)"

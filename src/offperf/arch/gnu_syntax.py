@@ -15,6 +15,7 @@ _ALWAYS_FULL_WIDTH = ("call", "jmp", "ret", "leave", "push", "pop")
 _MEMORY_OPERAND = re.compile(r"\([^)]*\)|%[c-gs]s:")
 _SUFFIX_BITS = {"b": 8, "w": 16, "l": 32, "q": 64}
 _IMMEDIATE = re.compile(r"\$(-?(?:0x[0-9a-f]+|\d+))")
+_UNSCALED_INDEX = re.compile(r"(,%\w+)\)")
 _SMALL_DISPLACEMENT = re.compile(r"\b(?=\d\()")
 
 
@@ -30,7 +31,7 @@ def gnu_spelling(instruction: Instruction, arch: Arch, *, intel: bool) -> tuple[
     if "$" in operands:
         operands = _IMMEDIATE.sub(lambda number: f"${int(number[1], 0) & mask:#x}", operands)
     if "(" in operands:
-        operands = _SMALL_DISPLACEMENT.sub("0x", operands)
+        operands = _UNSCALED_INDEX.sub(r"\1,1)", _SMALL_DISPLACEMENT.sub("0x", operands))
     return mnemonic[:-1] if name and _size_is_implied(name, operands) else mnemonic, operands
 
 

@@ -95,7 +95,11 @@ def _listing(annotation: "Annotation") -> dict[str, object]:
             for line in map(annotation.lines.__getitem__, places)
         ],
         "instructions": [
-            (f"{entry.address:x}", entry.text.replace(f"<{annotation.symbol}+", "<+"), numbers.get((entry.file, entry.line), -1))
+            (
+                f"{entry.address:x}",
+                entry.text.replace(f"<{annotation.symbol}+", "<+"),
+                numbers.get((entry.file, entry.line), -1),
+            )
             for entry in annotation.instructions
         ],
     }

@@ -57,8 +57,9 @@ class _Listing:
         events = ", ".join(annotation.events)
         if annotation.group_name:
             events = f"{annotation.group_name} {{ {events} }}"
+        file = annotation.code_path if annotation.binary.startswith("[kernel.") else annotation.binary
         title = (
-            f" {layout.figure:{self._margin_width}}|\tSource code & Disassembly of {self._path(annotation.binary)} "
+            f" {layout.figure:{self._margin_width}}|\tSource code & Disassembly of {self._path(file)} "
             f"for {events} ({annotation.cost.samples[0]} samples, "
             f"percent: {layout.percent_type.replace('-', ' ')})"
         )
