@@ -195,6 +195,9 @@ DOUBLING = "int v0 = REC->n; " + "".join(f"int v{i + 1} = v{i} + v{i}; " for i i
         ('"%d", ' + "REC->n + " * 5000 + "1", "deep"),
         ('"%d", ({ ' + DOUBLING + "v40; })", "steps"),
         ("", "format string"),
+        ('"%d', "does not end"),
+        ('"' + "x" * 200_000 + '"', "longer"),
+        ('"%d"' + ", 1" * 600, "arguments"),
     ],
     ids=lambda text: text[:24],
 )

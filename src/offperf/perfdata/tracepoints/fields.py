@@ -11,6 +11,7 @@ from offperf.model.columns import I64, U8, U64, Integers, Mask
 from offperf.model.strings import Strings
 from offperf.perfdata.tracepoints.c_types import BYTE, IntType, int_type
 
+MAX_FIELDS = 512
 MAX_DECLARATION_LENGTH = 512
 _FIELD = re.compile(
     rf"^[ \t]*field(?: special)?:([^;\n]{{1,{MAX_DECLARATION_LENGTH}}});"
@@ -61,7 +62,7 @@ class Field(NamedTuple):
 def parse_fields(source: str, long_size: int) -> dict[str, Field]:
     fields = (
         _field(declaration, int(offset), int(size), signed == "1", long_size)
-        for declaration, offset, size, signed in _FIELD.findall(source)
+        for declaration, offset, size, signed in _FIELD.findall(source)[:MAX_FIELDS]
     )
     return {field.name: field for field in fields}
 

@@ -15,7 +15,8 @@ from offperf.perfdata.tracepoints.fields import Payloads
 from offperf.perfdata.tracepoints.syntax import Node, Unsupported
 from offperf.perfdata.tracepoints.values import Integer, Words, choose_words, per_distinct_bytes, per_distinct_number
 
-MAX_WIDTH = 4096
+MAX_ARGUMENTS = 512
+MAX_WIDTH = 1024
 """Wider padding is cut to this."""
 
 _CONVERSION = re.compile(
@@ -39,6 +40,8 @@ class _Conversion(NamedTuple):
 def compile_printf(arguments: Sequence[Node], compiler: Compiler) -> Words:
     if not arguments or arguments[0].kind != "string":
         raise Unsupported("it does not start with a format string")
+    if len(arguments) > MAX_ARGUMENTS:
+        raise Unsupported(f"it has more than {MAX_ARGUMENTS} arguments")
     template, remaining = arguments[0].text, iter(arguments[1:])
     pieces, position = [], 0
     for match in _CONVERSION.finditer(template):

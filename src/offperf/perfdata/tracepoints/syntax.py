@@ -7,9 +7,9 @@ from offperf.model.strings import decode_name, encode_name
 from offperf.perfdata.tracepoints.c_types import int_type
 
 MAX_NESTING = 100
-MAX_TOKENS = 200_000
+MAX_LENGTH = 100_000
 
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w+|->|<<|>>|[<>=!]=|&&|\|\||\S""", re.DOTALL | re.ASCII)
+_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|\w+|->|<<|>>|[<>=!]=|&&|\|\||\S""", re.DOTALL | re.ASCII)
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|[0-7]{1,2}|x[0-9a-fA-F]{1,2}|.)", re.DOTALL)
 _ESCAPED_LETTERS = {b"n": b"\n", b"t": b"\t", b"r": b"\r"}
 _LOOSEST_FIRST = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
@@ -30,10 +30,9 @@ class Node(NamedTuple):
 
 
 def parse_arguments(source: str) -> tuple[Node, ...]:
-    tokens = _TOKEN.findall(source)
-    if len(tokens) > MAX_TOKENS:
-        raise Unsupported(f"it has more than {MAX_TOKENS} tokens")
-    return _Parser(tokens).sequence(_END)
+    if len(source) > MAX_LENGTH:
+        raise Unsupported(f"it is longer than {MAX_LENGTH} characters")
+    return _Parser(_TOKEN.findall(source)).sequence(_END)
 
 
 def _unescape(escape: re.Match[bytes]) -> bytes:
@@ -44,6 +43,8 @@ def _unescape(escape: re.Match[bytes]) -> bytes:
 
 
 def _unquote(token: str) -> bytes:
+    if len(token) < 2 or token[-1] != token[0]:
+        raise Unsupported("it has a string that does not end")
     return _ESCAPE.sub(_unescape, encode_name(token[1:-1]))
 
 
