@@ -123,6 +123,11 @@ def _cfi_seeds(programs: Path) -> Iterator[bytes]:
             yield MARKER.join([settings, elf.section_data(section), registers, _words(*_code_addresses(elf))])
 
 
+def _symbol_list_seeds(programs: Path) -> Iterator[bytes]:
+    yield (ROOT / "examples/kallsyms").read_bytes()[-1000:]
+    yield from (path.read_bytes() for path in sorted((ROOT / "examples/symfs/tmp").iterdir()))
+
+
 def _all_sections(elf: ElfFile) -> DwarfSections:
     return SectionReader(elf).read(DwarfSections._fields[1:])
 
@@ -141,6 +146,7 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "elf": _elf_seeds,
     "dwarf": _dwarf_seeds,
     "cfi": _cfi_seeds,
+    "symbol_lists": _symbol_list_seeds,
     "tracepoints": _tracepoint_seeds,
 }
 """Each takes the folder that `compile_programs` filled."""

@@ -107,6 +107,29 @@ def test_kallsyms_of_another_kernel_is_refused(tmp_path):
     assert "another kernel" in warnings_in(profile)["kallsyms-other-kernel"]
 
 
+@pytest.mark.parametrize(
+    ("contents", "reason"),
+    [
+        (listing().replace("second", "el0_svc"), "it is for arm"),
+        (listing(LINKED + SLIDE).replace(" _text", " x"), "no anchor"),
+        (listing(LINKED + 8), "whole number of pages"),
+    ],
+    ids=["architecture", "anchor", "slide"],
+)
+def test_kallsyms_that_cannot_fit_the_recording_is_refused(tmp_path, contents, reason):
+    profile = load(recorded(tmp_path), kallsyms=written(tmp_path, contents))
+
+    assert names_in(profile)[0] == Cause.WRONG_BUILD
+    assert reason in warnings_in(profile)["kallsyms-other-kernel"]
+
+
+def test_kallsyms_without_the_anchor_is_taken_as_it_is(tmp_path):
+    profile = load(recorded(tmp_path), kallsyms=written(tmp_path, listing().replace(" _text", " x")))
+
+    assert names_in(profile) == NAMES
+    assert "lacks _text" in warnings_in(profile)["kallsyms-unverified"]
+
+
 def test_kallsyms_that_misses_a_rounded_size_is_used_with_a_warning(tmp_path):
     profile = load(recorded(tmp_path, size=0x4000), kallsyms=written(tmp_path, listing(growth=0x3000)))
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import U64
+from offperf.model.columns import U64, U64_MASK
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import SymbolFileError
 from offperf.model.tables import Binary
@@ -213,7 +213,7 @@ class ElfImage(Image):
     def read_code(self, elf_vaddr: int, size: int) -> bytes:
         if self.runtime_elf is None or self.layout is None:
             return b""
-        address = np.array([elf_vaddr], np.uint64)
+        address = np.array([elf_vaddr & U64_MASK], np.uint64)
         if self.runtime_elf.loads or not self.layout.holds(address)[0]:
             return self.runtime_elf.bytes_at(elf_vaddr, size)
         return bytes(self.runtime_elf.data[self.layout.file_offsets(address).item() :][:size])

@@ -16,6 +16,7 @@ from offperf.resolve.search import Outcome, Place, Role
 
 MAX_KERNEL_BYTES = 1 << 28
 """A longer kernel mapping says nothing about the kernel: older perfs stretch it to the first module or to 2^64."""
+_ARCH_NAMES_OF_ENTRY_POINT = {"entry_SYSCALL_64": ("x86", "amd64", "i386", "i686"), "el0_svc": ("arm", "aarch64")}
 _SAVE_AGAIN = "On the recorded machine, run: sudo cat /proc/kallsyms > kallsyms"
 
 
@@ -64,7 +65,7 @@ def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | C
             continue
         anchor = kallsyms.address_of(kernel.binary.anchor)
         found = KernelList(kallsyms, place, kernel.anchor_addr - anchor if anchor and kernel.anchor_addr else 0)
-        if not known_build and anchor and (difference := _proof_of_another_kernel(kernel, found)):
+        if not known_build and (difference := _proof_of_another_kernel(kernel, found, locator.machine.arch)):
             search.note(place.shown, Outcome.WRONG_BUILD, difference)
             problem = f"not used, because it is from another kernel: {difference}"
             locator.diagnostics.add("kallsyms-other-kernel", problem, path=place.shown, remedy=_SAVE_AGAIN)
@@ -102,7 +103,18 @@ def _listed_ends(found: KernelList) -> dict[str, int]:
     return {name: (address + found.slide) & U64_MASK for name, address in addresses.items() if address}
 
 
-def _proof_of_another_kernel(kernel: RecordedKernel, found: KernelList) -> str | None:
+def _proof_of_another_kernel(kernel: RecordedKernel, found: KernelList, arch: str) -> str | None:
+    for entry_point, arch_names in _ARCH_NAMES_OF_ENTRY_POINT.items():
+        if arch and not arch.startswith(arch_names) and found.kallsyms.address_of(entry_point):
+            return f"it is for {arch_names[0]}, and the recording for {arch}"
+    if not found.kallsyms.address_of(kernel.binary.anchor):
+        starts = found.kallsyms.kernel_table.start
+        overlaps = ((starts >= kernel.start) & (starts < kernel.end)).any()
+        return (
+            None
+            if overlaps
+            else "none of its addresses is in the recorded kernel, and it has no anchor to move them by"
+        )
     if found.slide % PAGE_SIZE:
         return f"its {kernel.binary.anchor} is not a whole number of pages from the recorded one"
     # An end within a page is some symbol's address. One at a page boundary may be the recorder's own rounding.
