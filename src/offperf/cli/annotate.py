@@ -6,6 +6,7 @@ from typing import cast, get_args
 from offperf.analysis.annotate.annotator import annotate
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation, PercentType
+from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
 from offperf.cli.parser import CommandParser, whole_number
@@ -24,7 +25,7 @@ offperf annotate --vmlinux vmlinux --time 12.5,13 -s do_syscall_64
 _NO_SUBPROCESS = "offperf disassembles and reads DWARF itself, for every architecture. Leave the option out."
 _ABSENT = {
     "--objdump --addr2line": _NO_SUBPROCESS,
-    "--tui --gtk --stdio2": "Leave the option out for the --stdio layout.",
+    "--gtk --stdio2": "Use --tui or --stdio.",
     "-D --dump-raw-trace": "Use offperf script -D.",
     "--itrace": "Decode the trace with perf inject --itrace first.",
     "--data-type --type-stat --insn-stat": "Data-type profiling needs perf itself.",
@@ -35,6 +36,7 @@ _ABSENT = {
 def add_arguments(parser: CommandParser) -> None:
     negatable = argparse.BooleanOptionalAction
     add_input_option(parser)
+    add_browser_options(parser)
     add = parser.add_argument
     add("function", nargs="?", metavar="SYMBOL", help="the function (default: every function that has samples)")
     add("-s", "--symbol", metavar="SYMBOL", help="the same; parameters and leading scopes may be left out")
@@ -47,7 +49,6 @@ def add_arguments(parser: CommandParser) -> None:
     add("-m", "--modules", action="store_true", help="load the symbols of kernel modules (always so)")
 
     add = parser.add_argument_group("layout").add_argument
-    add("--stdio", action="store_true", help="print text (always so)")
     colors = ("always", "never", "auto")
     add("--stdio-color", nargs="?", const="always", default="auto", choices=colors, help="colour the hot lines")
     add("-n", "--show-nr-samples", action="store_true", help="show samples instead of percentages")
@@ -67,14 +68,25 @@ def add_arguments(parser: CommandParser) -> None:
     parser.refuse(_ABSENT)
 
 
-def run(args: argparse.Namespace, console: Console) -> None:
+def run(args: argparse.Namespace, console: Console) -> int:
     console.quiet, console.verbose = args.quiet, args.verbose > 0
     options, layout = _options(args), _layout(args, console)
+    browses = wants_browser(
+        args, console, {"--print-line": args.print_line, "--stdio-color": args.stdio_color != "auto"}
+    )
     profile = open_profile(args, console)
-    for annotation in annotate(profile, options):
+    if browses:
+        options = options._replace(lines=True, source=True)  # A key shows the source at any time.
+    annotations = annotate(profile, options)
+    for annotation in annotations:
+        if browses:
+            from offperf.tui.app import annotation_browser
+
+            return run_browser(annotation_browser(profile, annotation, annotations, options, layout), console)
         console.write_text(annotation_text(annotation, layout), colored=layout.color)
         if options.symbol and layout.percent_type.startswith("global"):
             _explain_global_share(profile, annotation)
+    return 0
 
 
 def _options(args: argparse.Namespace) -> AnnotateOptions:

@@ -6,6 +6,7 @@ from offperf.analysis.report.build import build_report
 from offperf.analysis.report.events import settle_mode
 from offperf.analysis.report.options import GraphStyle, Mode, ReportOptions
 from offperf.cli import report_options
+from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options
 from offperf.cli.header_options import add_header_options, write_dump
@@ -16,6 +17,7 @@ from offperf.resolve.profile import ResolvedProfile
 from offperf.text.report import HEADER_HINT, report_text
 
 EXAMPLES = """
+offperf report -i perf.data --symfs symfs
 offperf report --stdio --symfs symfs --kallsyms kallsyms
 offperf report --stdio --no-children --sort dso,sym --percent-limit 1
 offperf report --stdio --inline -g graph,2,callee,srcline
@@ -41,8 +43,8 @@ _ABSENT = {
 def add_arguments(parser: CommandParser) -> None:
     add_input_option(parser)
     add_force_option(parser)
+    add_browser_options(parser)
     add = parser.add_argument
-    add("--stdio", action="store_true", help="print the report")
     add("--stats", action="store_true", help="count the records of each type")
     add("--tasks", action="store_true", help="list the recorded threads")
     add("--mmaps", action="store_true", help="list them with their mappings")
@@ -59,12 +61,13 @@ def add_arguments(parser: CommandParser) -> None:
     parser.refuse(_ABSENT)
 
 
-def run(args: argparse.Namespace, console: Console) -> None:
+def run(args: argparse.Namespace, console: Console) -> int:
     options = report_options.report_options(args)
     style = report_options.table_style(args, on_terminal=console.on_terminal)
     if args.stats and (args.tasks or args.mmaps):
         raise UsageError("--stats cannot be used together with --tasks or --mmaps")
     console.quiet, console.verbose = args.quiet, args.verbose > 0
+    browses = wants_browser(args, console, _text_only(args, options))
     profile = open_profile(args, console, by_time=not args.disable_order)
     header = ""
     if args.header_only or (args.header and not args.quiet):
@@ -77,18 +80,42 @@ def run(args: argparse.Namespace, console: Console) -> None:
             if args.dump_raw_trace:
                 write_dump(profile, console)
             console.write_text(_listing(profile, args))
-        return
+        return 0
     if args.call_graph and options.graph.style is not GraphStyle.NONE and not profile.has_stacks:
         remedy = "Record with -g or --call-graph, or leave out -g here."
         raise UsageError("the samples have no call stacks", path=profile.recording.path, remedy=remedy)
 
-    report = build_report(profile, _with_ipc_column(profile, options))
+    report = build_report(
+        profile, options._replace(repeat_rows=False) if browses else _with_ipc_column(profile, options)
+    )
+    if browses and any(table.size for table in report.tables):
+        from offperf.tui.app import report_browser
+
+        return run_browser(report_browser(profile, report, args.percent_limit), console)
     console.write_text(header or ("" if args.quiet else HEADER_HINT))
     for text in report_text(report, style):
         console.write_text(text)
     if not any(table.size for table in report.tables):
         cause = "no sample passes the filters" if len(profile.samples) else "the recording has no samples"
         profile.diagnostics.add("no-samples", cause, path=profile.recording.path)
+    return 0
+
+
+def _text_only(args: argparse.Namespace, options: ReportOptions) -> dict[str, object]:
+    graph = options.graph
+    return {
+        "--header": args.header,
+        "--header-only": args.header_only,
+        "--dump-raw-trace": args.dump_raw_trace,
+        "--stats": args.stats,
+        "--tasks": args.tasks,
+        "--mmaps": args.mmaps,
+        "--field-separator": args.field_separator,
+        "--column-widths": args.column_widths,
+        "--stdio-color": args.stdio_color != "auto",
+        f"-g {graph.style}": graph.style in (GraphStyle.FLAT, GraphStyle.FOLDED),
+        "a print limit in -g": graph.print_limit,
+    }
 
 
 def _listing(profile: ResolvedProfile, args: argparse.Namespace) -> str:

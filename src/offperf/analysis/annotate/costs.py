@@ -55,6 +55,14 @@ def rows_of_functions(profile: ResolvedProfile, hits: Hits) -> dict[int, I64]:
     }
 
 
+def hottest_host(profile: ResolvedProfile, hits: Hits, inlined: int) -> int:
+    """The function whose copies of an inlined one have the most samples; -1 if none has any."""
+    frames = profile.symbols.frames_of(hits.location, inline=True, lines=False)
+    rows = np.unique(np.searchsorted(frames.starts, np.flatnonzero(frames.function == inlined), "right") - 1)
+    hosts = frames.function[frames.starts[rows + 1] - 1]
+    return int(np.bincount(hosts + 1, hits.samples[rows].astype(np.float64), 1).argmax()) - 1
+
+
 def event_columns(profile: ResolvedProfile, group: bool | None) -> list[tuple[int, ...]]:
     """The events that are shown side by side."""
     columns: dict[int, list[int]] = {}

@@ -36,6 +36,7 @@ class Rows:
         columns = {key.name: key.column(self.origins, places, sums["samples"][0]) for key in keys}
         call_graphs = self._graphs(totals[0].period) if graphs else None
         table = Table(self._group.title, totals, columns, sums, np.arange(self.size), call_graphs, self._group.in_group)
+        table = table._replace(places=places)
         if self._options.squares:
             table = table._replace(squares=self._squares())
         sort_event = self._options.group_sort_index

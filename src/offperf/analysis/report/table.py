@@ -12,6 +12,7 @@ from offperf.model.columns import F64, I32, I64, U64, Integers, group_rows, sum_
 if TYPE_CHECKING:
     from offperf.analysis.report.call_graph import CallGraphs
     from offperf.analysis.report.options import ReportOptions
+    from offperf.analysis.report.places import Places
 
 
 class KeyColumn(NamedTuple):
@@ -69,6 +70,8 @@ class Table(NamedTuple):
     """Whether other events were recorded with this one, shown or not."""
     squares: F64 | None = None
     """For each row, the sum of the squared periods behind its Children, or else behind its own period."""
+    places: "Places | None" = None
+    """By `origin`, the address that each row began with."""
 
     @property
     def size(self) -> int:

@@ -1,0 +1,1 @@
+"""The terminal browser. Importing it loads Textual, so only the commands that open it do."""
