@@ -1,6 +1,7 @@
 import pytest
 
-from offperf.arch.disassembly import Disassembler, Flow
+from offperf.arch.disassembly import Disassembler
+from offperf.arch.instruction import Flow
 from offperf.arch.registers import Arch, arch_of_elf, arch_of_name, names_in_mask
 
 

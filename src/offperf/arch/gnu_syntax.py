@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from offperf.arch.disassembly import UNDECODED, Instruction
+from offperf.arch.instruction import UNDECODED, Instruction
 from offperf.arch.registers import Arch
 
 _X86 = (Arch.X86_64, Arch.I386)

@@ -7,6 +7,7 @@ from offperf.analysis.annotate.annotator import annotate
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation, PercentType
 from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
+from offperf.arch.disassembly import load_in_background
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
 from offperf.cli.parser import CommandParser, whole_number
@@ -74,6 +75,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     browses = wants_browser(
         args, console, {"--print-line": args.print_line, "--stdio-color": args.stdio_color != "auto"}
     )
+    load_in_background()
     profile = open_profile(args, console)
     if browses:
         options = options._replace(lines=True, source=True)  # A key shows the source at any time.

@@ -132,7 +132,9 @@ class SymbolTable:
         return int(self.rows_at(np.array([address & U64_MASK], np.uint64))[0])
 
     def name(self, row: int, *, demangled: bool) -> str:
-        first, count = (column.item(row) for column in self._aliases) if self._aliases else (row, 1)
+        first, count = (self._aliases[0].item(row), self._aliases[1].item(row)) if self._aliases else (row, 1)
+        if count == 1:
+            return self.names.text(self._name_ids.item(first), demangled)
         ids = self._name_ids[first : first + count].tolist()
         return min((self.names.text(name_id, demangled) for name_id in ids), key=alias_rank)
 

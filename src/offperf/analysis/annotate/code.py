@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from offperf.arch.disassembly import Disassembler, Instruction, can_disassemble, undecoded
+from offperf.arch.disassembly import Disassembler, can_disassemble
+from offperf.arch.instruction import Instruction, undecoded
 from offperf.arch.registers import Arch, arch_of_elf
 from offperf.model.columns import U64_MASK
 from offperf.model.errors import SymbolFileError

@@ -10,7 +10,7 @@ from offperf.analysis.annotate.code import FunctionCode
 from offperf.analysis.annotate.result import AnnotatedInstruction, Cost, InlinedCall, Poke, SourceLine
 from offperf.analysis.annotate.sources import Sources
 from offperf.analysis.annotate.targets import Describer
-from offperf.arch.disassembly import Instruction
+from offperf.arch.instruction import Instruction
 from offperf.objfile.demangle import demangle
 from offperf.objfile.dwarf import SourceStacks
 

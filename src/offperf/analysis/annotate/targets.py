@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.annotate.code import FunctionCode
-from offperf.arch.disassembly import Instruction
 from offperf.arch.gnu_syntax import gnu_spelling
+from offperf.arch.instruction import Instruction
 from offperf.arch.registers import Arch
 from offperf.model.columns import U64_MASK
 from offperf.model.tables import BinaryKind, CpuMode

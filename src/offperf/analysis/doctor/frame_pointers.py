@@ -11,7 +11,8 @@ from offperf.analysis.doctor.commands import Commands
 from offperf.analysis.doctor.names import about
 from offperf.analysis.doctor.result import Finding
 from offperf.analysis.doctor.shares import Shares
-from offperf.arch.disassembly import Disassembler, Flow
+from offperf.arch.disassembly import Disassembler
+from offperf.arch.instruction import Flow
 from offperf.arch.registers import Arch, arch_of_elf
 from offperf.model.columns import NO_ID, U64
 from offperf.model.errors import SymbolFileError

@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 
 from offperf.analysis.call_stacks import StackOptions, expand_locations
-from offperf.arch.disassembly import UNDECODED, Disassembler, Instruction, can_disassemble
+from offperf.arch.disassembly import Disassembler, can_disassemble
+from offperf.arch.instruction import UNDECODED, Instruction
 from offperf.arch.registers import Arch, arch_of_elf
 from offperf.model.columns import I32, I64, U64_MASK, group_rows
 from offperf.model.strings import Text, decode_name

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.arch.disassembly import Instruction
+from offperf.arch.instruction import Instruction
 from offperf.model.columns import I64, U64_MASK
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import Poke, RecordType, parse_poke
