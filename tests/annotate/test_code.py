@@ -36,7 +36,7 @@ def test_any_architecture_is_annotated_with_no_tool_installed(tmp_path, monkeypa
 
     assert found.instructions[0].cost.samples == (1,)
     call = next(instruction for instruction in found.instructions if instruction.target_name == "helper")
-    assert (call.flow, found.lines[call.file, call.line].text) == ("call", "helper();")
+    assert (call.flow, found.lines[call.file, call.line].text.strip()) == ("call", "helper();")
     assert any((instruction.target_name or "").startswith("spin+") for instruction in found.instructions)
     assert not any(instruction.text.startswith(".byte") for instruction in found.instructions)
 

@@ -158,7 +158,7 @@ def test_the_api_gives_the_same_figures_as_plain_data():
 
     assert found.percent(rotation.cost) == pytest.approx((6.45,), abs=0.005)
     assert [call.function for call in rotation.inlined] == ["rotate", "mix", "hash_entry"]
-    assert found.lines[rotation.file, rotation.line].text.startswith("return (x << bits)")
+    assert found.lines[rotation.file, rotation.line].text.startswith("\treturn (x << bits)")
     assert {instruction.target for instruction in found.instructions if instruction.flow == "jump"} == {0x1270, 0x1280}
     for parts in (found.instructions, found.lines.values()):
         assert (sum(part.cost.samples[0] for part in parts),) == found.cost.samples == (465,)
