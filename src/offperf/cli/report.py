@@ -51,7 +51,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
     add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
     add("--disable-order", action="store_true", help="take the records in file order, not in time order")
-    add("--no-itrace", action="store_true", help="leave hardware traces undecoded, as is always done")
+    add("--no-itrace", action="store_true", help="do not decode hardware traces, and do not warn about them")
     report_options.add_row_options(parser)
     report_options.add_graph_options(parser)
     report_options.add_column_options(parser)
@@ -68,7 +68,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
         raise UsageError("--stats cannot be used together with --tasks or --mmaps")
     console.quiet, console.verbose = args.quiet, args.verbose > 0
     browses = wants_browser(args, console, _text_only(args, options))
-    profile = open_profile(args, console, by_time=not args.disable_order)
+    if args.no_itrace:
+        console.muted.add("aux-trace")
+    profile = open_profile(args, console, by_time=not args.disable_order, callee_first=not options.outermost_first)
     header = ""
     if args.header_only or (args.header and not args.quiet):
         from offperf.text.header import header_text
@@ -94,7 +96,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         return run_browser(report_browser(profile, report, args.percent_limit), console)
     console.write_text(header or ("" if args.quiet else HEADER_HINT))
     for text in report_text(report, style):
-        console.write_text(text)
+        console.write_text(text, colored=style.color)
     if not any(table.size for table in report.tables):
         cause = "no sample passes the filters" if len(profile.samples) else "the recording has no samples"
         profile.diagnostics.add("no-samples", cause, path=profile.recording.path)

@@ -30,7 +30,7 @@ class _GraphSetting(argparse.Action):
 def add_row_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("rows")
     add = group.add_argument
-    add("-s", "--sort", metavar="KEYS", help=f"what tells rows apart: {', '.join(SORT_KEYS)}, or a tracepoint's fields")
+    add("-s", "--sort", metavar="KEYS", help="what tells rows apart: the keys below, or a tracepoint's fields")
     add("-H", "--hierarchy", action=_NEGATABLE, default=False, help="nest the rows, one level for each key")
     add("--children", action=_NEGATABLE, default=True, help="credit callers with what they call (default)")
     add("--group", action=_NEGATABLE, help="show events side by side")
@@ -69,6 +69,7 @@ def add_row_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--merge-rows", action="store_true", help="sum the rows that perf would print more than once")
     add("--raw-trace", action="store_true", help="show tracepoints as field=value")
+    parser.add_argument_group("sort keys", "\n".join(f"{key.name:<20}{key.help}" for key in SORT_KEYS.values()))
 
 
 def add_graph_options(parser: argparse.ArgumentParser) -> None:

@@ -77,5 +77,5 @@ class Places(NamedTuple):
         return Places(self.profile, self.options, *columns)
 
     def followed_by(self, other: "Places") -> "Places":
-        columns: list[Any] = [np.append(ours, theirs) for ours, theirs in zip(self[2:], other[2:], strict=True)]
+        columns: list[Any] = [np.append(getattr(self, name), getattr(other, name)) for name in self._fields[2:]]
         return Places(self.profile, self.options, *columns)

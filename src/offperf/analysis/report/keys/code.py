@@ -239,14 +239,24 @@ IPC_NULL = _place_key(
 )
 
 
+def _load_order(frames: Places) -> I32:
+    """perf orders binaries by where it allocated them, which mostly follows the build-id table and then the mappings."""
+    profile = frames.profile
+    listed = {entry.path: rank for rank, entry in enumerate(profile.recording.features.build_ids)}
+    first: dict[str, int] = {}
+
+    def rank(binary: int) -> int:
+        path = profile.binaries[binary].path if binary >= 0 else None
+        return -1 if path is None else first.setdefault(path, listed.get(path, len(listed) + binary))
+
+    return ranks_by(frames.binary, rank)
+
+
 def frame_nodes(frames: Places) -> I32:
     """Equal for frames that are one node in a call graph. Equally heavy branches go from high addresses to low."""
     key = frames.options.graph.key
     address = np.where((frames.function < 0) | (key is GraphKey.ADDRESS), frames.runtime_addr, np.uint64(0))
-    binary = frames.binary
-    names = ranks_by(binary, lambda index: _dso_name(frames, index))
-    by_name = group_rows(names)
-    columns: list[Integers] = [binary[by_name.first_row][by_name.of_row], address, function_ranks(frames)]
+    columns: list[Integers] = [_load_order(frames), address, function_ranks(frames)]
     if key is GraphKey.SRCLINE:
         lines = ranks_of(_source_lines(frames))
         columns = [lines, *(np.where(frames.file < 0, column, column.dtype.type(0)) for column in columns)]
