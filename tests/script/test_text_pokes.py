@@ -66,6 +66,17 @@ def test_disasm_names_a_trampoline_that_lived_between_two_samples(rec, tmp_path)
     ]
 
 
+def test_disasm_completes_an_instruction_whose_first_byte_was_poked(rec, tmp_path):
+    rec.ksymbol(TRAMPOLINE, 64, "page", 1)
+    rec.poke(TRAMPOLINE, b"", bytes.fromhex("4155c3"), 2)
+    rec.poke(TRAMPOLINE, b"\x41", b"\xcc", 3)
+
+    assert script(rec, tmp_path, "disasm").lines[-2:] == [
+        "Old insn: ffffffffc0000000 pushq %r13",
+        "New insn: ffffffffc0000000 int3",
+    ]
+
+
 def test_trailer_is_found_in_records_whose_size_is_overstated(rec, tmp_path):
     rec.ksymbol(TRAMPOLINE, 64, "page", 1000, junk=b"\xaa" * 32)
     rec.poke(TRAMPOLINE, b"", b"\xcc", 2000, junk=b"\xaa" * 32)

@@ -8,6 +8,7 @@ import stat
 from typing import TypeAlias
 
 from offperf.model.columns import U8
+from offperf.model.compressed import DamagedStream, compression_of, expanded_chunks
 from offperf.model.errors import SymbolFileError
 
 Buffer: TypeAlias = bytes | memoryview | U8
@@ -21,8 +22,6 @@ _CHUNK_BYTES = 1 << 20
 _SMALL_FILE_BYTES = 1 << 18
 _MAX_HELD_DESCRIPTOR = 200
 """Each mapping holds a descriptor, and macOS allows a process 256."""
-
-_MAGICS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bzip2"}
 
 
 def map_file(path: str) -> memoryview:
@@ -69,11 +68,6 @@ def unreadable(path: str, error: Exception) -> SymbolFileError:
     return SymbolFileError(str(getattr(error, "strerror", None) or error).lower(), path=path, remedy=remedy)
 
 
-def compression_of(data: Buffer) -> str | None:
-    head = bytes(data[:6])
-    return next((name for magic, name in _MAGICS.items() if head.startswith(magic)), None)
-
-
 def decompression_limit(compressed_size: int) -> int:
     return min(MAX_DECOMPRESSED_BYTES, _ALWAYS_ALLOWED_BYTES + compressed_size * MAX_COMPRESSION_RATIO)
 
@@ -86,31 +80,29 @@ def uncompressed(data: memoryview, path: str) -> memoryview:
 
 def decompress(data: memoryview, method: str, path: str, limit: int) -> memoryview:
     try:
-        if method == "zlib":
-            # libdeflate is more than twice as fast as zlib, and debug sections state their size, which it needs.
-            import deflate
-
-            output = memoryview(deflate.zlib_decompress(data, limit + 1)).toreadonly()
-        else:
-            output = _expanded(data, method, limit)
-    except Exception as error:  # Each codec has its own error class, and is imported only when it is needed.
+        output = _inflated(data, limit) if method == "zlib" else _expanded(data, method, limit)
+    except DamagedStream as error:
         raise SymbolFileError(f"its {method} data is damaged ({error})", path=path, remedy="Copy it again.") from None
     if len(output) > limit:
         raise SymbolFileError(f"its {method} data expands to more than {limit} bytes", path=path)
-    return output
-
-
-def _expanded(data: memoryview, method: str, limit: int) -> memoryview:
-    import importlib
-    import io
-
-    if method == "zstd":
-        import zstandard
-
-        stream = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
-    else:
-        stream = importlib.import_module({"gzip": "gzip", "xz": "lzma", "bzip2": "bz2"}[method]).open(io.BytesIO(data))
-    output = bytearray()
-    while len(output) <= limit and (chunk := stream.read(_CHUNK_BYTES)):
-        output += chunk
     return memoryview(output).toreadonly()
+
+
+def _inflated(data: memoryview, limit: int) -> bytearray:
+    # libdeflate is more than twice as fast as zlib, and debug sections state their size, which it needs.
+    import deflate
+
+    try:
+        inflated: bytearray = deflate.zlib_decompress(data, limit + 1)
+    except (deflate.DeflateError, ValueError, OverflowError) as error:
+        raise DamagedStream(str(error)) from error
+    return inflated
+
+
+def _expanded(data: memoryview, method: str, limit: int) -> bytearray:
+    output = bytearray()
+    for chunk in expanded_chunks(data, method):
+        output += chunk
+        if len(output) > limit:
+            break
+    return output

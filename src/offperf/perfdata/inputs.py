@@ -5,12 +5,12 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from offperf.model.columns import U8
+from offperf.model.compressed import DamagedStream, compression_of, expanded_chunks
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import RecordingError
 from offperf.model.progress import Progress
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 STDIN = "-"
 _CHUNK = 1 << 20
-_WRAPPERS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bzip2"}
 
 
 class RecordingFiles(NamedTuple):
@@ -106,59 +105,18 @@ def _read_stream(stream: IO[bytes], path: str, diagnostics: Diagnostics, progres
 
 def unwrap(data: U8, path: str, diagnostics: Diagnostics, progress: Progress) -> U8:
     """Undoes gzip, xz, zstd or bzip2 around a whole file."""
-    start = data[:8].tobytes()
-    wrapper = next((name for magic, name in _WRAPPERS.items() if start.startswith(magic)), None)
+    wrapper = compression_of(data.data)
     if wrapper is None:
         return data
     spool = Spool(path)
     try:
-        for chunk in _decompressed(wrapper, data):
+        for chunk in expanded_chunks(data.data, wrapper):
             spool.write(chunk)
             spool.check_expansion(len(data))
             progress("Decompressing the recording", spool.size, 0)
-    except _BadStream as error:
+    except DamagedStream as error:
         message, remedy = f"its {wrapper} data is cut or damaged ({error})", "Copy the file again."
         if not spool.size:
             raise RecordingError(message, path=path, remedy=remedy) from error
         diagnostics.add("recording-cut", f"{message}; only the part before is read", path=path, remedy=remedy)
     return spool.finish()
-
-
-class _BadStream(Exception):
-    pass
-
-
-class _BufferStream:
-    """A buffer as the file that the decompressors want, without the copy that io.BytesIO makes."""
-
-    def __init__(self, data: U8) -> None:
-        self._rest = data
-
-    def read(self, size: int = -1, /) -> bytes:
-        chunk = self._rest if size < 0 else self._rest[:size]
-        self._rest = self._rest[len(chunk) :]
-        return chunk.tobytes()
-
-
-def _decompressed(wrapper: str, data: U8) -> Iterator[bytes]:
-    import bz2
-    import gzip
-    import lzma
-    import zlib
-    from typing import Any
-
-    import zstandard
-
-    openers: dict[str, Any] = {
-        "gzip": gzip.open,
-        "xz": lzma.open,
-        "bzip2": bz2.open,
-        "zstd": lambda source: zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True),
-    }
-    try:
-        with openers[wrapper](_BufferStream(data)) as stream:
-            # read1 hands over what is there, where read would drop it on meeting the damage.
-            while chunk := stream.read1(_CHUNK):
-                yield chunk
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
-        raise _BadStream(str(error)) from error

@@ -64,19 +64,29 @@ class CodeReader:
 
         return per_distinct(spell, of_sample)
 
-    def _decode(self, sample: int) -> tuple[Instruction, str] | None:
+    def code_at(self, location: I32, time_ns: int) -> bytes:
+        """Enough for one instruction at one location, or nothing when the code is not at hand."""
         profile, symbols = self._profile, self._profile.symbols
-        location = profile.samples.location[sample : sample + 1]
         binary, address = symbols.binary_of(location).item(), profile.locations.runtime_addr[location].item()
         if binary < 0:
+            return b""
+        code = symbols.image(binary).read_code(symbols.elf_vaddr_of(location).item(), _LONGEST_INSTRUCTION)
+        if profile.locations.cpu_mode[location].item() != CpuMode.KERNEL:
+            return code
+        if not code:
+            # A trampoline is in no file: its code is all in the pokes that wrote it.
+            known_until = max((poke.end for poke in profile.text_pokes.within(address, address + 1)), default=address)
+            code = bytes(min(known_until - address, _LONGEST_INSTRUCTION))
+        return profile.text_pokes.code_at(time_ns, address, code)
+
+    def _decode(self, sample: int) -> tuple[Instruction, str] | None:
+        profile = self._profile
+        location = profile.samples.location[sample : sample + 1]
+        code = self.code_at(location, profile.samples.time_ns.item(sample))
+        if not code:
             return None
-        image = symbols.image(binary)
-        code = bytes(image.read_code(symbols.elf_vaddr_of(location).item(), _LONGEST_INSTRUCTION) or b"")
-        if profile.locations.cpu_mode[location].item() == CpuMode.KERNEL:
-            written = any(poke.runtime_addr <= address for poke in profile.text_pokes.within(address, address + 1))
-            code = code or bytes(_LONGEST_INSTRUCTION * written)
-            code = profile.text_pokes.code_at(profile.samples.time_ns.item(sample), address, code)
-        elf = image.runtime_elf
+        address = profile.locations.runtime_addr[location].item()
+        elf = profile.symbols.image(profile.symbols.binary_of(location).item()).runtime_elf
         arch = profile.arch if elf is None else arch_of_elf(elf.machine, elf.is_64)
         instruction = next(self.disassemble(arch, code, address), None)
         if instruction is None or instruction.mnemonic == UNDECODED:

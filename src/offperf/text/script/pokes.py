@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.arch.instruction import Instruction
+from offperf.arch.instruction import UNDECODED, Instruction
 from offperf.model.columns import I64, U64_MASK
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import Poke, RecordType, parse_poke
@@ -38,10 +38,17 @@ def named_pokes(profile: ResolvedProfile, rows: I64, *, disassemble: bool) -> di
             pokes[row] = parse_poke(recording.record_at(recording.side.record_offset.item(row)))
     reader = CodeReader(profile)
 
-    def instructions(poke: Poke, code: bytes) -> list[Instruction]:
-        return list(reader.disassemble(profile.arch, code, poke.address)) if disassemble else []
+    def instructions(row: int, code: bytes) -> list[Instruction]:
+        start = pokes[row].address
+        found = list(reader.disassemble(profile.arch, code, start)) if disassemble else []
+        if found and found[0].mnemonic == UNDECODED:
+            # A kprobe replaces only an instruction's first byte; the rest is in the kernel's code.
+            end = np.array([(start + len(code)) & U64_MASK], np.uint64)
+            rest = reader.code_at(profile.locate_in_kernel(np.array([row]), end), recording.side.time_ns.item(row))
+            found = [i for i in reader.disassemble(profile.arch, code + rest, start) if i.address < start + len(code)]
+        return found
 
-    decoded = {row: (instructions(poke, poke.old), instructions(poke, poke.new)) for row, poke in pokes.items()}
+    decoded = {row: (instructions(row, poke.old), instructions(row, poke.new)) for row, poke in pokes.items()}
     wanted = [(row, poke.address) for row, poke in pokes.items()]
     wanted += [(row, i.target) for row, (old, new) in decoded.items() for i in old + new if i.target is not None]
     locations = profile.locate_in_kernel(
