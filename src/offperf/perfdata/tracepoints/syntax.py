@@ -9,7 +9,9 @@ from offperf.perfdata.tracepoints.c_types import int_type
 MAX_NESTING = 100
 MAX_LENGTH = 100_000
 
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|\w+|->|<<|>>|[<>=!]=|&&|\|\||\S""", re.DOTALL | re.ASCII)
+_TOKEN = re.compile(
+    r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|\w+|->|<<|>>|[<>=!]=|&&|\|\||\S""", re.DOTALL | re.ASCII
+)
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|[0-7]{1,2}|x[0-9a-fA-F]{1,2}|.)", re.DOTALL)
 _ESCAPED_LETTERS = {b"n": b"\n", b"t": b"\t", b"r": b"\r"}
 _LOOSEST_FIRST = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
