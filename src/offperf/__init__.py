@@ -10,11 +10,17 @@ from offperf.model.errors import OffperfError
 if TYPE_CHECKING:
     from offperf.api.comparison import diff
     from offperf.api.profile import Profile, open
+    from offperf.export.notebook import flame_graph
 
-__all__ = ["OffperfError", "Profile", "diff", "open"]
+__all__ = ["OffperfError", "Profile", "diff", "flame_graph", "open"]
 
 # Imported on first use, so that the command line loads only what its command needs.
-_MODULE_OF = {"Profile": "offperf.api.profile", "diff": "offperf.api.comparison", "open": "offperf.api.profile"}
+_MODULE_OF = {
+    "Profile": "offperf.api.profile",
+    "diff": "offperf.api.comparison",
+    "flame_graph": "offperf.export.notebook",
+    "open": "offperf.api.profile",
+}
 
 if not TYPE_CHECKING:
 

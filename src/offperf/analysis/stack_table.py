@@ -99,6 +99,9 @@ class StackTable(NamedTuple):
     """Of frames, innermost first. None is empty, and each starts in the function that was sampled."""
     weights: Weights
 
+    def first_event(self) -> "StackTable":
+        return self._replace(events=self.events[:1], weights=self.weights.take(self.weights.event == 0))
+
     def function_stacks(self) -> Runs:
         return self.stacks.mapped(self.frames.function)
 

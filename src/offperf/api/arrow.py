@@ -1,6 +1,6 @@
-"""Stack tables as Arrow tables. Importing this module needs PyArrow."""
+"""Stack tables and results as Arrow tables. Importing this module needs PyArrow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from offperf.analysis.stack_table import StackTable, Weights
 from offperf.model.columns import I32, Integers, distinct_values
 from offperf.model.errors import OffperfError
+from offperf.model.strings import valid_text
 
 try:
     import pyarrow as pa
@@ -17,7 +18,7 @@ except ImportError as error:
         "data frames and Parquet need PyArrow", remedy='Install it with pip install ".[arrow]" in a clone of offperf.'
     ) from error
 
-__all__ = ["SampleBatches", "pa"]
+__all__ = ["SCHEMA_METADATA", "Names", "SampleBatches", "null_if", "pa", "table_of_lists"]
 
 SCHEMA_METADATA = {"offperf.schema_version": "1"}
 """The version rises when a column goes or changes its meaning, not when one is added."""
@@ -44,6 +45,24 @@ def null_if(values: NDArray[Any], missing: int) -> Any:
     return pa.array(values, mask=values == missing)
 
 
+def table_of_lists(columns: Mapping[str, list[Any]]) -> Any:
+    return pa.table(
+        {valid_text(name): _array(values, is_address=name == "address") for name, values in columns.items()}
+    )
+
+
+def _array(values: list[Any], *, is_address: bool) -> Any:
+    """A column of mixed types, such as a field that two tracepoints declare differently, becomes text."""
+    types = set(map(type, values)) - {type(None)}
+    if types == {int}:
+        low, high = (pick(filter(None, values), default=0) for pick in (min, max))
+        if low >= 0 or high < 1 << 63:
+            return pa.array(values, pa.uint64() if is_address or high >= 1 << 63 else pa.int64())
+    elif types and (types <= {int, float} or types in ({bool}, {bytes})):
+        return pa.array(values)
+    return pa.array([None if value is None else valid_text(str(value)) for value in values], pa.string())
+
+
 class SampleBatches:
     """A row for each row of a table's weights."""
 
@@ -60,7 +79,7 @@ class SampleBatches:
         self._symbols = Names([function.name if function.resolved else None for function in functions])
         self._frames = Names([function.name for function in functions])
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         """There is always a batch, so that there is a schema."""
         weights = self._table.weights
         for first in range(0, max(weights.size, 1), _ROWS_PER_BATCH):

@@ -11,6 +11,7 @@ from offperf.analysis.diff.options import DiffOptions
 from offperf.analysis.diff.result import Comparison
 from offperf.api.profile import Names, Profile, StrPath
 from offperf.api.report import NamedRow, filters_of
+from offperf.api.tabular import Tabular
 from offperf.model.diagnostics import Diagnostic
 from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.options import SymbolOptions
@@ -19,18 +20,23 @@ Recordings: TypeAlias = StrPath | Profile | Sequence[StrPath | Profile]
 Files: TypeAlias = StrPath | Sequence[StrPath | None] | None
 
 
-class Diff(Sequence[NamedRow]):
+class Diff(Sequence[NamedRow], Tabular):
     """Rows with the largest change first, for each event in turn. docs/diff.md lists their attributes."""
 
     def __init__(self, comparison: Comparison, diagnostics: list[Diagnostic]) -> None:
         self._comparison = comparison
         self.diagnostics = diagnostics
         """What went wrong without stopping the comparison."""
+        self._parts: list[dict[str, list[Any]]] = []
         self._rows: list[NamedRow] = []
         for table in comparison.tables:
             for side, change in table.changes():
                 columns = {"event": [table.event] * table.size} | change_columns(table, side, change)
+                self._parts.append(columns)
                 self._rows += [NamedRow(columns, index) for index in range(table.size)]
+
+    def _column_sets(self) -> list[dict[str, list[Any]]]:
+        return self._parts
 
     @overload
     def __getitem__(self, index: int) -> NamedRow: ...

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from numpy.typing import NDArray
 
@@ -13,9 +13,12 @@ from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 
 if TYPE_CHECKING:
-    from offperf.analysis.annotate.result import Annotation
+    import pyarrow
+
     from offperf.analysis.doctor.result import Checkup
+    from offperf.api.annotations import Annotations
     from offperf.api.report import Report
+    from offperf.api.stack_query import StackQuery
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -126,7 +129,7 @@ class Profile:
         cpus: Sequence[int] = (),
         dsos: Names = (),
         time: str = "",
-    ) -> "list[Annotation]":
+    ) -> "Annotations":
         """What `offperf annotate` shows: one function, or all that have samples, for each event or group in turn.
 
         The keywords are that command's options; `intel` is `-M intel`. Lines and inline stacks are given even without
@@ -134,6 +137,7 @@ class Profile:
         """
         from offperf.analysis.annotate.annotator import annotate
         from offperf.analysis.annotate.options import AnnotateOptions
+        from offperf.api.annotations import Annotations
         from offperf.api.report import filters_of
 
         options = AnnotateOptions(
@@ -146,7 +150,19 @@ class Profile:
             prefix=_text(prefix),
             prefix_strip=prefix_strip,
         )
-        return list(annotate(self._resolved, options))
+        return Annotations(annotate(self._resolved, options))
+
+    def to_arrow(
+        self, table: Literal["samples", "frames", "tracepoints"] = "samples", **query: "Unpack[StackQuery]"
+    ) -> "pyarrow.Table":
+        """A table for pandas, Polars or DuckDB; docs/python.md lists the columns. It needs the extra `arrow`.
+
+        `frames` has a row for each frame of each sample, and `tracepoints` is the samples of one `event` with its
+        fields. The keywords are `event`, `inline`, `max_stack` and the filters of `report`.
+        """
+        from offperf.api.sample_tables import arrow_table
+
+        return arrow_table(self._resolved, table, query)
 
 
 def open(

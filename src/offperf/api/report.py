@@ -9,6 +9,7 @@ from offperf.analysis.filters import Filters
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.options import GraphOptions, GraphOrder, Mode, ReportOptions
 from offperf.analysis.report.table import Table
+from offperf.api.tabular import Tabular
 from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.profile import ResolvedProfile
 
@@ -87,17 +88,20 @@ class Row(NamedRow):
         return top[0].calls if len(top) == 1 and self._table.keys.keys() & {"symbol", "inline"} else top
 
 
-class Report(Sequence[Row]):
+class Report(Sequence[Row], Tabular):
     """Rows in the order that the command prints them."""
 
     def __init__(self, tables: list[Table]) -> None:
         self._tables = tables
+        self._parts = [_columns(table) for table in tables]
         self._rows = [
             Row(table, columns, index)
-            for table in tables
-            for columns in [_columns(table)]
+            for table, columns in zip(tables, self._parts, strict=True)
             for index in range(table.size)
         ]
+
+    def _column_sets(self) -> list[dict[str, list[Any]]]:
+        return self._parts
 
     @overload
     def __getitem__(self, index: int) -> Row: ...

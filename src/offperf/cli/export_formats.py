@@ -104,4 +104,4 @@ def fitted(table: StackTable, entry: Format, console: Console) -> StackTable:
     first, *others = (event.name for event in table.events)
     if not console.quiet:
         console.tell(f"warning: {entry.name} holds one event, so this is {first}; --event chooses {', '.join(others)}")
-    return table._replace(events=table.events[:1], weights=table.weights.take(table.weights.event == 0))
+    return table.first_event()

@@ -1,0 +1,248 @@
+"""The page in a real browser, with its figures checked against those of the text commands."""
+
+import pytest
+from playwright.sync_api import expect
+
+import offperf
+from offperf.html import page as page_module
+from support.command import run_offperf
+from support.named_stacks import CLOCK, FAULTS, MARKUP, NamedStacks, unequal_periods
+from support.paths import KALLSYMS, SYMBOL_FLAGS, SYMFS, recording
+
+ROW_HEIGHT = 19
+
+
+@pytest.fixture(scope="module")
+def real_page(tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "fp.html"
+    run_offperf("export", "-i", recording("fp"), *SYMBOL_FLAGS, "--inline", "--debuginfod", "", "-o", path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def profile():
+    return offperf.open(recording("fp"), symfs=SYMFS, kallsyms=KALLSYMS)
+
+
+@pytest.fixture
+def show_program(show, tmp_path):
+    def shown(program):
+        run_offperf("export", *program.write(tmp_path), "-o", tmp_path / "a.html")
+        return show(tmp_path / "a.html")
+
+    return shown
+
+
+def rows_of(tab, selector="#functions tbody tr"):
+    return tab.locator(selector).evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.textContent))")
+
+
+def assert_table_agrees(tab, report):
+    shown = {(name, binary): (own, total, samples) for own, total, samples, name, binary in rows_of(tab)}
+    named = sorted((row for row in report if row.symbol and row.period), key=lambda row: -row.period)[:15]
+    assert named
+    for row in named:
+        own, total, samples = shown["kernel" * (row.dso == "[kernel.kallsyms]") + row.symbol, row.dso]
+        assert (float(own[:-1]), float(total[:-1])) == pytest.approx((row.overhead, row.children), abs=0.0051)
+        assert int(samples) == row.samples
+    assert tab.locator("#totals dd").first.inner_text() == f"{sum(row.samples for row in report):,}"
+
+
+def at(tab, depth, fraction):
+    return {
+        "position": {"x": tab.locator("#flame").bounding_box()["width"] * fraction, "y": (depth + 0.5) * ROW_HEIGHT}
+    }
+
+
+def test_functions_have_the_figures_of_report(show, real_page, profile):
+    assert_table_agrees(show(real_page), profile.report("dso,symbol", inline=True))
+
+
+def test_dragged_time_range_filters_as_report_does(show, real_page, profile):
+    tab = show(real_page)
+    box = tab.locator("#brush").bounding_box()
+
+    tab.mouse.move(box["x"] + box["width"] * 0.7, box["y"] + 30)
+    tab.mouse.down()
+    tab.mouse.move(box["x"] + box["width"] * 0.4, box["y"] + 30)
+    tab.mouse.up()
+
+    expect(tab.locator("#totals")).to_contain_text("Selected")
+    time = tab.locator("#time-option").inner_text().removeprefix("--time ")
+    first, last = profile.samples.time_ns[[0, -1]] / 1e9
+    ends = [(float(end) - first) / (last - first) for end in time.split(",")]
+    assert ends == pytest.approx([0.4, 0.7], abs=0.005)
+    assert_table_agrees(tab, profile.report("dso,symbol", inline=True, time=time))
+
+
+def test_chosen_thread_filters_as_report_does(show, real_page, profile):
+    tab = show(real_page)
+
+    tab.get_by_role("button", name="tile worker 0").click()
+    assert_table_agrees(tab, profile.report("dso,symbol", inline=True, comms="tile worker 0", relative=True))
+
+    tab.get_by_role("button", name="Select all").click()
+    assert tab.locator("#totals dd").first.inner_text() == f"{len(profile.samples):,}"
+
+
+def test_search_counts_a_recursive_function_once(show, real_page, profile):
+    tab = show(real_page)
+    (row,) = (row for row in profile.report("symbol") if row.symbol == "merkle_root")
+
+    tab.keyboard.press("/")
+    tab.keyboard.type("^MERKLE_r")
+
+    expect(tab.locator("#matched")).to_have_text(f"{row.children:.2f}% matched")
+    assert [row[3] for row in rows_of(tab)] == ["merkle_root"]
+
+
+def test_code_has_the_figures_of_annotate(show, real_page, profile):
+    tab = show(real_page)
+    (annotation,) = profile.annotate("find_account")
+    hottest = max(annotation.lines.values(), key=lambda line: line.cost.period)
+
+    tab.locator("#functions tr", has_text="find_account").click()
+    assert [f"{annotation.percent(hottest.cost)[0]:.2f}%", str(hottest.line), hottest.text] in rows_of(tab, "#code tr")
+
+    tab.locator("#code tr", has_text=hottest.text).first.click()
+    assert {address: share for share, address, _, _ in rows_of(tab, "#code tr") if share} == {
+        f"{entry.address:x}": f"{annotation.percent(entry.cost)[0]:.2f}%"
+        for entry in annotation.instructions
+        if entry.cost.samples[0]
+    }
+
+
+def test_no_source_leaves_only_assembly(show, tmp_path):
+    run_offperf("export", "-i", recording("before"), *SYMBOL_FLAGS, "--no-source", "-o", tmp_path / "a.html")
+
+    tab = show(tmp_path / "a.html")
+
+    expect(tab.get_by_role("button", name="Source")).to_be_disabled()
+    expect(tab.locator("#code table")).to_contain_text("ret")
+
+
+def test_findings_are_the_doctors(show, real_page, profile):
+    tab = show(real_page)
+    worst = profile.doctor().problems[0]
+
+    tab.locator("#findings summary").click()
+
+    expect(tab.locator("#findings li").first).to_contain_text(f"{worst.percent:.2f}%{worst.subject}{worst.message}")
+
+
+def test_boxes_are_weighted_by_period_and_a_click_zooms(show_program):
+    tab = show_program(unequal_periods())
+    tooltip, canvas = tab.locator("#tooltip"), tab.locator("#flame canvas")
+    assert tab.locator("#totals dd").all_inner_texts()[:2] == ["10", "100 ns"]
+
+    canvas.hover(**at(tab, 3, 0.1))
+    expect(tooltip).to_contain_text("onceappTotal91.00%, 91 ns, 1 sample")
+
+    canvas.click(**at(tab, 3, 0.08))
+    canvas.hover(**at(tab, 3, 0.9))
+    expect(tooltip).to_contain_text("oftenappTotal9.00%, 9 ns, 9 samples")
+
+    tab.get_by_role("button", name="Reset zoom").click()
+    canvas.hover(**at(tab, 3, 0.9))
+    expect(tooltip).to_contain_text("once")
+
+
+def test_keyboard_moves_zooms_inverts_and_chooses_a_time(show_program):
+    tab = show_program(unequal_periods().add("other", "once", period=100))
+    status = tab.locator("#status")
+
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight", "ArrowDown", "Enter"):
+        tab.locator("#flame").press(key)
+    expect(status).to_have_text("Total 50.00%, 100 ns, 1 sample · Here 50.00%, 100 ns · once (app)")
+    expect(tab.locator("#unzoom")).to_be_enabled()
+    tab.keyboard.press("Escape")
+    expect(tab.locator("#unzoom")).to_be_disabled()
+
+    tab.get_by_role("button", name="Inverted").press("Enter")
+    tab.locator("#flame").press("ArrowDown")
+    expect(status).to_have_text("Total 95.50%, 191 ns, 2 samples · once (app)")
+
+    tab.locator("#to").fill("0.0035")
+    tab.keyboard.press("Enter")
+    assert tab.locator("#totals dd").all_inner_texts() == ["4", "4 ns", "3.5 ms"]
+
+
+def test_table_sorts_by_any_column_and_follows_the_event(show_program):
+    tab = show_program(unequal_periods((CLOCK, FAULTS)).add("main", "often", event=1, period=5000))
+
+    def names_after_clicking(heading):
+        tab.locator("#functions").get_by_role("button", name=heading).click()
+        return [row[3] for row in rows_of(tab)]
+
+    assert names_after_clicking("Total") == ["main", "once", "often"]
+    assert names_after_clicking("Total") == ["often", "once", "main"]
+    assert names_after_clicking("Function") == ["main", "often", "once"]
+    tab.select_option("#event", "page-faults")
+    assert tab.locator("#totals dd").all_inner_texts()[:2] == ["1", "5,000"]
+
+
+def test_markup_in_names_stays_text(show_program):
+    program = NamedStacks([CLOCK._replace(name=MARKUP)]).add("main", MARKUP)
+    program.builder.comm("<img src=x>")
+    tab = show_program(program)
+
+    tab.locator("#flame canvas").hover(**at(tab, 3, 0.5))
+
+    expect(tab.locator("#tooltip code")).to_have_text(MARKUP)
+    assert rows_of(tab)[0][3] == MARKUP
+    assert (tab.locator("img").count(), tab.title()) == (0, "perf.data · offperf")
+
+
+def test_theme_follows_the_system_until_it_is_switched(show_program):
+    tab = show_program(unequal_periods())
+
+    tab.emulate_media(color_scheme="dark")
+    expect(tab.locator("html")).to_have_css("color-scheme", "dark")
+    tab.locator("#theme").click()
+    expect(tab.locator("html")).to_have_css("color-scheme", "light")
+
+
+def test_huge_recording_keeps_its_totals_in_coarser_time(show_program, monkeypatch):
+    monkeypatch.setattr(page_module, "MOST_TIMED_ROWS", 5)
+    monkeypatch.setattr(page_module, "TIME_SLICES", 2)
+
+    tab = show_program(unequal_periods())
+
+    assert [row[:4] for row in rows_of(tab)[:2]] == [
+        ["91.00%", "91.00%", "1", "once"],
+        ["9.00%", "9.00%", "9", "often"],
+    ]
+
+
+def test_diff_page_has_the_verdicts_of_diff_and_both_sides_stacks(show, tmp_path):
+    before, after = recording("before"), recording("after")
+    changes = offperf.diff(before, after, symfs=SYMFS, kallsyms=KALLSYMS)
+    run_offperf("diff", *SYMBOL_FLAGS, "--html", before, after, tmp_path / "diff.html")
+
+    tab = show(tmp_path / "diff.html")
+
+    assert [
+        (name, float(share[:-1].replace("\N{MINUS SIGN}", "-")))
+        for _, share, verdict, name, *_ in rows_of(tab)
+        if verdict != "noise"
+    ] == [(row.symbol, round(row.change_percent, 2)) for row in changes if row.significant]
+    for _ in range(4):
+        tab.locator("#flame").press("ArrowDown")
+    expect(tab.locator("#status")).to_contain_text("find_account")
+    expect(tab.locator("#status")).to_contain_text(f"Change +{changes[0].change / 1e6:g} ms")
+    tab.fill("#search", "legacy_audit")
+    expect(tab.locator("#matched")).to_have_text("0.00% matched")
+    tab.locator("#side").get_by_role("button", name="Before").click()
+    (gone,) = (row for row in changes if row.symbol == "legacy_audit")
+    expect(tab.locator("#matched")).to_have_text(f"{gone.base_percent:.2f}% matched")
+
+
+def test_diff_page_shows_the_mean_of_several_runs(show, tmp_path):
+    runs = [NamedStacks().add("work", period=period).write(tmp_path, f"{period}.data") for period in (10, 30, 50)]
+    first, second, new = (options[1] for options in runs)
+    result = run_offperf("diff", *runs[0][2:], "--base", first, second, "--new", new, "--html")
+    (tmp_path / "diff.html").write_text(result.stdout)
+
+    totals = show(tmp_path / "diff.html").locator("#totals dd")
+
+    assert totals.all_inner_texts() == ["2 → 1", "20 ns → 50 ns", "+150.0%"]

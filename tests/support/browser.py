@@ -1,0 +1,32 @@
+"""A real browser that can reach only local files."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from support.programs import require
+
+_OFFLINE = ["--disable-gpu", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium-browser") or shutil.which("google-chrome") or require("chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def strict_tab(browser):
+    """Fails if a page raises an error, logs one, or asks for anything but a local file."""
+    tab, faults = browser.new_page(viewport={"width": 1280, "height": 1000}), []
+    tab.on("pageerror", lambda error: faults.append(error.stack))
+    tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    tab.on("request", lambda request: request.url.startswith(("file:", "blob:", "data:")) or faults.append(request.url))
+    yield tab
+    tab.close()
+    assert faults == []
