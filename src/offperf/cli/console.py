@@ -1,5 +1,6 @@
 """Where a command's results, progress and warnings go."""
 
+import io
 import os
 import re
 import sys
@@ -27,6 +28,13 @@ def harmless(text: bytes, *, colored: bool = False) -> bytes:
     """Names come from the recording, and must not be able to command a terminal."""
     text = text.decode("utf-8", "backslashreplace").encode()
     return re.sub(_NOT_A_COLOR * colored + _CONTROLS, lambda control: b"\\x%02x" % control[0][-1], text)
+
+
+def _buffered_stdout() -> IO[bytes]:
+    """With PYTHONUNBUFFERED set, stdout would cost a system call a line, and a write might take only a part."""
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
+        return open(sys.stdout.fileno(), "wb", buffering=1 << 16, closefd=False)
+    return sys.stdout.buffer
 
 
 class Console:
@@ -75,10 +83,7 @@ class Console:
             self._output = self._open_output()
         if self.on_terminal:
             data = harmless(bytes(data), colored=colored)
-        rest = memoryview(data) if isinstance(data, bytes) else data.data
-        # With PYTHONUNBUFFERED set, a write may take only a part.
-        while rest:
-            rest = rest[self._output.write(rest) :]
+        self._output.write(data if isinstance(data, bytes) else data.data)
 
     def write_text(self, text: str, *, colored: bool = False) -> None:
         self.write(text.encode("utf-8", "surrogateescape"), colored=colored)
@@ -132,10 +137,10 @@ class Console:
             # A reader such as less may share the terminal with the progress bar.
             if not os.path.isfile("/dev/stdout"):
                 self.end_progress()
-            return sys.stdout.buffer
+            return _buffered_stdout()
         self.end_progress()
         if self.use_pager:
             from offperf.cli.pager import start_pager
 
             self._pager = start_pager()
-        return self._pager.stdin if self._pager and self._pager.stdin else sys.stdout.buffer
+        return self._pager.stdin if self._pager and self._pager.stdin else _buffered_stdout()

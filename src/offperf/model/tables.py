@@ -5,7 +5,8 @@ that came before. Mappings and names change at positions, so ties and missing ti
 """
 
 from dataclasses import dataclass
-from enum import Enum, IntEnum
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,8 +57,7 @@ class Samples:
         return len(self.event)
 
 
-@dataclass(frozen=True)
-class Threads:
+class Threads(NamedTuple):
     """One row per distinct pid and tid that has samples."""
 
     pid: I32
@@ -65,8 +65,7 @@ class Threads:
     last_comm: I32
 
 
-@dataclass(frozen=True)
-class Comms:
+class Comms(NamedTuple):
     """Thread names, each once."""
 
     names: list[str]
@@ -74,7 +73,7 @@ class Comms:
     """For a `:TID` placeholder, the first real name that its thread got; otherwise the id itself."""
 
 
-class BinaryKind(Enum):
+class BinaryKind(StrEnum):
     USER = "user"
     VDSO = "vdso"
     JIT = "jit"
@@ -87,8 +86,7 @@ class BinaryKind(Enum):
     """A BPF program or trampoline: one symbol, named like the binary, that covers its mapping."""
 
 
-@dataclass(frozen=True)
-class Binary:
+class Binary(NamedTuple):
     """What the recording says about a mapped file. Two builds at one path are two binaries."""
 
     kind: BinaryKind
@@ -106,8 +104,7 @@ class Binary:
     """For the kernel, the symbol whose runtime address is its mapping's `file_offset`."""
 
 
-@dataclass(frozen=True)
-class Mappings:
+class Mappings(NamedTuple):
     """One row per mapping as recorded, however later ones cut it."""
 
     start: U64
@@ -132,8 +129,7 @@ class Locations:
         return len(self.mapping)
 
 
-@dataclass(frozen=True)
-class Stacks:
+class Stacks(NamedTuple):
     """A tree of distinct stacks. A node's parent is its caller and has a smaller id; roots have parent -1."""
 
     parent: I32
@@ -144,8 +140,7 @@ class Stacks:
     """A StackEnd for each sample."""
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     """A symbol, or a function inlined somewhere in a binary: one row for all its inlined copies."""
 
     name: str
@@ -158,8 +153,7 @@ class Function:
     """A variable rather than code."""
 
 
-@dataclass(frozen=True)
-class Frames:
+class Frames(NamedTuple):
     """What some locations expand to. Those of the i-th are `starts[i]:starts[i + 1]`, innermost first.
 
     The last frame of each is its symbol, and all before it are inlined.

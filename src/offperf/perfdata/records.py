@@ -4,7 +4,7 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-from offperf.perfdata.fields import FieldReader, c_string
+from offperf.perfdata.fields import FieldReader, ShortData, c_string
 
 HEADER_SIZE = 8
 
@@ -147,20 +147,28 @@ class Namespaces(NamedTuple):
     """The device and inode of each namespace."""
 
 
+_MMAP = RecordType.MMAP.value
+_MMAP_LAYOUTS = [[struct.Struct(f"{order}iiQQQ{more}") for more in ("", "B3x20sII", "IIQQII")] for order in "<>"]
+
+
 # Each parser raises ShortData when the record is too short for its type.
 
 
 def parse_mmap(record: Record) -> Mmap:
-    reader = record.reader()
-    pid, tid, start, size, file_offset = reader.unpack("iiQQQ")
-    if record.type == RecordType.MMAP:
+    """A recording may have hundreds of thousands, so this takes one step where FieldReader would take several."""
+    is_plain, has_build_id = record.type == _MMAP, record.misc & MISC_MMAP_BUILD_ID
+    layout = _MMAP_LAYOUTS[record.big_endian][0 if is_plain else 1 if has_build_id else 2]
+    if len(record.body) < layout.size:
+        raise ShortData
+    pid, tid, start, size, file_offset, *more = layout.unpack_from(record.body)
+    path = c_string(record.body[layout.size :])
+    if is_plain:
         prot = PROT_READ if record.misc & MISC_MMAP_DATA else PROT_READ | PROT_EXEC
-        return Mmap(pid, tid, start, size, file_offset, reader.rest_as_string(), prot)
-    if record.misc & MISC_MMAP_BUILD_ID:
-        length, raw_id, prot, flags = reader.unpack("B3x20sII")
-        return Mmap(pid, tid, start, size, file_offset, reader.rest_as_string(), prot, flags, raw_id[:length])
-    *inode, prot, flags = reader.unpack("IIQQII")
-    return Mmap(pid, tid, start, size, file_offset, reader.rest_as_string(), prot, flags, None, tuple(inode))
+        return Mmap(pid, tid, start, size, file_offset, path, prot)
+    if has_build_id:
+        length, raw_id, prot, flags = more
+        return Mmap(pid, tid, start, size, file_offset, path, prot, flags, raw_id[:length])
+    return Mmap(pid, tid, start, size, file_offset, path, more[4], more[5], None, tuple(more[:4]))
 
 
 def parse_comm(record: Record) -> Comm:

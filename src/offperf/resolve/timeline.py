@@ -27,10 +27,16 @@ class Timeline(NamedTuple):
 def replay(recording: Recording) -> Timeline:
     names, mappings = ThreadNames(), MappingLog(recording)
     malformed = 0
-    kinds = (RecordType.MMAP, RecordType.MMAP2, RecordType.COMM, RecordType.FORK, RecordType.KSYMBOL)
-    for row, record in recording.side_records(*kinds):
+    mapping_kinds, kernel_modes = (RecordType.MMAP, RecordType.MMAP2), (CpuMode.KERNEL, CpuMode.GUEST_KERNEL)
+    for row, record in recording.side_records(*mapping_kinds, RecordType.COMM, RecordType.FORK, RecordType.KSYMBOL):
         try:
-            if record.type == RecordType.COMM:
+            if record.type in mapping_kinds:
+                mode = record.misc & CPU_MODE_MASK
+                if mode not in kernel_modes:
+                    add_user_mapping(mappings, row, parse_mmap(record))
+                elif mode == CpuMode.KERNEL:
+                    add_kernel_mapping(mappings, row, parse_mmap(record))
+            elif record.type == RecordType.COMM:
                 comm = parse_comm(record)
                 names.rename(row, comm.tid, comm.name)
             elif record.type == RecordType.FORK:
@@ -39,12 +45,8 @@ def replay(recording: Recording) -> Timeline:
                 # A fork made up for a task that was already running says nothing about its mappings.
                 if task.pid != task.parent_pid and task.pid == task.tid and not record.misc & MISC_FORK_SYNTHESIZED:
                     mappings.fork(row, task.pid, task.parent_pid)
-            elif record.type == RecordType.KSYMBOL:
+            else:
                 add_ksymbol(mappings, row, parse_ksymbol(record))
-            elif record.misc & CPU_MODE_MASK == CpuMode.KERNEL:
-                add_kernel_mapping(mappings, row, parse_mmap(record))
-            elif record.misc & CPU_MODE_MASK != CpuMode.GUEST_KERNEL:
-                add_user_mapping(mappings, row, parse_mmap(record))
         except ShortData:
             malformed += 1
     if malformed:

@@ -17,7 +17,7 @@ def add_user_mapping(log: MappingLog, row: int, mmap: Mmap) -> None:
         # A JIT map lists absolute addresses, so these mappings translate each address to itself.
         file_offset = mmap.start
         if mmap.prot & PROT_EXEC:
-            binary = Binary(BinaryKind.JIT, f"/tmp/perf-{mmap.pid}.map", f"[JIT] tid {mmap.pid}", pid=mmap.pid)
+            binary = _jit_binary(mmap.pid)
         else:
             binary = Binary(BinaryKind.ANONYMOUS, mmap.path, _base_name(mmap.path))
     elif mmap.path == _VDSO:
@@ -33,6 +33,11 @@ def add_user_mapping(log: MappingLog, row: int, mmap: Mmap) -> None:
 @lru_cache(maxsize=1024)
 def _file_binary(path: str, build_id: bytes) -> Binary:
     return Binary(BinaryKind.USER, path, _base_name(path), build_id)
+
+
+@lru_cache(maxsize=1024)
+def _jit_binary(pid: int) -> Binary:
+    return Binary(BinaryKind.JIT, f"/tmp/perf-{pid}.map", f"[JIT] tid {pid}", pid=pid)
 
 
 def _base_name(path: str) -> str:
