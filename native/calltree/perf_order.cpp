@@ -65,10 +65,11 @@ Variants search_rows(const Items& items, bool outermost_first, Span<i32> item_of
                      const std::vector<Comparison>& comparisons, bool collapse) {
     struct Lookup {
         size_t sample = SIZE_MAX;
-        i32 row = -1;
+        size_t tree_size = SIZE_MAX;  // While no row is added, a lookup gives what it gave.
+        i32 context = -1, place = -1, row = -1;
     };
     struct Latest {
-        size_t tree_size = SIZE_MAX;  // While no row is added, lookups give what they gave.
+        size_t tree_size = SIZE_MAX;
         i32 variant = -1;
         size_t frames_at = 0;
     };
@@ -84,7 +85,11 @@ Variants search_rows(const Items& items, bool outermost_first, Span<i32> item_of
             known.tree_size = tree.size();
             auto row_of = [&](i32 place) {
                 Lookup& lookup = lookups.at(row_key_of_place.at(place));
-                if (lookup.sample != sample) lookup = {sample, tree.row_of({item, place})};
+                i32 context = items.context[item];
+                bool same = lookup.tree_size == tree.size() && lookup.context == context && lookup.place == place;
+                if (lookup.sample != sample && !same)
+                    lookup = {sample, tree.size(), context, place, tree.row_of({item, place})};
+                lookup.sample = sample;
                 return lookup.row;
             };
             i32 own_row = row_of(items.own_key[item]);

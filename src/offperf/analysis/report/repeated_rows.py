@@ -38,8 +38,10 @@ def as_perf_finds_them(found: Observations, items: Items, keys: Sequence[SortKey
     key_of_place = np.append(np.zeros(first_frame, np.int32), chains.key_of_frame)
     key_of_place[items.own_place] = chains.own_key
     by_dso = any(key.name == "dso" for key in keys)
+    alike = group_rows(key_of_place, places.binary)
+    stand_in = alike.first_row.astype(np.int32)[alike.of_row]
     of_sample, item, own_row, frame_rows = _native.search_rows(
-        chains._replace(own_key=items.own_place, key_of_frame=np.arange(first_frame, places.size, dtype=np.int32)),
+        chains._replace(own_key=stand_in[items.own_place], key_of_frame=stand_in[first_frame:]),
         found.options.outermost_first,
         items.groups.of_row,
         key_of_place,
