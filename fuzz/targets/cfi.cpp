@@ -47,7 +47,7 @@ extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
             StackDump dump(stack, values[abi.stack_pointer], big_endian);
             Column<u64> addresses;
             walk_stack(process, pc, registers, dump, addresses);
-            caller_in_link_register(process, pc, values[30]);
+            caller_in_link_register(process, pc, values[0], values[30]);
         }
     }
     return 0;
