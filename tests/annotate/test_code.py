@@ -3,12 +3,13 @@
 import pytest
 
 import offperf
-from offperf.objfile.elf import ElfFile
+from offperf.objfile.elf import ET_CORE, ElfFile
 from offperf.objfile.elf_symbols import symbol_value
 from offperf.perfdata.attr import SampleField as F
 from support.assembled import Program, function
 from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import run_offperf
+from support.elf_writer import CODE, ElfWriter
 from support.naming import run_tool
 from support.programs import require
 
@@ -169,9 +170,6 @@ def test_kallsyms_alone_has_no_code(kernel):
 
 
 def test_code_comes_from_a_kcore_dir_also_under_symfs(kernel, tmp_path):
-    from offperf.objfile.elf import ET_CORE
-    from support.elf_writer import CODE, ElfWriter
-
     code = ElfFile.open(kernel / "image").bytes_at(LINKED, 64)
     ElfWriter(kind=ET_CORE).section("load", code, flags=CODE, addr=KERNEL).write(tmp_path / "kcore_dir/kcore")
     (tmp_path / "kcore_dir/kallsyms").write_text((kernel / "kallsyms").read_text() + f"{MODULE:x} t serve\t[m]\n")
@@ -179,3 +177,15 @@ def test_code_comes_from_a_kcore_dir_also_under_symfs(kernel, tmp_path):
 
     lines = run_offperf("annotate", "-i", tmp_path, "--symfs", kernel, "work").lines
     assert "0.00 : ffffffff9a000017: call ffffffff9a00001d <tracer>" in lines
+
+
+def test_a_source_outside_the_symfs_is_used_with_a_warning(tmp_path):
+    program = Program(tmp_path, "x86_64", LOOP, "-O1", "-g", "-fPIC", suffix=".c")
+    data = program.with_samples(program["spin"])
+    (tmp_path / "root").mkdir()
+    program.path.rename(tmp_path / "root/prog")
+
+    result = run_offperf("annotate", "-i", data, "--symfs", tmp_path / "root")
+
+    assert "while (count--)" in result.stdout
+    assert "read from this machine" in result.stderr

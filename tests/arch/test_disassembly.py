@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from offperf.arch.disassembly import Disassembler
@@ -67,8 +69,6 @@ def test_an_unknown_vector_instruction_is_skipped_whole():
 
 @pytest.mark.parametrize("arch", [Arch.X86_64, Arch.I386, Arch.AARCH64, Arch.ARM, Arch.RISCV64])
 def test_any_bytes_are_covered_exactly_once(arch):
-    import random
-
     code = random.Random(1).randbytes(9001)
     assert b"".join(found.code for found in disassemble(arch, code.hex())) == code
 

@@ -6,8 +6,8 @@ from typing import cast, get_args
 from offperf.analysis.annotate.annotator import annotate
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation, PercentType
-from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.arch.disassembly import load_in_background
+from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
 from offperf.cli.parser import CommandParser, whole_number

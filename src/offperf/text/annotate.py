@@ -9,6 +9,7 @@ from offperf.analysis.annotate.result import Annotation, Cost, InlinedCall, Perc
 
 _NOTABLE_PERCENT = 0.5
 _HOT_PERCENT = 5.0
+_INLINED_CALLS_SHOWN = 4
 _RED, _GREEN, _PLAIN = "\x1b[31m", "\x1b[32m", "\x1b[m"
 
 
@@ -101,7 +102,9 @@ class _Listing:
         return rows
 
     def _inline_note(self, inlined: tuple[InlinedCall, ...]) -> str:
-        calls = (f"{bare_name(call.function)} at {self._place(call.call_file, call.call_line)}" for call in inlined)
+        calls = [f"{bare_name(call.function)} at {self._place(call.call_file, call.call_line)}" for call in inlined]
+        if len(calls) > _INLINED_CALLS_SHOWN + 1:
+            calls[_INLINED_CALLS_SHOWN - 1 : -1] = [f"({len(calls) - _INLINED_CALLS_SHOWN} more)"]
         return self._note(
             "inlined: " + " < ".join(calls) if inlined else f"back in {bare_name(self._annotation.symbol)}"
         )

@@ -70,9 +70,11 @@ def _annotations(
                 batch.append((task, FunctionCode(profile, function, time_ns, intel=options.intel)))
             except SymbolFileError as error:
                 failures.append(error)
-        origins = _origins(profile, [code for _, code in batch]) if options.lines else {}
+        origins = _origins(profile, [code for _, code in batch], options) if options.lines else {}
         for task, code in batch:
-            describer = Describer(code, slots_of(code.image.runtime_elf) if code.image.runtime_elf else None)
+            describer = Describer(
+                code, slots_of(code.image.runtime_elf) if code.image.runtime_elf else None, task.hits.location
+            )
             places = origins.get(code) or [Origin()] * len(code.instructions)
             yield _annotation(task, code, describer, places, sources if options.source else None)
     sources.report_missing()
@@ -135,7 +137,9 @@ def _shown_time_ns(profile: ResolvedProfile, filters: Filters) -> int:
     return first_ns or (0 if last_ns == U64_MASK else last_ns)
 
 
-def _origins(profile: ResolvedProfile, codes: list[FunctionCode]) -> dict[FunctionCode, list[Origin]]:
+def _origins(
+    profile: ResolvedProfile, codes: list[FunctionCode], options: AnnotateOptions
+) -> dict[FunctionCode, list[Origin]]:
     origins: dict[FunctionCode, list[Origin]] = {}
     for binary in dict.fromkeys(code.function.binary for code in codes):
         own = [code for code in codes if code.function.binary == binary]
@@ -149,6 +153,7 @@ def _origins(profile: ResolvedProfile, codes: list[FunctionCode]) -> dict[Functi
                 "no source is shown, because no line information was found for its code",
                 path=profile.symbols.binary_path(binary),
                 remedy="Supply its debug file, or build it with -g.",
+                warn=bool(options.symbol or options.filters.dsos),
             )
     return origins
 

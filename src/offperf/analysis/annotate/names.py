@@ -35,6 +35,8 @@ def matching_names(typed: str, names: Iterable[str]) -> set[str]:
     if exact := known & spellings or {name for name in known if name.startswith("_") and demangle(name) == typed}:
         return exact
     word, wanted = longest_word(typed), _squeezed(typed)
+    if not wanted:
+        return set()
     forms = {name: set(map(_squeezed, _forms(name))) for name in known if word in name}
     if in_full := {name for name in forms if wanted in forms[name]}:
         return in_full

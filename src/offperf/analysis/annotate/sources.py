@@ -19,7 +19,6 @@ class Sources:
         self._options = options
         self._files: dict[str, list[bytes] | None] = {}
         self._found_at: dict[str, str] = {}
-        self._missing: dict[str, list[str]] = {}
 
     def text(self, image: Image, path: str, line: int) -> str | None:
         """None when the file or the line is not there."""
@@ -39,12 +38,11 @@ class Sources:
         return self._files.get(path, []) is None
 
     def report_missing(self) -> None:
-        for binary, paths in self._missing.items():
+        if paths := [path for path in self._files if self.is_missing(path)]:
             others = len(paths) - _NAMED_IN_A_WARNING
             self._profile.diagnostics.add(
                 "source-missing",
                 f"source not found: {', '.join(paths[:_NAMED_IN_A_WARNING])}" + (f" and {others} more" * (others > 0)),
-                path=binary,
                 remedy="Put sources at their paths under --symfs, or map them with --prefix and --prefix-strip.",
             )
 
@@ -53,9 +51,10 @@ class Sources:
         build_id = elf.build_id if elf else b""
         found = image.locator.source(image.binary, path, build_id=build_id, local_paths=self._under_prefix(path))
         # Binaries are often copied back to the machine that built them, which still has their sources in place.
-        found = found or image.locator.source(image.binary, path, build_id=build_id, local_paths=[path])
+        if found is None and (found := image.locator.source(image.binary, path, build_id=build_id, local_paths=[path])):
+            message = "sources that are not under --symfs are read from this machine, and may be of another version"
+            self._profile.diagnostics.add("source-from-host", message)
         if found is None:
-            self._missing.setdefault(image.binary.path, []).append(path)
             return None
         self._found_at[path] = found.place.shown
         return bytes(as_utf8(found.data[:MAX_SOURCE_BYTES])).splitlines()

@@ -10,7 +10,7 @@ from offperf.analysis.annotate.code import FunctionCode
 from offperf.arch.gnu_syntax import gnu_spelling
 from offperf.arch.instruction import Instruction
 from offperf.arch.registers import Arch
-from offperf.model.columns import U64_MASK
+from offperf.model.columns import I32, I64, U64_MASK
 from offperf.model.tables import BinaryKind, CpuMode
 from offperf.objfile.code_references import GotSlots, Referent, Relocation, module_relocations, referent
 from offperf.objfile.demangle import demangle
@@ -32,10 +32,11 @@ class _Label(NamedTuple):
 
 
 class Describer:
-    def __init__(self, code: FunctionCode, slots: GotSlots | None) -> None:
+    def __init__(self, code: FunctionCode, slots: GotSlots | None, sampled_locations: I32) -> None:
         self._code = code
         self._image = code.image
         self._slots = slots
+        self._sampled_locations = sampled_locations
         self._labels: dict[tuple[int, int], _Label] = {}
         self._described: dict[tuple[object, int], Described] = {}
 
@@ -71,9 +72,27 @@ class Describer:
         function = self._code.function
         if function.start <= address < function.end:
             return _Label(address, address, self._with_offset(function.name, address - function.start))
+        if self._image.binary.kind is BinaryKind.JIT:
+            return self._label_from_jit_code(address)
         if self._lies_outside_the_module(address):
             return _Label(None, self._runtime_addr(address), self._name_at(address, position))
         return _Label(address, address, self._name_at(address, position))
+
+    def _label_from_jit_code(self, address: int) -> _Label:
+        """A jitdump does not keep its functions' distances, so the target is found as one of the samples saw it."""
+        if self._first_sample is None:
+            return _Label(None, None, "??")
+        profile = self._code.profile
+        own = profile.samples.location[self._first_sample]
+        distance = profile.locations.runtime_addr[own].item() - profile.symbols.elf_vaddr_of(own).item()
+        runtime_addr = (address + distance) & U64_MASK
+        location = profile.locate(self._first_sample, np.array([runtime_addr], np.uint64))
+        return _Label(None, runtime_addr, self._name_of_location(location))
+
+    @cached_property
+    def _first_sample(self) -> I64 | None:
+        samples = np.flatnonzero(np.isin(self._code.profile.samples.location, self._sampled_locations[:1]))
+        return samples[:1] if len(samples) else None
 
     def _lies_outside_the_module(self, address: int) -> bool:
         is_module = self._image.binary.kind in (BinaryKind.MODULE, BinaryKind.KSYMBOL)
@@ -101,6 +120,10 @@ class Describer:
             np.array([self._runtime_addr(address)], np.uint64),
             np.array([CpuMode.KERNEL], np.uint8),
         )
+        return self._name_of_location(location)
+
+    def _name_of_location(self, location: I32) -> str | None:
+        profile = self._code.profile
         if (number := profile.symbols.function_of(location).item()) < 0:
             return None
         function = profile.symbols.functions[number]
