@@ -36,14 +36,14 @@ class View:
         self.raw = [screen.lines.render_line(y).text for y in range(screen.lines.size.height)]
         self.lines = [plain(text) for text in self.raw if text.strip()]
         self.selected = plain(screen.lines.render_line(screen.lines.cursor - screen.lines.scroll_offset.y).text)
-        self.title, self.header, self.status = (plain(bar.render_line(0).text) for bar in screen.query(Bar))
+        self.title, self.header, self.status, self.keys = (plain(bar.render_line(0).text) for bar in screen.query(Bar))
 
 
 def plain(text):
     return " ".join(re.sub("[━╸]", "", text).split())
 
 
-def drive(app, *steps, size=(130, 30)):
+def drive(app, *steps, size=(130, 24)):
     """A step is keys separated by spaces, or a click. Returns the screen at the start and after each."""
 
     async def run():
@@ -180,6 +180,7 @@ def test_tab_switches_events(tmp_path):
     assert "cycles (1 of 2)" in first.title and first.selected.endswith("spin")
     assert "faults (2 of 2)" in second.title and second.selected.endswith("touch")
     assert back.lines == first.lines
+    assert first.keys.endswith("tab event")
 
 
 def test_a_hierarchy_opens_level_by_level(small):
@@ -200,7 +201,7 @@ def test_the_limit_and_the_keys_can_be_changed_and_a_bad_key_is_explained(small)
 def test_help_and_the_doctor_open_and_q_goes_back_and_then_quits(small):
     _, keys, doctor, back, gone = drive(browser(small), "?", "q D", "q", "q")
 
-    assert "a Annotate the function" in keys.lines
+    assert "/ Show only the symbols that hold some text" in keys.lines
     assert "100.00% in named functions" in doctor.lines[0]
     assert back.is_open and not gone.is_open
 
@@ -265,7 +266,7 @@ def test_an_inlined_function_is_annotated_within_its_host():
     _, view = drive(browser(recording("ledger-dwarf")), "/ r o t enter a")
 
     assert "hash_entries" in view.title
-    assert "rotate at ledger.c:" in view.status
+    assert "rotate at demo.h:" in view.status
 
 
 def test_a_jump_is_drawn_and_followed_and_backspace_returns():

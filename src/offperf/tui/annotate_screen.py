@@ -53,8 +53,8 @@ The listing
         Binding("H", "hot(0)", "hottest"),
         Binding("tab", "hot(1)", "next hot"),
         Binding("s", "toggle_layout('source')", "source"),
-        Binding("slash", "search", "search"),
-        Binding("right_square_bracket", "turn(1)", "next"),
+        Binding("slash", "search", "search", key_display="/"),
+        Binding("right_square_bracket", "turn(1)", "next function", key_display="]"),
         *(
             Binding(key, action, show=False)
             for key, action in {

@@ -33,7 +33,7 @@ class Browser(App[None]):
     TITLE = "offperf"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
-    CSS = "#title { background: $panel; } Footer { padding-left: 1; } Footer.-compact FooterKey { margin-right: 2; }"
+    CSS = "#title, #keys { background: $panel; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "quit", show=False, priority=True),
         Binding("ctrl+z", "suspend_process", show=False),

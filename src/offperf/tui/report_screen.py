@@ -72,7 +72,7 @@ Elsewhere
         Binding("q", "leave", "quit"),
         Binding("enter,plus", "fold", "open", key_display="⏎"),
         Binding("a", "annotate", "annotate"),
-        Binding("slash", "search", "search"),
+        Binding("slash", "search", "search", key_display="/"),
         Binding("t", "zoom_thread", "thread"),
         Binding("d", "zoom_binary", "binary"),
         Binding("I", "inline", "inlines"),

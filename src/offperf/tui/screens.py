@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Footer, Input, Label, OptionList
+from textual.widgets import Input, Label, OptionList
 
 from offperf.model.errors import OffperfError
 from offperf.tui.cells import BOLD, DIM, MARKED, PLAIN, WARNING, piece, printable
@@ -37,12 +37,22 @@ class ListScreen(Screen[None], inherit_bindings=False):
     def __init__(self) -> None:
         super().__init__()
         self.title_bar, self.header_bar, self.status_bar = Bar("title"), Bar("header"), Bar("status")
+        self._keys_bar = Bar("keys")
         self.lines = LineList(self.line_at)
         self._message: tuple[str, int] | None = None
         self._analysing = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
-        yield from (self.title_bar, self.header_bar, self.lines, self.status_bar, Footer(compact=True))
+        yield from (self.title_bar, self.header_bar, self.lines, self.status_bar, self._keys_bar)
+
+    def on_resize(self) -> None:
+        """Names as many of the main keys as fit."""
+        hints: list[Segment] = []
+        for binding in self.BINDINGS:
+            if isinstance(binding, Binding) and binding.show and self.check_action(binding.action.partition("(")[0], ()):
+                hint = [piece(f" {binding.key_display or binding.key}", MARKED), piece(f" {binding.description} ")]
+                hints += hint if Segment.get_line_length(hints + hint) <= self.app.size.width else []
+        self._keys_bar.show(hints)
 
     def line_at(self, index: int) -> Line:
         raise NotImplementedError
