@@ -59,7 +59,7 @@ def test_each_binary_has_its_share_cause_build_id_paths_and_remedy(four_librarie
     assert [(it["kind"], it["percent"], it["build_id"], it["tried"][0]["outcome"]) for it in problems] == [
         ("binary-missing", 40, "01" * 20, "absent"),
         ("wrong-build", 30, "02" * 20, "wrong build"),
-        ("stripped", 20, "03" * 20, "not useful" if problems[2]["tried"][0]["outcome"] != "used" else "used"),
+        ("stripped", 20, "03" * 20, "used"),
     ]
     assert problems[0]["tried"][0]["path"] == f"{tmp_path}/lib/absent.so"
     assert all(it["remedy"] and it["commands"] for it in problems)
@@ -93,7 +93,10 @@ def test_strict_fails_only_for_problems_over_the_limit(four_libraries):
 def test_python_gets_the_same_findings(four_libraries, tmp_path):
     result = offperf.open(four_libraries[0], symfs=tmp_path).doctor(percent_limit=25)
 
-    assert [(found.subject, found.percent) for found in result.problems] == [("/lib/absent.so", 40), ("/lib/wrong.so", 30)]
+    assert [(found.subject, found.percent) for found in result.problems] == [
+        ("/lib/absent.so", 40),
+        ("/lib/wrong.so", 30),
+    ]
 
 
 def test_an_address_in_no_mapping_is_told_apart_from_one_without_a_symbol(tmp_path):
@@ -146,7 +149,7 @@ def test_a_kallsyms_that_is_absent_zeroed_or_of_another_kernel_is_one_problem(tm
     rec.kernel(KERNEL, 0x10000, build_id=ID_A)
     rec.module(KERNEL + (1 << 29), 0x1000, "/lib/modules/a.ko")
     rec.sample(KERNEL + 0x4000)
-    rec.sample(KERNEL + (1 << 29))
+    rec.sample(KERNEL + (0x5000 if kind == "kallsyms-other-kernel" else 1 << 29))
     (tmp_path / "list").write_text(text or "")
 
     (found,) = checkup(rec.write(tmp_path), *(("--kallsyms", tmp_path / "list") if text else ()))["findings"]

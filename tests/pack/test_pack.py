@@ -12,10 +12,9 @@ import pytest
 
 import offperf
 from offperf.analysis.needed_files import needed_files
-from offperf.model.diagnostics import Diagnostics
+from offperf.model.diagnostics import Cause, Diagnostics
 from offperf.model.progress import no_progress
 from offperf.objfile.elf import ElfFile
-from offperf.perfdata.attr import SampleField
 from offperf.perfdata.features import Feature
 from offperf.perfdata.inputs import open_recording_files
 from offperf.resolve.load import resolve_files
@@ -62,7 +61,7 @@ def rewritten(directory, change):
 
 def on_this_machine(rec):
     here = os.uname()
-    told = {Feature.HOSTNAME: here.nodename, Feature.OSRELEASE: here.release, Feature.ARCH: here.machine}
+    told = {Feature.HOSTNAME: here.nodename, Feature.OS_RELEASE: here.release, Feature.ARCH: here.machine}
     rec.features |= {feature: rec.string(text) for feature, text in told.items()}
     return rec
 
@@ -90,8 +89,10 @@ def test_a_real_recording_gives_identical_output_after_the_originals_are_deleted
     run_tool(box, "objcopy --strip-all --add-gnu-debuglink=second.debug libsecond.so")
     (box / "main.c").write_text(MAIN)
     run_tool(box, "gcc -O2 -g -fno-omit-frame-pointer main.c -o main -L. -lfirst -lsecond -Wl,-rpath,$ORIGIN")
-    record = [require("perf"), "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "--call-graph", call_graph, "./main"]
-    if (done := subprocess.run(record, cwd=box, capture_output=True, text=True)).returncode:
+    record = [require("perf"), "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "--call-graph", call_graph]
+    if (
+        done := subprocess.run([*record, "-o", "perf.data", "./main"], cwd=box, capture_output=True, text=True)
+    ).returncode:
         unavailable(f"perf cannot record here: {done.stderr}")
 
     def outputs(path):
@@ -109,7 +110,9 @@ def test_a_real_recording_gives_identical_output_after_the_originals_are_deleted
 def test_every_kind_of_recording_reads_the_same_from_its_pack(tmp_path, name):
     pack = packed(recording(name), tmp_path, *SYMBOL_FLAGS)
 
-    assert run_offperf("script", "-i", pack).stdout == run_offperf("script", "-i", recording(name), *SYMBOL_FLAGS).stdout
+    assert (
+        run_offperf("script", "-i", pack).stdout == run_offperf("script", "-i", recording(name), *SYMBOL_FLAGS).stdout
+    )
 
 
 def test_a_kcore_dir_is_packed_once_and_used(tmp_path):
@@ -118,7 +121,10 @@ def test_a_kcore_dir_is_packed_once_and_used(tmp_path):
     shutil.copy(recording("textpoke"), directory / "data")
     shutil.copy(KALLSYMS_BOOT2, directory / "kcore_dir/kallsyms")
     command = ("script", "--show-text-poke-events", "--symfs", SYMFS, "-i")
-    before, pack = run_offperf(*command, directory).stdout, packed(directory, tmp_path, name="out.tar.gz")
+    before, pack = (
+        run_offperf(*command, directory).stdout,
+        packed(directory, tmp_path, "--symfs", SYMFS, name="out.tar.gz"),
+    )
     shutil.rmtree(directory)
 
     assert run_offperf(*command, pack).stdout == before
@@ -159,6 +165,17 @@ def test_two_builds_at_one_path_and_a_bound_jit_map_keep_their_names(tmp_path):
     flags = ("--symbols-dir", tmp_path / "builds", "--jit-map", f"4000={tmp_path}/perf-1.map")
 
     assert names(packed(rec.write(tmp_path), tmp_path, *flags)) == ["version1+0x0", "version2+0x0", "compiled+0x0"]
+
+
+def test_doubts_about_a_kallsyms_travel_with_the_pack(tmp_path):
+    rec, text = RecordingBuilder(), 0xFFFFFFFF81000000
+    rec.kernel(text, 0x10000)
+    rec.sample(text + 8)
+    (tmp_path / "list").write_text(f"{text:x} T _text\n{text + 0x13000:x} T _etext\n")
+
+    pack = packed(rec.write(tmp_path), tmp_path, "--kallsyms", tmp_path / "list")
+
+    assert "another kernel" in run_offperf("report", "-i", pack).stderr
 
 
 def test_a_pack_ignores_this_machines_files_but_takes_more_through_options(tmp_path):
@@ -276,7 +293,7 @@ def test_paths_in_a_recording_cannot_lead_a_member_out_of_the_pack(tmp_path):
 
 @on_linux
 def test_on_the_recording_machine_the_vdso_and_a_deleted_program_come_from_the_running_system(tmp_path):
-    (tmp_path / "wait.c").write_text("#include <stdio.h>\nint main(void) { puts(\"\"); fflush(0); return getchar(); }")
+    (tmp_path / "wait.c").write_text('#include <stdio.h>\nint main(void) { puts(""); fflush(0); return getchar(); }')
     run_tool(tmp_path, "gcc wait.c -o wait")
     program, rec = tmp_path / "wait", on_this_machine(RecordingBuilder())
     offset = addresses_in(program, "main")[0] - ElfFile.open(program).loads[0].vaddr
@@ -297,7 +314,10 @@ def test_on_the_recording_machine_the_vdso_and_a_deleted_program_come_from_the_r
 
 
 @on_linux
-@pytest.mark.parametrize(("mapped_at", "expected"), [(BASE, ["contained+0x4", "compiled+0x0"]), (BASE * 2, None)])
+@pytest.mark.parametrize(
+    ("mapped_at", "expected"),
+    [(BASE, ["contained+0x4", "compiled+0x0"]), (BASE * 2, ["on_the_host+0x4", Cause.JIT_MAP_MISSING])],
+)
 def test_a_containers_files_come_from_its_root_unless_the_pid_was_reused(tmp_path, mapped_at, expected):
     path, proc = str(one_function("on_the_host").write(tmp_path / "app")), tmp_path / "proc"
     for pid in ("self", "4000"):
@@ -307,7 +327,7 @@ def test_a_containers_files_come_from_its_root_unless_the_pid_was_reused(tmp_pat
     (proc / "4000/root/tmp/perf-1.map").write_text("10000 10 compiled\n")
     (proc / "4000/status").write_text("Name:\tapp\nNSpid:\t4000\t1\n")
     (proc / "4000/maps").write_text(f"{mapped_at:x}-{mapped_at + 0x2000:x} r-xp 00000000 08:01 5      {path}\n")
-    rec = RecordingBuilder(pid=4000, fields=SampleField.CPU)
+    rec = RecordingBuilder(pid=4000)
     rec.mmap(BASE, 0x2000, path)
     rec.mmap(0x10000, 0x1000, "//anon")
     rec.sample(BASE + 0x1004)
@@ -317,6 +337,5 @@ def test_a_containers_files_come_from_its_root_unless_the_pid_was_reused(tmp_pat
 
     profile = resolve_files(files, Diagnostics(), SymbolOptions(), no_progress, supplier=running)
 
-    assert bool(running) == bool(expected)
-    assert names_in(profile) == expected or (not expected and names_in(profile)[0] == "on_the_host+0x4")
-    assert len(needed_files(profile, None)) == (2 if expected else 1)
+    assert names_in(profile) == expected
+    assert (f"{proc}/4000/root{path}" in [used.place.shown for used in needed_files(profile, None)]) == bool(running)

@@ -270,7 +270,7 @@ def test_an_inlined_function_is_annotated_within_its_host():
 
 
 def test_a_jump_is_drawn_and_followed_and_backspace_returns():
-    _, jump, target, back = drive(annotations("hash_entries"), "/ j n e enter", "enter", "backspace")
+    _, jump, target, back = drive(annotations("hash_entries"), "/ j n e enter", "enter", "backspace", size=(100, 70))
 
     assert "╰──↑ jne" in jump.selected
     assert any("╭─▶" in line and f" {jump.selected.split()[-1]} " in line for line in jump.lines)

@@ -1,13 +1,17 @@
 """Writes a pack. Its members lie as in a --symfs, so that perf can use an unpacked one too."""
 
-import importlib
+import bz2
+import gzip
 import io
+import lzma
 import posixpath
 import tarfile
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import IO, NamedTuple, cast
+
+import zstandard
 
 from offperf.model.archive import BufferReader, member_path
 from offperf.model.progress import Progress
@@ -20,13 +24,6 @@ from offperf.resolve.search import Role, UsedFile
 
 _KCORE_FILES = ("kallsyms", "modules", "kcore")
 _LONGEST_MEMBER_NAME = 1000
-_COMPRESSIONS = {".gz": "gzip", ".tgz": "gzip", ".xz": "lzma", ".bz2": "bz2", ".zst": "zstandard"}
-# The highest levels take minutes for a large recording, and save little.
-_SETTINGS: dict[str, dict[str, int]] = {
-    "gzip": {"compresslevel": 6},
-    "lzma": {"preset": 3},
-    "zstandard": {"closefd": False},
-}
 
 
 class PackContents(NamedTuple):
@@ -35,7 +32,7 @@ class PackContents(NamedTuple):
 
 
 def pack_contents(files: RecordingFiles, profile: ResolvedProfile, needed: list[UsedFile]) -> PackContents:
-    locator = profile.symbols.locator
+    locator, kernel = profile.symbols.locator, profile.symbols.kernel
     is_directory = bool(files.thread_files or files.kcore_dir)
     members = {f"{RECORDING}/data" if is_directory else RECORDING: files.main.data}
     members |= {f"{RECORDING}/data.{number}": part.data for number, part in enumerate(files.thread_files)}
@@ -57,14 +54,11 @@ def pack_contents(files: RecordingFiles, profile: ResolvedProfile, needed: list[
                 asked_as=used.asked_as if used.role in (Role.SOURCE, Role.DWARF_PART) else "",
                 found_at=place.tree.original(place.path),
                 named=place in (locator.places.kallsyms, locator.places.vmlinux),
-                verified=used.role is Role.KALLSYMS and not _is_doubted(profile, place.shown),
+                verified=used.role is Role.KALLSYMS
+                and bool(kernel and kernel.kernel_list and kernel.kernel_list.known_build),
             )
         )
     return PackContents(entries, members)
-
-
-def _is_doubted(profile: ResolvedProfile, kallsyms: str) -> bool:
-    return any((found.kind, found.path) == ("kallsyms-unverified", kallsyms) for found in profile.diagnostics)
 
 
 def write_pack(contents: PackContents, output: IO[bytes], name: str, progress: Progress) -> None:
@@ -81,10 +75,17 @@ def write_pack(contents: PackContents, output: IO[bytes], name: str, progress: P
 
 
 def _compressing(output: IO[bytes], name: str) -> AbstractContextManager[IO[bytes]]:
-    module = _COMPRESSIONS.get(posixpath.splitext(name)[1].lower())
-    if module is None:
-        return nullcontext(output)
-    return cast(IO[bytes], importlib.import_module(module).open(output, "wb", **_SETTINGS.get(module, {})))
+    """The highest levels would take minutes for a large recording, and save little."""
+    match posixpath.splitext(name)[1].lower():
+        case ".gz" | ".tgz":
+            return cast(IO[bytes], gzip.GzipFile("", "wb", 6, output))
+        case ".xz":
+            return cast(IO[bytes], lzma.LZMAFile(output, "wb", preset=3))
+        case ".bz2":
+            return cast(IO[bytes], bz2.BZ2File(output, "wb"))
+        case ".zst":
+            return zstandard.ZstdCompressor().stream_writer(output, closefd=False)
+    return nullcontext(output)
 
 
 class _MemberNames:

@@ -39,6 +39,8 @@ class KernelList(NamedTuple):
     place: Place
     slide: int
     """Add it to a listed address of the kernel itself to get the recorded one."""
+    known_build: bool
+    """Where it came from shows that it is the recorded kernel's."""
 
 
 def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | Cause:
@@ -64,7 +66,9 @@ def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | C
             failure = Cause.KERNEL_ADDRESSES_HIDDEN
             continue
         anchor = kallsyms.address_of(kernel.binary.anchor)
-        found = KernelList(kallsyms, place, kernel.anchor_addr - anchor if anchor and kernel.anchor_addr else 0)
+        found = KernelList(
+            kallsyms, place, kernel.anchor_addr - anchor if anchor and kernel.anchor_addr else 0, known_build
+        )
         if not known_build and (difference := _proof_of_another_kernel(kernel, found, locator.machine.arch)):
             search.note(place.shown, Outcome.WRONG_BUILD, difference)
             problem = f"not used, because it is from another kernel: {difference}"

@@ -67,7 +67,7 @@ class Listing:
             number = [piece(f"{entry.line} ", cells.FAINT)] if entry.line else []
             return [piece(margin), arrow, piece("  ")], [
                 *number,
-                piece(entry.text.expandtabs(4), entry.style),
+                piece(entry.text.strip().expandtabs(4), entry.style),
                 piece(entry.inlined, cells.INLINED),
             ]
         percents = self.annotation.percent(entry.cost, self._layout.percent_type)

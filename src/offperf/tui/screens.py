@@ -49,7 +49,11 @@ class ListScreen(Screen[None], inherit_bindings=False):
         """Names as many of the main keys as fit."""
         hints: list[Segment] = []
         for binding in self.BINDINGS:
-            if isinstance(binding, Binding) and binding.show and self.check_action(binding.action.partition("(")[0], ()):
+            if (
+                isinstance(binding, Binding)
+                and binding.show
+                and self.check_action(binding.action.partition("(")[0], ())
+            ):
                 hint = [piece(f" {binding.key_display or binding.key}", MARKED), piece(f" {binding.description} ")]
                 hints += hint if Segment.get_line_length(hints + hint) <= self.app.size.width else []
         self._keys_bar.show(hints)
@@ -74,7 +78,7 @@ class ListScreen(Screen[None], inherit_bindings=False):
         self.on_line_list_moved()
 
     def on_line_list_moved(self) -> None:
-        if self._message and self._message[1] != self.lines.cursor:
+        if self._message and self._message[1] != self.lines.cursor and not self._analysing.locked():
             self._message = None
         self.header_bar.show(*self.header(), self.lines.shift)
         self.status_bar.show([piece(f" {self._message[0]}", WARNING)] if self._message else self.status())

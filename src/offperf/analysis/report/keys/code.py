@@ -7,7 +7,7 @@ import numpy as np
 from offperf.analysis.report.keys.key import Cells, SortKey, dense_ranks, each_distinct, ranks_by, ranks_of
 from offperf.analysis.report.options import GraphKey
 from offperf.analysis.report.places import Places
-from offperf.model.columns import I32, I64, U64, U64_MASK, Integers, group_rows
+from offperf.model.columns import I32, I64, U64, U64_MASK, Integers
 from offperf.model.tables import BinaryKind, CpuMode
 
 UNKNOWN_DSO = "[unknown]"
