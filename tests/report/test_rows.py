@@ -168,6 +168,11 @@ def test_every_sample_of_a_real_recording_is_in_one_row():
     assert all(row.period <= row.children_period <= report.total_period["cpu-clock"] for row in report)
 
 
+def test_a_pipe_recording_has_children_only_on_request():
+    assert "Children" not in report_on("pipe").stdout
+    assert "Children" in report_on("pipe", "--children").stdout
+
+
 def test_a_row_names_its_attributes_when_asked_for_another(tree):
     row = tree.open().report(["comm"])[0]
 

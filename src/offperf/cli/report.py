@@ -4,7 +4,7 @@ import argparse
 
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.events import settle_mode
-from offperf.analysis.report.options import GraphStyle, Mode, ReportOptions
+from offperf.analysis.report.options import GraphOrder, GraphStyle, Mode, ReportOptions
 from offperf.cli import report_options
 from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
@@ -87,9 +87,13 @@ def run(args: argparse.Namespace, console: Console) -> int:
         remedy = "Record with -g or --call-graph, or leave out -g here."
         raise UsageError("the samples have no call stacks", path=profile.recording.path, remedy=remedy)
 
-    report = build_report(
-        profile, options._replace(repeat_rows=False) if browses else _with_ipc_column(profile, options)
-    )
+    if browses:
+        options = options._replace(repeat_rows=False)
+    else:
+        options = _with_ipc_column(
+            profile, _with_pipe_defaults(args, options) if profile.recording.is_pipe else options
+        )
+    report = build_report(profile, options)
     if browses and any(table.size for table in report.tables):
         from offperf.tui.app import report_browser
 
@@ -129,6 +133,19 @@ def _listing(profile: ResolvedProfile, args: argparse.Namespace) -> str:
     from offperf.text.tasks import tasks_text
 
     return tasks_text(task_tree(profile.recording, with_mappings=args.mmaps))
+
+
+def _with_pipe_defaults(args: argparse.Namespace, options: ReportOptions) -> ReportOptions:
+    """perf settles its defaults before a pipe has said what the samples hold (report__setup_sample_type)."""
+    mode = options.mode or Mode.SAMPLES
+    asks_for_columns = options.sort is not None or options.fields is not None
+    order = GraphOrder.CALLER if options.outermost_first else GraphOrder.CALLEE
+    return options._replace(
+        mode=mode,
+        sort=options.sort if asks_for_columns or options.raw_trace or mode is not Mode.SAMPLES else "comm,dso,sym",
+        children=bool(args.children),
+        graph=options.graph._replace(order=order),
+    )
 
 
 def _with_ipc_column(profile: ResolvedProfile, options: ReportOptions) -> ReportOptions:

@@ -32,7 +32,7 @@ def add_row_options(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("-s", "--sort", metavar="KEYS", help="what tells rows apart: the keys below, or a tracepoint's fields")
     add("-H", "--hierarchy", action=_NEGATABLE, default=False, help="nest the rows, one level for each key")
-    add("--children", action=_NEGATABLE, default=True, help="credit callers with what they call (default)")
+    add("--children", action=_NEGATABLE, help="credit callers with what they call (default, except in pipe mode)")
     add("--group", action=_NEGATABLE, help="show events side by side")
     add("--group-sort-idx", metavar="N", type=whole_number, default=0, help="sort by this event of the group, from 0")
     add("--skip-empty", action=_NEGATABLE, default=True, help="leave out events without samples (default)")
@@ -128,7 +128,7 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
         hide_unresolved=args.hide_unresolved,
         relative=args.percentage == "relative",
         mode=Mode.MEMORY if args.mem_mode else {True: Mode.BRANCHES, False: Mode.SAMPLES}.get(args.branch_stack),
-        children=args.children,
+        children=args.children is not False,
         graph=graph._replace(order=GraphOrder.CALLER) if args.inverted else graph,
         max_stack=args.max_stack,
         inline=args.inline,

@@ -32,8 +32,8 @@ def report_text(report: Report, style: TableStyle) -> Iterator[str]:
     for table in report.tables:
         if not style.quiet:
             yield _totals(report, table)
-        nested = report.options.hierarchy and table.keys.keys() - hidden
-        yield from (_hierarchy if nested else _rows)(report, table, style, hidden)
+        nested = report.options.hierarchy and table.keys
+        yield from _hierarchy(report, table, style) if nested else _rows(report, table, style, hidden)
         yield "\n\n"
     if report.branch_kinds:
         yield "\n#\n# Branch Statistics:\n#"
@@ -120,9 +120,9 @@ def _rows(report: Report, table: Table, style: TableStyle, hidden: set[str]) -> 
         yield f"{margin}{line}\n{graph}"
 
 
-def _hierarchy(report: Report, table: Table, style: TableStyle, hidden: set[str]) -> Iterator[str]:
+def _hierarchy(report: Report, table: Table, style: TableStyle) -> Iterator[str]:
     layout = report.layout
-    names = [[key for key in level if key in table.keys and key not in hidden] for level in layout.levels]
+    names = [[key for key in level if key in table.keys] for level in layout.levels]
     levels = split_into_levels(table, list(filter(None, names)), layout.sorted_by, report.options.group_sort_index)
     figures = [column for column in layout.sorted_by if isinstance(column, Figure)]
     numbers: list[list[TextColumn]] = []
@@ -132,7 +132,7 @@ def _hierarchy(report: Report, table: Table, style: TableStyle, hidden: set[str]
         numbers.append([figure_column(figure, level.table, rows, style, last=False) for figure in figures])
         keys.append([key_column(level.table.keys[key], rows, style, last=True) for key in level.keys])
     gap = style.separator or "  "
-    indent = 0 if style.separator else _INDENT * (len(layout.levels) - 1 - _foreign_levels(layout.levels, table))
+    indent = 0 if style.separator else _INDENT * (len(levels) - 1)
     if not style.quiet:
         yield _hierarchy_header(numbers[0], keys, style, indent)
 
@@ -150,10 +150,6 @@ def _hierarchy(report: Report, table: Table, style: TableStyle, hidden: set[str]
         elif not any(reaches[depth + 1][below] for below in levels[depth + 1].below[row]):
             lead = 0 if style.separator else indent + (depth + 1) * _INDENT
             yield f"{' ' * (lead + numbers_width)}no entry >= {style.percent_limit:.2f}%\n"
-
-
-def _foreign_levels(levels: list[list[str]], table: Table) -> int:
-    return sum(not any(key in table.keys for key in level) for level in levels)
 
 
 def _hierarchy_header(numbers: list[TextColumn], keys: list[list[TextColumn]], style: TableStyle, indent: int) -> str:

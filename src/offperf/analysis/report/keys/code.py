@@ -240,7 +240,7 @@ IPC_NULL = _place_key(
 
 
 def _load_order(frames: Places) -> I32:
-    """perf orders binaries by where it allocated them, which mostly follows the build-id table and then the mappings."""
+    """perf orders binaries by where it allocated them: mostly as in the build-id table, and then as mapped."""
     profile = frames.profile
     listed = {entry.path: rank for rank, entry in enumerate(profile.recording.features.build_ids)}
     first: dict[str, int] = {}
