@@ -120,6 +120,7 @@ Records::HeadLayout Records::head_layout(u64 type) {
 }
 
 Sample Records::parse_sample(u64 offset) const {
+    note_if_large(offset);
     Sample sample;
     if (!parse_head(offset, sample)) return sample;
     u8 head_size = heads_[sample.event].size;

@@ -90,8 +90,9 @@ public:
     // Returns whether more fields follow the head.
     bool parse_head(u64 offset, SampleHead& head) const;
     u64 sample_time(u64 offset) const {
-        u8 time_at = heads_[event_of_sample(offset)].time;
-        return time_at ? data_.peek<u64>(offset + time_at) : 0;
+        const HeadLayout& at = heads_[event_of_sample(offset)];
+        if (at.more_follows) note_if_large(offset);
+        return at.time ? data_.peek<u64>(offset + at.time) : 0;
     }
     RecordOrigin parse_trailer(u64 offset) const;
 
@@ -102,6 +103,10 @@ private:
         bool more_follows;
     };
 
+    // Stack dumps must not stay resident. Recordings without them are small, and faulting them in again would cost more.
+    void note_if_large(u64 offset) const {
+        if (layouts_[event_of_sample(offset)].sample_type & kSampleStackUser) pages_.note_read(data_.peek<u16>(offset + 6));
+    }
     static HeadLayout head_layout(u64 sample_type);
     u16 event_of_sample(u64 offset) const {
         if (id_word_in_sample_ < 0) return 0;

@@ -1,6 +1,8 @@
 """Single samples, with registers and stacks laid out by hand, in code assembled for each architecture."""
 
 import random
+import re
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,7 @@ from support.assembled import STACK, Program, function
 from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import run_offperf
 from support.naming import load, warnings_in
+from support.programs import unavailable
 from support.stacks import stacks_of
 
 SIGNED = 0x002A << 48
@@ -193,6 +196,20 @@ def test_a_sample_without_registers_or_stack_counts_and_keeps_its_address(tmp_pa
 
     assert stacks_of(load(data)) == [([None], StackEnd.NO_USER_STATE)]
     assert run_offperf("script", "-i", data, "-F", "ip").lines == ["1234"]
+
+
+def test_stack_dumps_do_not_stay_in_memory(tmp_path):
+    if not Path("/proc/self/smaps").exists():
+        unavailable("this system does not say which pages are resident")
+    rec = dump_builder("x86_64")
+    rec.sample(0x1234, regs=[0], stack=bytes(8192))
+    rec.records *= 8000
+    data = rec.write(tmp_path)
+    profile = load(data)
+
+    assert len(profile.stacks.of_sample) == 8000
+    mapping = Path("/proc/self/smaps").read_text().partition(str(data))[2]
+    assert int(re.search(r"Rss: +(\d+) kB", mapping)[1]) * 1024 < data.stat().st_size / 2
 
 
 def test_another_architecture_keeps_its_innermost_frame_and_says_so(tmp_path):
