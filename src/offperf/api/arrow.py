@@ -66,7 +66,8 @@ def _array(values: list[Any], *, is_address: bool) -> Any:
 class SampleBatches:
     """A row for each row of a table's weights."""
 
-    def __init__(self, table: StackTable) -> None:
+    def __init__(self, table: StackTable, constants: Mapping[str, str] = {}) -> None:
+        self._constants = {name: Names([value]) for name, value in constants.items()}
         self._table = table
         self._stacks = table.function_stacks()
         self._sampled = table.sampled_functions()
@@ -99,4 +100,5 @@ class SampleBatches:
             "symbol": self._symbols.at(sampled),
             "stack": pa.ListArray.from_arrays(stacks.starts.astype(np.int32), self._frames.at(stacks.items)),
         }
+        columns |= {name: value.at(np.zeros(weights.size, np.int32)) for name, value in self._constants.items()}
         return pa.record_batch(columns).replace_schema_metadata(SCHEMA_METADATA)

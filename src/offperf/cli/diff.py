@@ -230,6 +230,6 @@ def _open_sides(args: argparse.Namespace, console: Console) -> list[list[Resolve
 def _check_can_judge(comparison: Comparison) -> None:
     """A gate that has seen nothing must not pass."""
     for index, paths in enumerate(comparison.paths):
-        if not any(table.sides[index].total for table in comparison.tables):
+        if not any(table.sides[index].total and table.size for table in comparison.tables):
             cause = "--fail-above has no samples to judge" + (" of the baseline's events" if index else "")
             raise OffperfError(cause, path=paths[0], remedy="Check the filters, and record each side the same way.")

@@ -15,6 +15,7 @@ COMMANDS = {
     "annotate": "show the cost of each instruction and source line of a function",
     "diff": "compare recordings, and tell a change from noise",
     "view": "open a flame graph, timeline and hot code in a web browser",
+    "merge": "sum the recordings of many hosts into one report or export",
     "export": "write a flame graph, or the profile in another tool's format",
     "doctor": "explain missing names and cut stacks, and what to do about them",
     "pack": "put a recording and all the files that it needs into one archive",

@@ -27,14 +27,12 @@ class _GraphSetting(argparse.Action):
         args.graph_settings = [*args.graph_settings, getattr(args, self.dest)]
 
 
-def add_row_options(parser: argparse.ArgumentParser) -> None:
+def add_row_options(parser: argparse.ArgumentParser, *, one_recording: bool = True) -> None:
     group = parser.add_argument_group("rows")
     add = group.add_argument
     add("-s", "--sort", metavar="KEYS", help="what tells rows apart: the keys below, or a tracepoint's fields")
     add("-H", "--hierarchy", action=_NEGATABLE, default=False, help="nest the rows, one level for each key")
     add("--children", action=_NEGATABLE, help="credit callers with what they call (default, except in pipe mode)")
-    add("--group", action=_NEGATABLE, help="show events side by side")
-    add("--group-sort-idx", metavar="N", type=whole_number, default=0, help="sort by this event of the group, from 0")
     add("--skip-empty", action=_NEGATABLE, default=True, help="leave out events without samples (default)")
     add("-b", "--branch-stack", action=_NEGATABLE, help="count recorded branches (default if there are any)")
     add("--mem-mode", action="store_true", help="count memory accesses by their weight")
@@ -47,7 +45,6 @@ def add_row_options(parser: argparse.ArgumentParser) -> None:
     add("-x", "--exclude-other", action="store_true", help="only samples with such a parent")
     add("-U", "--hide-unresolved", action="store_true", help="leave out what has no symbol")
     add("--symbol-filter", metavar="TEXT", help="only symbols whose name holds this")
-    add("symbol_part", metavar="TEXT", nargs="?", help="the same as --symbol-filter")
     add("--socket-filter", metavar="N", type=whole_number, help="only this processor socket")
     add(
         "--percent-limit",
@@ -67,9 +64,15 @@ def add_row_options(parser: argparse.ArgumentParser) -> None:
         default="100ms",
         help="the step of the key time (default 100ms)",
     )
-    add("--merge-rows", action="store_true", help="sum the rows that perf would print more than once")
     add("--raw-trace", action="store_true", help="show tracepoints as field=value")
     parser.add_argument_group("sort keys", "\n".join(f"{key.name:<20}{key.help}" for key in SORT_KEYS.values()))
+    if not one_recording:
+        parser.set_defaults(children=True, group=False, group_sort_idx=0, symbol_part=None, merge_rows=True)
+        return
+    add("--group", action=_NEGATABLE, help="show events side by side")
+    add("--group-sort-idx", metavar="N", type=whole_number, default=0, help="sort by this event of the group, from 0")
+    add("symbol_part", metavar="TEXT", nargs="?", help="the same as --symbol-filter")
+    add("--merge-rows", action="store_true", help="sum the rows that perf would print more than once")
 
 
 def add_graph_options(parser: argparse.ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """One Parquet row per sample."""
 
+from collections.abc import Mapping
 from itertools import chain
 from typing import IO
 
@@ -7,10 +8,11 @@ from offperf.analysis.stack_table import StackTable
 from offperf.api.arrow import SCHEMA_METADATA, SampleBatches
 
 
-def write(table: StackTable, file: IO[bytes]) -> None:
+def write(table: StackTable, file: IO[bytes], constants: Mapping[str, str] = {}) -> None:
+    """`constants` are further columns, each with one value."""
     from pyarrow.parquet import ParquetWriter
 
-    batches = iter(SampleBatches(table))
+    batches = iter(SampleBatches(table, constants))
     first = next(batches)
     facts = {f"offperf.{name}": fact for name, fact in table.facts.items()}
     # Without Arrow's own schema in the file, every reader sees plain strings.

@@ -1,5 +1,6 @@
 """Many short lists of ids in two columns, as stacks are kept."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,14 @@ class Runs(NamedTuple):
         raw = Strings(np.ascontiguousarray(self.items).view(np.uint8), self.starts * self.items.itemsize)
         groups = group_rows(raw.ids())
         return self.take(groups.first_row), groups.of_row
+
+    @staticmethod
+    def pooled(parts: Sequence[tuple["Runs", I32]]) -> tuple["Runs", I32]:
+        """Each part is some runs and references to them. Gives each different run once, and all the references."""
+        lengths = np.concatenate([np.diff(runs.starts) for runs, _ in parts])
+        pool, ids = Runs(starts_of(lengths), np.concatenate([runs.items for runs, _ in parts])).distinct()
+        firsts = starts_of([runs.size for runs, _ in parts])[:-1]
+        return pool, ids[np.concatenate([used + first for (_, used), first in zip(parts, firsts, strict=True)])]
 
     def tree(self) -> Tree:
         """Merges runs for as long as they end alike: the last items become the roots."""

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from offperf.analysis.report.call_graph import CallGraphs, CallNode
 from offperf.analysis.report.options import GraphOptions, GraphStyle, GraphValue
 
 _MARGIN = " " * 12
 _GAP = " " * 10
-_FIRST_CONTEXT_MARKER = 2**64 - 4095
 
 
 class GraphWriter:
@@ -32,8 +29,7 @@ class GraphWriter:
         self._separator = separator or ";"
         self._paint = paint
         self._limit = options.print_limit or None
-        # An unwinder that runs off the stack leaves such an address, which perf omits from whole chains.
-        self._markers = set(np.flatnonzero(graphs.frames.runtime_addr >= _FIRST_CONTEXT_MARKER).tolist())
+        self._markers = graphs.end_markers  # perf omits them from whole chains.
 
     def text(self, root: CallNode, row_period: int) -> str:
         if not root.children:

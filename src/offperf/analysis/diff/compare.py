@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from offperf.analysis.diff.matching import match_rows, matching_event, narrowed, rows_present
+from offperf.analysis.diff.matching import matching_event, narrowed, rows_present
 from offperf.analysis.diff.naming import evenly_named
 from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions, for_each_recording
 from offperf.analysis.diff.ordering import row_order
@@ -14,6 +14,7 @@ from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, Runs, estimate_ch
 from offperf.analysis.filters import Filters
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.matching import match_rows
 from offperf.analysis.report.options import GraphOptions, GraphStyle, Mode, ReportOptions
 from offperf.analysis.report.table import Table
 from offperf.model.columns import I32, sum_by_id
@@ -132,7 +133,7 @@ def _excluded(event: Event) -> tuple[bool, bool]:
 
 
 def _joined(event: str, tables: list[list[Table]], options: DiffOptions, false_alarm_rate: float) -> DiffTable:
-    matched = match_rows([table for side in tables for table in side])
+    matched = match_rows([table for side in tables for table in side], by_label=False)
     row_maps = iter(matched.row_of)
     sides: list[Side] = []
     runs: list[Runs] = []

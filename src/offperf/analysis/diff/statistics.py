@@ -1,6 +1,7 @@
 """How far a row's period may move by chance. docs/diff.md derives the method."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -94,6 +95,12 @@ def _spread_margin(base: F64, new: F64, rates: F64) -> F64:
 
 def critical_values(rates: F64, freedom: int | None = None) -> F64:
     """What the size of Student's t, or else of a standard normal value, exceeds with each of these chances."""
+    return np.asarray(np.exp(np.interp(-np.log(rates), *_tail_table(freedom))))
+
+
+@cache
+def _tail_table(freedom: int | None) -> tuple[F64, F64]:
+    """The logarithms of the inverse chances and of the values, between which the curve is nearly straight."""
     if freedom is None:
         values = np.geomspace(0.01, 9, 1000)
         tails = np.array([math.erfc(value / math.sqrt(2)) for value in values.tolist()])
@@ -101,7 +108,7 @@ def critical_values(rates: F64, freedom: int | None = None) -> F64:
         values = np.geomspace(0.01, 1e13, 8000)
         tails = _student_tails(values, min(freedom, _MAX_DEGREES_OF_FREEDOM))
     exact = tails > _SMALLEST_TAIL
-    return np.asarray(np.exp(np.interp(-np.log(rates), -np.log(tails[exact]), np.log(values[exact]))))
+    return -np.log(tails[exact]), np.log(values[exact])
 
 
 def _student_tails(values: F64, freedom: int) -> F64:

@@ -12,6 +12,8 @@ from offperf.analysis.report.options import GraphOptions, GraphOrder, GraphStyle
 from offperf.analysis.report.places import Places
 from offperf.model.columns import I32, I64, U64, U64_MASK, Integers, group_rows
 
+_FIRST_CONTEXT_MARKER = 2**64 - 4095
+
 
 class ChainItems(NamedTuple):
     """Samples that a report cannot tell apart, each with its stack. native/calltree/chains.hpp has the details."""
@@ -44,9 +46,13 @@ class CallNode(NamedTuple):
 class CallGraphs:
     def __init__(self, items: ChainItems, frames: Places, row_context: I32, row_key: I32, total_period: int) -> None:
         self.frames = frames
-        self._items = items
-        self._row_context = row_context
-        self._row_key = row_key
+        self._outermost_first = frames.options.outermost_first
+        self._begin(items, row_context, row_key, total_period)
+
+    def _begin(self, items: ChainItems, row_context: I32, row_key: I32, total_period: int) -> None:
+        self.items = items
+        self.row_context = row_context
+        self.row_key = row_key
         self._total_period = total_period
         self._labels: dict[int, str] = {}
 
@@ -55,10 +61,21 @@ class CallGraphs:
         return frame_nodes(self.frames)
 
     @cached_property
+    def end_markers(self) -> set[int]:
+        """The frames that an unwinder leaves when it runs off the stack."""
+        return set(np.flatnonzero(self.frames.runtime_addr >= _FIRST_CONTEXT_MARKER).tolist())
+
+    def _function_of_frame(self) -> I32:
+        return self.frames.function
+
+    def _labels_of(self, frames: list[int]) -> list[str]:
+        return frame_labels(self.frames.take(np.array(frames)))
+
+    @cached_property
     def _trie(self) -> _native.StackTrie:
-        keys = [self._items.key_of_frame] if len(self._items.key_of_frame) else []
-        kinds = group_rows(self._node_of_frame, self.frames.function, *keys).of_row
-        return _native.StackTrie(self._items, kinds, self._node_of_frame)
+        keys = [self.items.key_of_frame] if len(self.items.key_of_frame) else []
+        kinds = group_rows(self._node_of_frame, self._function_of_frame(), *keys).of_row
+        return _native.StackTrie(self.items, kinds, self._node_of_frame)
 
     def trees(self, rows: Integers, options: GraphOptions, *, rooted: bool = False) -> list[CallNode]:
         """The root of each row's tree; `rows` come from `Table.origin`.
@@ -67,9 +84,9 @@ class CallGraphs:
         """
         relative = options.style is GraphStyle.FRACTAL
         grown = self._trie.grow(
-            self._row_context[rows],
-            self._row_key[rows],
-            self.frames.options.outermost_first if options.order is None else options.order is GraphOrder.CALLER,
+            self.row_context[rows],
+            self.row_key[rows],
+            self._outermost_first if options.order is None else options.order is GraphOrder.CALLER,
             0 if relative else self.min_period(options),
             options.threshold / 100 if relative else 0.0,
             rooted,
@@ -77,7 +94,7 @@ class CallGraphs:
         columns, starts, frames = grown[:5], grown[5], grown[6]
         frame_list, bounds = frames.tolist(), starts.tolist()
         if unnamed := list(set(frame_list).difference(self._labels)):
-            self._labels.update(zip(unnamed, frame_labels(self.frames.take(np.array(unnamed))), strict=True))
+            self._labels.update(zip(unnamed, self._labels_of(unnamed), strict=True))
         nodes: list[CallNode] = []
         roots: list[CallNode] = []
         for index, (parent, period, samples, own_period, own_samples) in enumerate(

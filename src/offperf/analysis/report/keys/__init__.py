@@ -3,6 +3,7 @@
 from offperf.analysis.report.keys import code, sample
 from offperf.analysis.report.keys.branch import BRANCH_KEYS
 from offperf.analysis.report.keys.memory import MEMORY_KEYS
+from offperf.analysis.report.keys.origin import ORIGIN_KEYS
 from offperf.analysis.report.keys.tracepoint import TRACE
 
 COMMON_KEYS = {
@@ -16,4 +17,4 @@ COMMON_KEYS = {
 }
 """Those that need no particular mode."""
 
-SORT_KEYS = COMMON_KEYS | {key.name: key for key in (*BRANCH_KEYS, *MEMORY_KEYS)}
+SORT_KEYS = COMMON_KEYS | {key.name: key for key in (*BRANCH_KEYS, *MEMORY_KEYS, *ORIGIN_KEYS)}

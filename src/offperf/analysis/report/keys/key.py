@@ -48,6 +48,10 @@ class SortKey(NamedTuple):
     per_sample: bool = False
     """Whether the cell is to be multiplied by the row's samples."""
 
+    @property
+    def describes_place(self) -> bool:
+        return self.of_places is not self._field_defaults["of_places"]
+
     def column(self, observations: Observations, places: Places, samples: Integers) -> KeyColumn:
         cells = self.cells(observations, places)
         ids = dense_ranks([*self.of_samples(observations), *self.of_places(places)], places.size)

@@ -1,0 +1,1 @@
+"""Many recordings, each resolved on its own and then summed by name. `merge.merge` is the way in."""

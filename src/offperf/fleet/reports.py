@@ -1,0 +1,91 @@
+"""Reports as plain data, and their sum."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.analysis.report.build import build_report
+from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.layout import DEFAULT_SORT
+from offperf.analysis.report.matching import match_rows
+from offperf.analysis.report.options import Mode, ReportOptions
+from offperf.analysis.report.table import EventTotals, Layout, Report, Table
+from offperf.fleet.graphs import MergedGraphs, NamedChains, named_chains, sum_chains
+from offperf.model.columns import sum_by_id
+from offperf.resolve.profile import ResolvedProfile
+
+
+class EventSum(NamedTuple):
+    table: Table
+    """Without its graphs."""
+    chains: NamedChains | None
+
+
+class ReportSum(NamedTuple):
+    events: list[EventSum]
+    layout: Layout
+    lost_samples: int
+
+
+class ReportWork(NamedTuple):
+    """Sums the reports of recordings, a table for each name of an event."""
+
+    options: ReportOptions
+
+    @classmethod
+    def asking(cls, options: ReportOptions) -> "ReportWork":
+        """Fills in what a single report would choose by looking at its recording."""
+        mode, sort = options.mode or Mode.SAMPLES, options.sort
+        if sort is None and (options.fields or "+").startswith("+"):
+            sort = DEFAULT_SORT[mode]
+        elif sort is not None and sort.startswith("+"):
+            sort = f"{DEFAULT_SORT[mode]},{sort[1:]}"
+        return cls(options._replace(mode=mode, sort=sort, group=False, repeat_rows=False))
+
+    def summarise(self, profile: ResolvedProfile, number: int) -> ReportSum:
+        report = build_report(profile, self.options)
+        events = [
+            EventSum(table._replace(graphs=None), named_chains(table, table.graphs) if table.graphs else None)
+            for table in report.tables
+        ]
+        return ReportSum(events, report.layout, report.lost_samples)
+
+    def combine(self, parts: Sequence[ReportSum]) -> ReportSum:
+        by_name: dict[str, list[EventSum]] = {}
+        for event in (event for part in parts for event in part.events):
+            by_name.setdefault(event.table.title, []).append(event)
+        # A recording without stacks has no column of Children.
+        layout = max((part.layout for part in parts), key=lambda layout: len(layout.shown))
+        return ReportSum(list(map(_summed, by_name.values())), layout, sum(part.lost_samples for part in parts))
+
+    def report(self, total: ReportSum) -> Report:
+        """`total` comes from `combine`."""
+        children = any(isinstance(column, Figure) and column.quantity == "children" for column in total.layout.shown)
+        children &= any("children" in table.sums for table, _ in total.events)
+        tables = []
+        for table, chains in total.events:
+            if children:
+                table = table._replace(sums={"children": table.sums["period"]} | table.sums)
+            if chains is not None:
+                table = table._replace(graphs=MergedGraphs(chains, table, outermost_first=self.options.outermost_first))
+            tables.append(table.take(table.order(total.layout.sorted_by)))
+        return Report(tables, total.layout, self.options, total.lost_samples)
+
+
+def _summed(events: list[EventSum]) -> EventSum:
+    tables = [event.table for event in events]
+    keys, row_of, size = match_rows(tables, by_label=True)
+    rows = np.concatenate(row_of)
+    sums = {
+        # Without stacks, nothing is known to be called, and Children is Self.
+        quantity: sum_by_id(rows, np.concatenate([t.sums.get(quantity, t.sums["period"])[0] for t in tables]), size)[
+            None
+        ]
+        for quantity in dict.fromkeys(quantity for table in tables for quantity in table.sums)
+    }
+    title, totals = tables[0].title, [table.events[0] for table in tables]
+    total = EventTotals(0, title, sum(one.samples for one in totals), sum(one.period for one in totals))
+    merged = Table(title, [total], keys, sums, np.arange(size))
+    chains = [(event.chains, own) for event, own in zip(events, row_of, strict=True) if event.chains is not None]
+    return EventSum(merged, sum_chains(chains, merged) if chains else None)
