@@ -25,9 +25,20 @@ def read_recording(path: str, progress: Progress = no_progress) -> Recording:
 
 
 def scan_recording(
-    files: RecordingFiles, diagnostics: Diagnostics, progress: Progress, *, by_time: bool = True
+    files: RecordingFiles,
+    diagnostics: Diagnostics,
+    progress: Progress,
+    *,
+    by_time: bool = True,
+    first_bytes: int | None = None,
 ) -> tuple[Recording, RawSamples]:
     container = read_container(files.main, files.path, diagnostics)
+    if first_bytes is not None:
+        start, end = container.records
+        container, files = (
+            container._replace(records=(start, min(start + first_bytes, end))),
+            files._replace(thread_files=()),
+        )
     data, ranges, compressed = files.main, [container.records], 0
     native, scan = _scan(data, [] if files.thread_files else ranges, container, by_time, progress)
     if files.thread_files or scan["met_compressed"]:

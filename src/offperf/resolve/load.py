@@ -5,6 +5,7 @@ from offperf.model.progress import Progress, no_progress
 from offperf.perfdata.inputs import RecordingFiles, open_recording_files
 from offperf.perfdata.reader import scan_recording
 from offperf.resolve.options import SymbolOptions
+from offperf.resolve.preload import preloading_symbols
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.supplier import Supplier
 from offperf.resolve.symbol_cache import SymbolCache
@@ -34,9 +35,11 @@ def resolve_files(
     cache: SymbolCache | None = None,
     supplier: Supplier | None = None,
 ) -> ResolvedProfile:
-    recording, samples = scan_recording(files, diagnostics, progress, by_time=by_time)
     if files.pack:
         from offperf.resolve.packed_files import PackedFiles
 
         supplier = PackedFiles(files.pack)
-    return ResolvedProfile(recording, samples, options, progress, cache, supplier)
+    cache = cache or SymbolCache()
+    with preloading_symbols(files, options, cache):
+        recording, samples = scan_recording(files, diagnostics, progress, by_time=by_time)
+        return ResolvedProfile(recording, samples, options, progress, cache, supplier)

@@ -1,5 +1,6 @@
 """Parsed files that several recordings can share."""
 
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -17,10 +18,12 @@ class SymbolCache:
 
     def __init__(self) -> None:
         self._values: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.RLock] = {}
 
     def get(self, key: Hashable, make: Callable[[], _T]) -> _T:
-        if key not in self._values:
-            self._values[key] = make()
+        with self._locks.setdefault(key, threading.RLock()):
+            if key not in self._values:
+                self._values[key] = make()
         value: _T = self._values[key]
         return value
 
