@@ -1,5 +1,8 @@
 """The code of the costliest functions, tied to single samples so that a view can weigh any selection of them."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +11,7 @@ from offperf.analysis.annotate.annotator import annotate_functions
 from offperf.analysis.annotate.costs import count_hits
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation
+from offperf.analysis.annotate.sources import Sources
 from offperf.model.columns import I32, I64, NO_ID
 from offperf.model.errors import OffperfError
 from offperf.resolve.profile import ResolvedProfile
@@ -15,6 +19,7 @@ from offperf.resolve.profile import ResolvedProfile
 MOST_FUNCTIONS = 40
 MOST_INSTRUCTIONS = 50_000
 """No further function is added once there are this many."""
+_LONGEST_GAP = 6
 
 
 class HotFunction(NamedTuple):
@@ -37,6 +42,7 @@ def hot_code(profile: ResolvedProfile, samples: I64, options: AnnotateOptions) -
     locations = profile.samples.location[samples]
     function_of_row = profile.symbols.function_of(locations)
     hits, options = count_hits(profile, options.filters), options._replace(group=True)
+    sources = Sources(profile, options)
     functions, count, instruction_of_row = [], 0, np.full(len(samples), NO_ID, np.int32)
     for function in _hottest(profile, samples, function_of_row):
         rows = np.flatnonzero(function_of_row == function)
@@ -45,6 +51,9 @@ def hot_code(profile: ResolvedProfile, samples: I64, options: AnnotateOptions) -
         except OffperfError as error:
             functions.append(HotFunction(rows.item(0), count, None, str(error)))
             continue
+        if options.source:
+            image = profile.symbols.image(profile.symbols.functions[function].binary)
+            annotation = _with_gaps_filled(annotation, partial(sources.text, image))
         addresses = np.array([instruction.address for instruction in annotation.instructions], np.uint64)
         within = np.searchsorted(addresses, profile.symbols.elf_vaddr_of(locations[rows]), side="right") - 1
         instruction_of_row[rows] = np.where(within < 0, NO_ID, count + within)
@@ -53,6 +62,16 @@ def hot_code(profile: ResolvedProfile, samples: I64, options: AnnotateOptions) -
         if count >= MOST_INSTRUCTIONS:
             break
     return HotCode(functions, count, instruction_of_row)
+
+
+def _with_gaps_filled(annotation: Annotation, text_at: Callable[[str, int], str | None]) -> Annotation:
+    """A few lines that have no code of their own lead in to the next line that has, so that the source reads on."""
+    lines = dict(annotation.lines)
+    for (earlier_file, earlier), (file, line) in pairwise(sorted(lines)):
+        if earlier_file == file and line - earlier <= _LONGEST_GAP and lines[file, line].text is not None:
+            between = tuple(text_at(file, number) or "" for number in range(earlier + 1, line))
+            lines[file, line] = lines[file, line]._replace(lead_in=between)
+    return annotation._replace(lines=lines)
 
 
 def _hottest(profile: ResolvedProfile, samples: I64, function_of_row: I32) -> list[int]:

@@ -107,7 +107,10 @@ class StackTable(NamedTuple):
 
     def sampled_functions(self) -> I32:
         """For each stack, the function that `report` gives its Self to: the innermost that is not inlined."""
-        functions = self.function_stacks().items
+        frames, function_of_frame = self.stacks.items, self.frames.function
         is_symbol = np.array([not function.inlined for function in self.functions], bool)
-        positions = np.flatnonzero(is_symbol[functions])
-        return functions[positions[np.searchsorted(positions, self.stacks.starts[:-1])]]
+        positions = self.stacks.starts[:-1].copy()
+        inlined = np.arange(len(positions))
+        while len(inlined := inlined[~is_symbol[function_of_frame[frames[positions[inlined]]]]]):
+            positions[inlined] += 1
+        return function_of_frame[frames[positions]]

@@ -9,7 +9,13 @@ from offperf.cli.console import Console
 from offperf.cli.export_formats import FORMATS, STDOUT, Format, Writer, check_output, chosen_format, export_file, fitted
 from offperf.cli.filter_options import add_filter_options, filters
 from offperf.cli.parser import CommandParser, whole_number
-from offperf.cli.symbol_options import DEFAULT_INPUT, add_input_option, add_symbol_options, open_profile
+from offperf.cli.symbol_options import (
+    DEFAULT_INPUT,
+    add_force_option,
+    add_input_option,
+    add_symbol_options,
+    open_profile,
+)
 from offperf.model.errors import UsageError
 from offperf.resolve.profile import ResolvedProfile
 
@@ -31,6 +37,7 @@ def add_arguments(parser: CommandParser) -> None:
 
 def add_table_options(parser: CommandParser) -> None:
     add_input_option(parser)
+    add_force_option(parser)
     add = parser.add_argument
     add("-e", "--event", metavar="NAME", help="only this event")
     add("--inline", action=argparse.BooleanOptionalAction, help="expand inlined functions (default: in DWARF stacks)")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, NO_ID, Integers, group_rows, starts_of, take_runs
+from offperf.model.columns import I32, I64, NO_ID, Integers, group_rows, starts_of
 from offperf.model.strings import Strings
 
 
@@ -34,20 +34,23 @@ class Runs(NamedTuple):
         return self.items[self.starts[:-1]]
 
     def take(self, runs: Integers) -> "Runs":
-        positions, starts = take_runs(self.starts, runs)
-        return Runs(starts, self.items[positions])
+        taken = self._as_bytes().take(runs)
+        return Runs(taken.starts // self.items.itemsize, taken.data.view(np.int32))
 
     def mapped(self, new_id_of_item: Integers) -> "Runs":
         return Runs(self.starts, new_id_of_item.astype(np.int32)[self.items])
 
     def reversed(self) -> "Runs":
         """Each run from its other end."""
-        mirror = np.repeat(self.starts[:-1] + self.starts[1:] - 1, np.diff(self.starts))
-        return Runs(self.starts, self.items[mirror - np.arange(len(self.items))])
+        mirrored = Runs(self.starts[-1] - self.starts[::-1], self.items[::-1])
+        return mirrored.take(np.arange(self.size)[::-1])
 
     def followed_by(self, other: "Runs") -> "Runs":
         """Each run, and then the same run of `other`."""
-        items = np.insert(self.items, np.repeat(self.starts[1:], np.diff(other.starts)), other.items)
+        lengths = np.column_stack([np.diff(self.starts), np.diff(other.starts)]).ravel()
+        is_own = np.repeat(np.tile([True, False], self.size), lengths)
+        items = np.empty(len(is_own), np.int32)
+        items[is_own], items[~is_own] = self.items, other.items
         return Runs(self.starts + other.starts, items)
 
     def ending_in(self, last_items: Integers) -> "Runs":
@@ -55,8 +58,7 @@ class Runs(NamedTuple):
 
     def distinct(self) -> tuple["Runs", I32]:
         """Each different run once, and which of those each run is."""
-        raw = Strings(np.ascontiguousarray(self.items).view(np.uint8), self.starts * self.items.itemsize)
-        groups = group_rows(raw.ids())
+        groups = group_rows(self._as_bytes().ids())
         return self.take(groups.first_row), groups.of_row
 
     @staticmethod
@@ -83,3 +85,7 @@ class Runs(NamedTuple):
             node_count += nodes.size
         level_starts = starts_of([len(level) for level in labels[1:]])
         return Tree(np.concatenate(parents), np.concatenate(labels), level_starts, node_of_run)
+
+    def _as_bytes(self) -> Strings:
+        """Whole runs are then copied and compared natively, with no index for each item."""
+        return Strings(np.ascontiguousarray(self.items).view(np.uint8), self.starts * self.items.itemsize)

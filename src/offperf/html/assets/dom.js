@@ -1,5 +1,7 @@
 // Making elements and spelling figures. Text only ever enters the page as text nodes.
 
+const SHORTEST_BAR = 0.04;
+
 const find = (selector) => document.querySelector(selector);
 
 /** `kind` is a tag with classes, as in "td.number.share". */
@@ -14,7 +16,7 @@ function element(kind, ...children) {
 /** A table cell with a bar behind its text. */
 function shareCell(text, fraction) {
   const cell = element("td.number.share", text);
-  cell.style.setProperty("--share", fraction || 0);
+  cell.style.setProperty("--share", fraction >= SHORTEST_BAR ? fraction : 0);
   return cell;
 }
 

@@ -28,30 +28,28 @@ class Timeline {
     const periods = new Float64Array(profile.threads.length);
     this.event = event;
     this.sampleCount = 0;
-    profile.event.forEach((own, row) => {
-      if (own !== event) return;
+    for (let row = 0; row < profile.event.length; row++) {
+      if (profile.event[row] !== event) continue;
       periods[profile.thread[row]] += profile.period[row];
       this.sampleCount++;
-    });
+    }
     const ranked = [...periods.keys()].filter((thread) => periods[thread]).sort((a, b) => periods[b] - periods[a]);
     const rest = ranked.splice(MOST_TRACKS);
-    const sum = (threads) => threads.reduce((total, thread) => total + periods[thread], 0);
-    const total = sum(ranked) + sum(rest);
-    const tracks = ranked.map((thread) => ({ ...profile.threads[thread], period: periods[thread] }));
-    if (rest.length) tracks.push({ comm: counted(rest.length, "other thread"), period: sum(rest) });
-    tracks.unshift({ comm: "All threads", period: total });
+    const tracks = [{ comm: "All threads" }, ...ranked.map((thread) => profile.threads[thread])];
+    if (rest.length) tracks.push({ comm: counted(rest.length, "other thread") });
     this.trackOfThread = profile.threads.map(() => MOST_TRACKS + 1);
     ranked.forEach((thread, rank) => (this.trackOfThread[thread] = rank + 1));
     this.chosen.clear();
-    this.tracks = tracks.map((track, number) => this.makeTrack(track, number, total));
+    this.tracks = tracks.map((track, number) => this.makeTrack(track, number));
     const shown = tracks.length === 2 ? this.tracks.slice(1) : this.tracks;
     find("#tracks").replaceChildren(this.ruler, ...shown.flatMap((track) => [track.button, track.canvas]), this.brush);
     this.showSelection();
+    this.showShares();
     this.draw();
   }
 
-  makeTrack({ comm, pid, tid, period }, number, total) {
-    const [id, share] = [element("span.muted", tid ?? ""), element("span.muted", percent(period, total))];
+  makeTrack({ comm, pid, tid }, number) {
+    const [id, share] = [element("span.muted", tid ?? ""), element("span.muted")];
     const button = element("button", element("span", comm), id, share);
     if (tid !== undefined) button.title = `${comm} (pid ${pid}, tid ${tid}). Shift-click to choose several.`;
     button.onclick = ({ shiftKey, ctrlKey, metaKey }) => {
@@ -60,7 +58,7 @@ class Timeline {
       if (number && !wasChosen) this.chosen.add(number);
       this.select(this.range);
     };
-    return { button, canvas: element("canvas") };
+    return { button, share, canvas: element("canvas") };
   }
 
   draw() {
@@ -128,7 +126,21 @@ class Timeline {
   select(range) {
     this.range = range;
     this.showSelection();
+    this.showShares();
     this.onSelect();
+  }
+
+  /** Each track's share of the chosen time. */
+  showShares() {
+    const { event, time, thread, period } = this.profile;
+    const [from, to] = this.range ?? [0, Infinity];
+    const periods = new Float64Array(MOST_TRACKS + 2);
+    for (let row = 0; row < time.length; row++) {
+      if (event[row] !== this.event || time[row] < from || time[row] > to) continue;
+      periods[0] += period[row];
+      periods[this.trackOfThread[thread[row]]] += period[row];
+    }
+    this.tracks.forEach(({ share }, number) => (share.textContent = percent(periods[number], periods[0])));
   }
 
   showSelection() {
