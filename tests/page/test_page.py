@@ -6,7 +6,9 @@ from playwright.sync_api import expect
 import offperf
 from offperf.html import page as page_module
 from support.command import run_offperf
+from support.elf_writer import CODE, ElfWriter
 from support.named_stacks import CLOCK, FAULTS, MARKUP, NamedStacks, unequal_periods
+from support.naming import ID_A, sampled
 from support.paths import KALLSYMS, SYMBOL_FLAGS, SYMFS, recording
 
 ROW_HEIGHT = 19
@@ -110,6 +112,18 @@ def test_code_has_the_figures_of_annotate(show, real_page, profile):
         for entry in annotation.instructions
         if entry.cost.samples[0]
     }
+
+
+def test_long_listing_shows_the_rest_on_request(show, tmp_path):
+    elf = ElfWriter(ID_A).section(".text", b"\xc3" * 400, flags=CODE, addr=0x1000, offset=0x1000)
+    elf.symbol("long", 0x1000, 400).write(tmp_path / "lib/x.so")
+    path = sampled(tmp_path, [0x1000, 0x1000, 0x1000, 0x1000 + 399], build_id=ID_A)
+    run_offperf("export", "-i", path, "--symfs", tmp_path, "-o", tmp_path / "a.html")
+    tab = show(tmp_path / "a.html")
+
+    tab.get_by_role("button", name="Show 250 more rows (25.00%)").click()
+
+    assert [row[:2] for row in rows_of(tab, "#code tr") if row[0]] == [["75.00%", "1000"], ["25.00%", "118f"]]
 
 
 def test_no_source_leaves_only_assembly(show, tmp_path):

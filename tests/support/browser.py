@@ -18,15 +18,3 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
         yield browser
         browser.close()
-
-
-@contextmanager
-def strict_tab(browser):
-    """Fails if a page raises an error, logs one, or asks for anything but a local file."""
-    tab, faults = browser.new_page(viewport={"width": 1280, "height": 1000}), []
-    tab.on("pageerror", lambda error: faults.append(error.stack))
-    tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    tab.on("request", lambda request: request.url.startswith(("file:", "blob:", "data:")) or faults.append(request.url))
-    yield tab
-    tab.close()
-    assert faults == []

@@ -60,6 +60,7 @@ def _threads(table: StackTable, timed: bool) -> Iterator[dict[str, object]]:
     weights = table.weights
     steps = np.arange(weights.size, dtype=np.uint64) * np.uint64(_DEFAULT_INTERVAL_NS)
     weights = weights._replace(time_ns=weights.time_ns - weights.time_ns.min() if timed else steps)
+    process_names = {thread.pid: thread.comm for thread in table.threads if thread.pid == thread.tid}
     tids_used: set[int] = set()
     for key, rows in rows_by_id(weights.event.astype(np.int64) << 32 | weights.thread):
         event, number = divmod(key, 1 << 32)
@@ -68,7 +69,7 @@ def _threads(table: StackTable, timed: bool) -> Iterator[dict[str, object]]:
         tids_used.add(thread.tid)
         yield {
             "name": track_name(table, number, event),
-            "processName": thread.comm,
+            "processName": process_names.get(thread.pid, thread.comm),
             "processType": "default",
             "isMainThread": is_new and thread.pid == thread.tid,
             "pid": str(thread.pid),
