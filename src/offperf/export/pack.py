@@ -53,6 +53,7 @@ def pack_contents(files: RecordingFiles, profile: ResolvedProfile, needed: list[
             entry._replace(
                 asked_as=used.asked_as if used.role in (Role.SOURCE, Role.DWARF_PART) else "",
                 found_at=place.tree.original(place.path),
+                origin=place.origin,
                 named=place in (locator.places.kallsyms, locator.places.vmlinux),
                 verified=used.role is Role.KALLSYMS
                 and bool(kernel and kernel.kernel_list and kernel.kernel_list.known_build),

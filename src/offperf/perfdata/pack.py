@@ -34,6 +34,8 @@ class Entry(NamedTuple):
     asked_as: str = ""
     """For a source or a part of the DWARF, the path by which the debug information names it."""
     found_at: str = ""
+    origin: str = "d"
+    """The letter by which `report -v` says where it was found."""
     named: bool = False
     """It was given with --kallsyms or --vmlinux."""
     verified: bool = False
@@ -107,7 +109,7 @@ def _entry(fields: Any) -> Entry:
     entry = Entry(**{key: fields[key] for key in Entry._fields if key in fields})
     if any(type(value) is not kind for value, kind in zip(entry, Entry.__annotations__.values(), strict=True)):
         raise TypeError
-    for text in (entry.member, entry.found_at):
+    for text in (entry.member, entry.found_at, entry.origin):
         text.encode("utf-8", "surrogateescape")  # JSON can spell characters that no file name has.
     return entry
 

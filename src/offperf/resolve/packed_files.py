@@ -49,7 +49,7 @@ class PackedFiles(Supplier):
         return Place(self._tree, member) if len(member) < len(path) and member.startswith("/") else None
 
     def _place(self, entry: Entry) -> Place:
-        return Place(self._tree, member_path(entry.member), "b" if entry.role == Role.DEBUG.value else "d")
+        return Place(self._tree, member_path(entry.member), entry.origin)
 
 
 def _use(role: str, binary: str, build_id: str, path: str) -> tuple[str, str, str, str]:

@@ -34,7 +34,9 @@ class Zoom(NamedTuple):
     kind: str
     """`thread` or `binary`. There is at most one of each."""
     name: str
-    filters: dict[str, Any]
+    field: str
+    """The filter that it sets, to `value` alone."""
+    value: str | int
 
 
 class ReportScreen(ListScreen):
@@ -106,6 +108,7 @@ Elsewhere
         self._options = report.options
         """Without the zooms."""
         self._zooms: tuple[Zoom, ...] = ()
+        self._reports: dict[tuple[Zoom, ...], Report] = {(): report}
         self._event, self._search = 0, ""
         self._sort: Figure | str | None = None
         self._outline = self._new_outline()
@@ -184,9 +187,15 @@ Elsewhere
         self._show(outline, cursor)
 
     async def _rebuild(self, options: ReportOptions, zooms: tuple[Zoom, ...]) -> None:
-        narrowed = options.filters._replace(**{name: value for zoom in zooms for name, value in zoom.filters.items()})
-        report = await self.analyse(lambda: build_report(self._profile, options._replace(filters=narrowed)))
+        fields: dict[str, Any] = {zoom.field: (zoom.value,) for zoom in zooms}
+        narrowed = options.filters._replace(**fields)
+        # Zooming out returns to a report that is already there.
+        wider = {key: it for key, it in self._reports.items() if options == self._options and key == zooms[: len(key)]}
+        report = wider.get(zooms) or await self.analyse(
+            lambda: build_report(self._profile, options._replace(filters=narrowed))
+        )
         if report is not None and report.tables:
+            self._reports = wider | {zooms: report}
             self._report, self._options, self._zooms = report, options, zooms
             self._event = min(self._event, len(report.tables) - 1)
             self._sort = self._sort if self._sort in report.layout.shown else None
@@ -205,6 +214,8 @@ Elsewhere
             await self._refold(lambda: outline.fold([entry]), [entry])
         elif outline.can_open(entry):
             await self._refold(lambda: outline.unfold([entry], wholly=wholly), [entry])
+            if not entry.is_open:
+                self.say("No caller or callee reaches the threshold, which -g sets.")
         elif not wholly:
             self.action_menu()
 
@@ -289,14 +300,14 @@ Elsewhere
         for key, field in (("pid", "tids"), ("tid", "tids"), ("tgid", "pids"), ("comm", "comms")):
             if key in outline.keys_of(entry):
                 column, row = outline.table.keys[key], outline.table_row(entry)
-                return Zoom("thread", column.labels[row].strip(), {field: (column.values[row],)})
+                return Zoom("thread", column.labels[row].strip(), field, column.values[row])
         return None
 
     def _binary_zoom(self, binary: int | None = None) -> Zoom | None:
         if binary is None:
             binary = int(place.binary[0]) if (place := self._place("dso", "symbol")) else -1
         name = self._profile.symbols.binary_name(binary) if binary >= 0 else ""
-        return Zoom("binary", name, {"dsos": (name,)}) if name else None
+        return Zoom("binary", name, "dsos", name) if name else None
 
     async def _toggle_zoom(self, kind: str, zoom: Zoom | None, otherwise: str) -> None:
         others = tuple(known for known in self._zooms if known.kind != kind)
