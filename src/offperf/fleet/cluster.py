@@ -67,7 +67,7 @@ class ClusterWorkers:
         last_seen = time.monotonic()
         while not ticket.done():
             with suppress(TimeoutError):
-                distributed.wait([ticket], timeout=_POLL_SECONDS)
+                ticket.exception(timeout=_POLL_SECONDS)
                 return
             if self._threads():
                 last_seen = time.monotonic()

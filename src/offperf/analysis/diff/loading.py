@@ -5,6 +5,8 @@ import threading
 from collections.abc import Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from offperf.analysis.diff.options import for_each_recording
 from offperf.model.errors import UsageError
 from offperf.model.progress import Progress, no_progress
@@ -37,7 +39,7 @@ def load_profiles(
     waiting = list(enumerate(requests))[::-1]
     loaded: dict[int, ResolvedProfile] = {}
     failures: dict[int, Exception] = {}
-    lock = threading.Lock()
+    lock, cache_lock = threading.Lock(), threading.Lock()
 
     def report(activity: str, done: int, total: int) -> None:
         with lock:
@@ -50,7 +52,10 @@ def load_profiles(
                     return
                 index, (path, options) = waiting.pop()
             try:
-                loaded[index] = load_profile(path, options, report, cache=cache)
+                loaded[index] = profile = load_profile(path, options, report, cache=cache)
+                # The first to finish reads the symbol files while the others are still scanning.
+                with cache_lock:
+                    profile.symbols.function_of(np.arange(len(profile.locations)))
             except Exception as error:
                 failures[index] = error
 
