@@ -1,7 +1,10 @@
 import pytest
 
 import offperf
+from offperf.objfile.elf import ET_EXEC
+from support.builder import RecordingBuilder
 from support.command import run_offperf
+from support.elf_writer import ElfWriter
 from support.paths import KALLSYMS, KALLSYMS_BOOT2, SYMFS, recording
 from support.services import install, record
 
@@ -59,6 +62,22 @@ def test_each_side_can_have_its_own_symfs(tmp_path):
     diff = offperf.diff(base, new, symfs=[install(tmp_path / "old"), install(tmp_path / "new", build=2)])
 
     assert [(row.symbol, row.base_samples, row.new_samples) for row in diff] == [("parse", 100, 100)]
+
+
+def test_each_recording_can_have_its_own_vmlinux(tmp_path):
+    text = 0xFFFFFFFF81000000
+    for name, offset in (("a", 0x100), ("b", 0x800)):
+        image = ElfWriter(name.encode() * 20, kind=ET_EXEC).text(text)
+        image.symbol("_text", text).symbol("schedule", text + offset).write(tmp_path / f"vmlinux-{name}")
+        rec = RecordingBuilder()
+        rec.kernel(text, 0x1000, build_id=name.encode() * 20)
+        rec.sample(text + offset)
+        rec.write(tmp_path, name)
+
+    images = "--vmlinux", tmp_path / "vmlinux-a", "--vmlinux", tmp_path / "vmlinux-b"
+    result = run_offperf("diff", "-q", *images, tmp_path / "a", tmp_path / "b")
+
+    assert result.lines == ["100.00% +0.00% [kernel.kallsyms] [k] schedule"]
 
 
 def test_a_missing_build_does_not_fail_the_gate_or_spoil_the_profile(tmp_path):
