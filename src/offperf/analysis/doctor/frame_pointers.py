@@ -95,8 +95,8 @@ def _keep_frame_pointers(image: Image, sampled: U64) -> list[bool]:
 
 def _keeps_frame_pointer(image: Image, arch: Arch, start: int, end: int) -> bool | None:
     """None for a leaf, and for a piece that a compiler split off, which runs in its function's frame."""
-    symbol = image.symbol_at(start)
-    if symbol and ".cold" in symbol.name:
+    row = image.symbols.row_at(start)
+    if row >= 0 and ".cold" in image.symbols.name(row, demangled=False):
         return None
     code = image.read_code(start, min(end - start, _BYTES_READ))
     sets_up = calls = False

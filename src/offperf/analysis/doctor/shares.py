@@ -60,7 +60,10 @@ class Shares:
         return self.by_group(chosen.astype(np.int32) - 1).get(0, Share(0, 0.0, 0.0))
 
     def percent_by_id(self, id_of_entry: I32, id_count: int) -> NDArray[np.float64]:
-        rows = np.flatnonzero(id_of_entry >= 0)
+        # Neighbouring frames mostly share their binary, and dropping those repeats is much cheaper than grouping them.
+        is_new = np.ones(len(id_of_entry), bool)
+        is_new[1:] = (id_of_entry[1:] != id_of_entry[:-1]) | (self.entry_case[1:] != self.entry_case[:-1])
+        rows = np.flatnonzero(is_new & (id_of_entry >= 0))
         rows = rows[group_rows(self.entry_case[rows], id_of_entry[rows]).first_row]
         percent = np.bincount(id_of_entry[rows], self.case_percent[self.entry_case[rows]], id_count)
         return np.asarray(percent, np.float64)
@@ -76,7 +79,7 @@ class Shares:
 
     def first_user_entries(self) -> I64:
         rows = np.flatnonzero(self._profile.locations.cpu_mode[self.entry_location] == CpuMode.USER)
-        return rows[group_rows(self.entry_case[rows]).first_row]
+        return rows[np.flatnonzero(np.diff(self.entry_case[rows], prepend=NO_ID))]
 
     def _entries(self, stacks: I32) -> tuple[I32, I32]:
         """Case by case: the sampled address, and then the stack from the innermost frame."""
