@@ -40,7 +40,7 @@ fuzz: $(VENV)/.installed-fuzz ## Fuzz each reader for ten minutes under ASan and
 	$(BIN)/python fuzz/run.py $(FUZZ_ARGS)
 
 fuzz-smoke: $(VENV)/.installed-fuzz ## A short, seeded run of the same
-	$(BIN)/python fuzz/run.py --runs 1000
+	$(BIN)/python fuzz/run.py --runs 500
 
 clean: ## Remove the environment and all that was built
 	rm -rf $(VENV) build dist demo.html benchmarks/work

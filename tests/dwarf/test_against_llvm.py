@@ -1,6 +1,5 @@
 """Every frame's name, file and line must be llvm-symbolizer's. docs/inlines.md explains what may differ."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 
 from offperf.model.diagnostics import Diagnostics
 from offperf.objfile.elf import ElfFile
-from support.debug_programs import PROGRAMS, build, run_tool
+from support.debug_programs import PROGRAMS, build, run_in
 from support.differential import code_addresses, disagreements, llvm_stacks, our_stacks
 from support.programs import require, unavailable
 
@@ -58,7 +57,7 @@ def test_other_encodings_word_sizes_and_byte_orders(tmp_path, command):
 
 def test_units_are_found_without_the_address_table(tmp_path):
     program = build(tmp_path, "gcc -O2 -g")
-    run_tool(tmp_path, "objcopy --remove-section=.debug_aranges program unindexed")
+    run_in(tmp_path, "objcopy --remove-section=.debug_aranges program unindexed")
 
     assert_agreement(tmp_path / "unindexed", reference=program)
 
@@ -68,7 +67,7 @@ def test_entries_that_dwz_moved_to_a_shared_file(tmp_path, flags):
     program = build(tmp_path, "gcc -O2 -g")
     for copy in ("first", "second"):
         (tmp_path / copy).write_bytes(program.read_bytes())
-    run_tool(tmp_path, f"dwz {flags} -m shared first second")
+    run_in(tmp_path, f"dwz {flags} -m shared first second")
 
     assert_agreement(tmp_path / "first", reference=program)
 
@@ -83,8 +82,9 @@ def test_rust(tmp_path):
     assert_agreement(build(tmp_path, "rustc -O -g", "words.rs"))
 
 
-def test_go(tmp_path):
-    run_tool(tmp_path, "go build -o program", PROGRAMS / "square.go", env=os.environ | {"GOCACHE": str(tmp_path / "c")})
+def test_go(tmp_path, monkeypatch):
+    monkeypatch.setenv("GOCACHE", str(tmp_path / "cache"))
+    run_in(tmp_path, "go build -o program", PROGRAMS / "square.go")
 
     assert_agreement(tmp_path / "program")
 

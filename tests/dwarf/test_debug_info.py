@@ -7,7 +7,7 @@ import pytest
 from offperf.model.diagnostics import Diagnostics
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.layout import module_section_addresses
-from support.debug_programs import PROGRAMS, addresses_in, build, line_of, run_tool
+from support.debug_programs import PROGRAMS, addresses_in, build, line_of, run_in
 from support.differential import code_addresses, our_stacks
 from support.elf_writer import ElfWriter
 
@@ -50,9 +50,7 @@ def test_discarded_function_does_not_claim_the_code_at_low_addresses(tmp_path, l
 @pytest.fixture(scope="module")
 def two_units(tmp_path_factory):
     folder = tmp_path_factory.mktemp("two-units")
-    run_tool(
-        folder, "gcc -O2 -gdwarf-5 -c -Dmain=m -Douter=first -Dcallee=c -Dsink=s -o first.o", PROGRAMS / "nested.c"
-    )
+    run_in(folder, "gcc -O2 -gdwarf-5 -c -Dmain=m -Douter=first -Dcallee=c -Dsink=s -o first.o", PROGRAMS / "nested.c")
     return build(folder, "gcc -O2 -gdwarf-5 first.o")
 
 

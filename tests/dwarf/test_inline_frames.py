@@ -15,7 +15,7 @@ from offperf.resolve.load import load_profile
 from offperf.resolve.options import SymbolOptions
 from support.builder import MARK_KERNEL, MARK_USER, RecordingBuilder
 from support.command import run_offperf
-from support.debug_programs import LOAD_ADDRESS, PROGRAMS, addresses_in, build, line_of, mapped, run_tool
+from support.debug_programs import LOAD_ADDRESS, PROGRAMS, addresses_in, build, line_of, mapped, run_in
 from support.differential import code_addresses, disagreements, llvm_stacks, our_stacks, tidy_path
 from support.paths import SYMFS, recording
 
@@ -85,7 +85,7 @@ def test_call_that_never_returns_stays_in_the_function_that_made_it(tmp_path):
         "void fails(void) { give_up(); }\n"
         "void follows(void) {}\n"
     )
-    run_tool(tmp_path, "gcc -O1 -g -shared -fPIC -falign-functions=1 last.c -o program")
+    run_in(tmp_path, "gcc -O1 -g -shared -fPIC -falign-functions=1 last.c -o program")
     next_function = addresses_in(tmp_path / "program", "follows")[0]
 
     frames, _ = script(record_chain(tmp_path, tmp_path / "program", next_function, next_function), "--inline")
@@ -94,7 +94,7 @@ def test_call_that_never_returns_stays_in_the_function_that_made_it(tmp_path):
 
 
 def test_inlined_function_is_one_row_however_many_copies_it_has(tmp_path):
-    run_tool(tmp_path, "gcc -O2 -g -c -Dmain=m -Douter=first -Dcallee=c -Dsink=s -o first.o", PROGRAMS / "nested.c")
+    run_in(tmp_path, "gcc -O2 -g -c -Dmain=m -Douter=first -Dcallee=c -Dsink=s -o first.o", PROGRAMS / "nested.c")
     program = build(tmp_path, "gcc -O2 -g first.o")
     builder = mapped(program, fields=CHAIN)
     for address in [*addresses_in(program, "first"), *addresses_in(program, "outer")]:
@@ -119,9 +119,9 @@ def test_dwarf_5_line_is_credited_to_the_header_that_holds_it(tmp_path):
 def test_line_in_a_second_code_segment_after_a_large_bss(tmp_path):
     (tmp_path / "big.c").write_text("char big[1 << 20];\n")
     flags = "-O2 -g -ffunction-sections -c -o nested.o"
-    run_tool(tmp_path, f"gcc {flags}", PROGRAMS / "nested.c")
-    run_tool(tmp_path, "objcopy --rename-section .text.outer=.far nested.o")
-    run_tool(tmp_path, "gcc -Wl,--section-start=.far=0x800000 big.c nested.o -o program")
+    run_in(tmp_path, f"gcc {flags}", PROGRAMS / "nested.c")
+    run_in(tmp_path, "objcopy --rename-section .text.outer=.far nested.o")
+    run_in(tmp_path, "gcc -Wl,--section-start=.far=0x800000 big.c nested.o -o program")
     program = tmp_path / "program"
 
     assert script(record_chain(tmp_path, program, address_in_inner(program)), "--inline")[0] == THREE_FRAMES
@@ -135,9 +135,9 @@ class TestSplitDwarf:
     @pytest.fixture
     def path(self, tmp_path, compiler):
         """A recording of /app/program, which is in symfs. Its .dwo is still where it was built."""
-        run_tool(tmp_path, f"{compiler} -c -o unit.o", PROGRAMS / "nested.c")
+        run_in(tmp_path, f"{compiler} -c -o unit.o", PROGRAMS / "nested.c")
         (tmp_path / "symfs/app").mkdir(parents=True)
-        run_tool(tmp_path, "gcc unit.o -o symfs/app/program")
+        run_in(tmp_path, "gcc unit.o -o symfs/app/program")
         program = tmp_path / "symfs/app/program"
         return record_chain(tmp_path, program, address_in_inner(program), recorded_path="/app/program")
 
@@ -160,13 +160,13 @@ class TestSplitDwarf:
         assert self.frames(path) == (THREE_FRAMES, "")
 
     def test_package_of_several_units(self, path, tmp_path, compiler):
-        run_tool(tmp_path, f"{compiler} -Douter=other -Dinner=decoy -c -o other.o", PROGRAMS / "nested.c")
-        run_tool(tmp_path, "llvm-dwp other.dwo unit.dwo -o symfs/app/program.dwp")
+        run_in(tmp_path, f"{compiler} -Douter=other -Dinner=decoy -c -o other.o", PROGRAMS / "nested.c")
+        run_in(tmp_path, "llvm-dwp other.dwo unit.dwo -o symfs/app/program.dwp")
 
         assert self.frames(path) == (THREE_FRAMES, "")
 
     def test_dwo_of_another_build_is_not_used(self, path, tmp_path, compiler):
-        run_tool(tmp_path, f"{compiler} -Dinner=decoy -c -o symfs/app/unit.o", PROGRAMS / "nested.c")
+        run_in(tmp_path, f"{compiler} -Dinner=decoy -c -o symfs/app/unit.o", PROGRAMS / "nested.c")
 
         frames, warnings = self.frames(path)
 
@@ -179,7 +179,7 @@ def test_dwz_file_is_looked_for_under_symfs_and_named_when_missing(tmp_path):
     program = build(tmp_path, "gcc -O2 -g", name="symfs/program")
     path = record_chain(tmp_path, program, address_in_inner(program), recorded_path="/program")
     shutil.copy(program, tmp_path / "twin")
-    run_tool(tmp_path, "dwz -m shared -M /shared.debug symfs/program twin")
+    run_in(tmp_path, "dwz -m shared -M /shared.debug symfs/program twin")
 
     frames, warnings = script(path, "--inline", "--symfs", tmp_path / "symfs")
     assert frames[::2] == ["??", "??", "outer"]

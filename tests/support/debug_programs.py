@@ -1,25 +1,22 @@
 """Builds the programs in tests/dwarf/programs, and makes recordings of their addresses."""
 
-import subprocess
-
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table
 from support.builder import RecordingBuilder
+from support.naming import run_tool
 from support.paths import ROOT
-from support.programs import require
 
 PROGRAMS = ROOT / "tests/dwarf/programs"
 LOAD_ADDRESS = 0x5500_0000_0000
 
 
-def run_tool(folder, command, *arguments, **options):
+def run_in(folder, command, *arguments):
     """`command` is split at blanks."""
-    program, *flags = command.split()
-    subprocess.run([require(program), *flags, *arguments], cwd=folder, check=True, timeout=120, **options)
+    run_tool(*command.split(), *arguments, cwd=folder)
 
 
 def build(folder, command, source="nested.c", name="program"):
-    run_tool(folder, command, PROGRAMS / source, "-o", name)
+    run_in(folder, command, PROGRAMS / source, "-o", name)
     return folder / name
 
 
