@@ -66,7 +66,7 @@ def test_code_without_a_symbol_keeps_its_binary_and_offset(tmp_path):
     rec.sample(BASE + 0x1234)
     rec.sample(0x99)
 
-    assert folded("-i", rec.write(tmp_path)) == {"app;absent.so+0x1234": 1, "app;[unknown]+0x99": 1}
+    assert folded("-i", rec.write(tmp_path)) == {"app;absent.so+0x1234": 1, "app;[unknown]": 1}
 
 
 def test_format_of_one_event_says_which_it_took(tmp_path):

@@ -181,6 +181,28 @@ def test_keyboard_moves_zooms_inverts_and_chooses_a_time(show_program):
     assert tab.locator("#totals dd").all_inner_texts() == ["4", "4 ns", "3.5 ms"]
 
 
+def test_deep_stack_can_be_scrolled_to_its_end(show, tmp_path):
+    options = NamedStacks().add(*["recurse"] * 300, "leaf").write(tmp_path)
+    run_offperf("export", *options, "--max-stack", 1000, "-o", tmp_path / "a.html")
+    tab = show(tmp_path / "a.html")
+
+    tab.locator("#flame").evaluate("flame => setInterval(() => flame.scrollBy(0, 10_000), 20)")
+
+    expect(tab.locator("#flame > div")).to_have_css("height", f"{303 * ROW_HEIGHT}px")
+
+
+def test_many_threads_share_a_track_by_name(show_program):
+    program = unequal_periods()
+    for tid in range(100, 160):
+        program.builder.comm("worker", tid=tid)
+        program.add("work", tid=tid, period=5)
+    tab = show_program(program)
+
+    tab.get_by_role("button", name="worker 60 threads 75.00%").click()
+
+    assert tab.locator("#totals dd").all_inner_texts()[:2] == ["60", "300 ns"]
+
+
 def test_table_sorts_by_any_column_and_follows_the_event(show_program):
     tab = show_program(unequal_periods((CLOCK, FAULTS)).add("main", "often", event=1, period=5000))
 

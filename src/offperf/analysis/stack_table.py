@@ -28,7 +28,7 @@ UNKNOWN_BINARY = NamedBinary("[unknown]", "[unknown]", "")
 
 class NamedFunction(NamedTuple):
     name: str
-    """Code with no symbol is named after its binary and offset."""
+    """Code with no symbol is named after its binary and offset; addresses in no binary are one function."""
     binary: int
     in_kernel: bool
     inlined: bool

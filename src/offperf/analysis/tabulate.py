@@ -99,13 +99,14 @@ def _functions(profile: ResolvedProfile, frames: FrameTable) -> tuple[list[Named
     binary = symbols.binary_of(frames.location)
     used = group_rows(binary)
     binaries, named = distinct_values(_binary(profile, number) for number in binary[used.first_row].tolist())
-    offset = np.where(frames.function < 0, symbols.file_offset_of(frames.location), np.uint64(0))
+    offset = np.where((frames.function < 0) & (binary >= 0), symbols.file_offset_of(frames.location), np.uint64(0))
     in_kernel = np.isin(profile.locations.cpu_mode[frames.location], (CpuMode.KERNEL, CpuMode.GUEST_KERNEL))
     columns = (frames.function, named[used.of_row], offset, in_kernel.view(np.uint8), frames.inlined.view(np.uint8))
     groups = group_rows(*columns)
 
     def describe(function: int, binary: int, offset: int, in_kernel: int, inlined: int) -> NamedFunction:
-        name = symbols.functions[function].name if function >= 0 else f"{binaries[binary].name}+{offset:#x}"
+        unnamed = binaries[binary].name + f"+{offset:#x}" * (binaries[binary] != UNKNOWN_BINARY)
+        name = symbols.functions[function].name if function >= 0 else unnamed
         return NamedFunction(valid_text(name), binary, bool(in_kernel), bool(inlined), function >= 0)
 
     functions, ids = distinct_values(map(describe, *(column[groups.first_row].tolist() for column in columns)))

@@ -2,6 +2,7 @@
 
 const ROW_HEIGHT = 19;
 const NARROWEST_BOX = 0.6;
+const ROWS_AHEAD = 100;
 const TRUNK_SHARE = 0.75;
 const FLAME_HELP = "Click a box to zoom. With the keyboard: arrows move, Enter zooms in, Escape zooms out.";
 
@@ -10,7 +11,7 @@ class Flame {
     Object.assign(this, { profile, onChoose, style: new BoxStyle(profile), rows: [], cursor: null });
     this.scroller = find("#flame");
     this.canvas = find("#flame canvas");
-    this.scroller.onscroll = () => this.draw();
+    this.scroller.onscroll = () => (this.addRows(), this.draw());
     this.scroller.onkeydown = (event) => this.press(event);
     this.scroller.onfocus = () => this.scroller.matches(":focus-visible") && this.moveTo(this.cursor ?? this.zoomed);
     this.scroller.onblur = () => this.point(null);
@@ -53,30 +54,39 @@ class Flame {
     if (below < 0 || below > this.scroller.clientHeight / 2) this.scroller.scrollTop = (fork - 3) * ROW_HEIGHT;
   }
 
-  /** `rows[depth]` lists what shows at a depth, from the left. */
+  /** `rows[depth]` lists what shows at a depth, from the left; `slivers[depth]` the spans of boxes too narrow to. */
   layOut() {
     const fullWidth = this.scroller.clientWidth;
-    const scale = fullWidth / (this.zoomed.period[this.side] || 1);
-    this.rows = [];
+    this.scale = fullWidth / (this.zoomed.period[this.side] || 1);
+    [this.rows, this.slivers] = [[], []];
     for (let box = this.zoomed; box; box = box.parent) this.rows[box.depth] = [{ box, x: 0, width: fullWidth }];
-    for (let row = this.rows.at(-1); ; ) {
-      const next = [];
-      for (let { box: parent, x } of row) {
+    this.canvas.style.height = "0";
+    this.addRows();
+    if (this.scroller.clientWidth < fullWidth) return this.layOut(); // A scroll bar has appeared.
+    this.draw();
+  }
+
+  /** Deep stacks are laid out only somewhat ahead of where the user has scrolled to. */
+  addRows() {
+    const wanted = Math.max(this.scroller.scrollTop / ROW_HEIGHT, this.zoomed.depth) + ROWS_AHEAD;
+    while (this.rows.length < wanted) {
+      const [next, slivers] = [[], []];
+      for (let { box: parent, x } of this.rows.at(-1)) {
         for (const box of parent.children) {
-          const width = box.period[this.side] * scale;
+          const width = box.period[this.side] * this.scale;
           if (width >= NARROWEST_BOX) next.push({ box, x, width });
+          else if (slivers.at(-1)?.right === x) slivers.at(-1).right += width;
+          else slivers.push({ left: x, right: x + width });
           x += width;
         }
       }
-      if (!next.length) break;
-      this.rows.push((row = next));
+      if (!next.length && !slivers.length) break;
+      this.slivers[this.rows.length] = slivers;
+      this.rows.push(next);
     }
     // It only grows while zoomed, so that the page does not jump under the pointer.
     const kept = this.zoomed === this.root ? 0 : this.scroller.clientHeight;
     this.canvas.parentElement.style.height = `${Math.max(this.rows.length * ROW_HEIGHT, kept)}px`;
-    this.canvas.style.height = "0";
-    if (this.scroller.clientWidth < fullWidth) return this.layOut();
-    this.draw();
   }
 
   draw() {
@@ -88,7 +98,11 @@ class Flame {
     const pen = { ink: themeValue("--box-ink"), accent: themeValue("--accent"), letter: context.measureText("m").width };
     const last = Math.min(this.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
     for (let depth = Math.max(Math.floor(scrollTop / ROW_HEIGHT), 0); depth < last; depth++) {
-      for (const placed of this.rows[depth]) this.drawBox(context, pen, placed, depth * ROW_HEIGHT - scrollTop);
+      const y = depth * ROW_HEIGHT - scrollTop;
+      // Left blank, they would look like time in their caller.
+      Object.assign(context, { globalAlpha: 0.6, fillStyle: this.style.colors.level[0] });
+      for (const { left, right } of this.slivers[depth] ?? []) context.fillRect(left, y, right - left, ROW_HEIGHT - 1);
+      for (const placed of this.rows[depth]) this.drawBox(context, pen, placed, y);
     }
   }
 

@@ -22,7 +22,7 @@ class Timeline {
     return this.chosen.size ? this.trackOfThread.map((track) => this.chosen.has(track)) : null;
   }
 
-  /** The heaviest threads get a track each, and the rest share one. Track 0 is all of them. */
+  /** Track 0 is all threads, and those beyond the last track share one. */
   showEvent(event) {
     const { profile } = this;
     const periods = new Float64Array(profile.threads.length);
@@ -33,12 +33,14 @@ class Timeline {
       periods[profile.thread[row]] += profile.period[row];
       this.sampleCount++;
     }
-    const ranked = [...periods.keys()].filter((thread) => periods[thread]).sort((a, b) => periods[b] - periods[a]);
-    const rest = ranked.splice(MOST_TRACKS);
-    const tracks = [{ comm: "All threads" }, ...ranked.map((thread) => profile.threads[thread])];
-    if (rest.length) tracks.push({ comm: counted(rest.length, "other thread") });
+    const groups = this.threadGroups(periods);
+    const rest = groups.splice(MOST_TRACKS).flat();
+    const describe = ([first, ...others]) =>
+      others.length ? { comm: profile.threads[first].comm, size: others.length + 1 } : profile.threads[first];
+    const tracks = [{ comm: "All threads" }, ...groups.map(describe)];
+    if (rest.length) tracks.push({ comm: "Others", size: rest.length });
     this.trackOfThread = profile.threads.map(() => MOST_TRACKS + 1);
-    ranked.forEach((thread, rank) => (this.trackOfThread[thread] = rank + 1));
+    groups.forEach((group, rank) => group.forEach((thread) => (this.trackOfThread[thread] = rank + 1)));
     this.chosen.clear();
     this.tracks = tracks.map((track, number) => this.makeTrack(track, number));
     const shown = tracks.length === 2 ? this.tracks.slice(1) : this.tracks;
@@ -48,8 +50,21 @@ class Timeline {
     this.draw();
   }
 
-  makeTrack({ comm, pid, tid }, number) {
-    const [id, share] = [element("span.muted", tid ?? ""), element("span.muted")];
+  /** The heaviest first. When there are too many threads, those of one name go together. */
+  threadGroups(periods) {
+    const sampled = [...periods.keys()].filter((thread) => periods[thread]);
+    const groups = new Map();
+    for (const thread of sampled) {
+      const key = sampled.length > MOST_TRACKS ? this.profile.threads[thread].comm : thread;
+      if (!groups.has(key)) groups.set(key, { threads: [], period: 0 });
+      groups.get(key).threads.push(thread);
+      groups.get(key).period += periods[thread];
+    }
+    return [...groups.values()].sort((a, b) => b.period - a.period).map((group) => group.threads);
+  }
+
+  makeTrack({ comm, pid, tid, size }, number) {
+    const [id, share] = [element("span.muted", tid ?? (size ? counted(size, "thread") : "")), element("span.muted")];
     const button = element("button", element("span", comm), id, share);
     if (tid !== undefined) button.title = `${comm} (pid ${pid}, tid ${tid}). Shift-click to choose several.`;
     button.onclick = ({ shiftKey, ctrlKey, metaKey }) => {
