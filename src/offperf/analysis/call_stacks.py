@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf import _native
-from offperf.analysis.filters import distinct_ids
-from offperf.model.columns import I32, I64, U8, Mask, starts_of, take_runs
+from offperf.model.columns import I32, I64, U8, Mask, distinct_ids, starts_of, take_runs
 from offperf.model.tables import AddressKind
 from offperf.resolve.profile import ResolvedProfile
 

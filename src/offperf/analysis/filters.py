@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, Integers, Mask
+from offperf.model.columns import I32, I64, Mask, distinct_ids
 from offperf.model.errors import UsageError
 from offperf.resolve.profile import ResolvedProfile
 
@@ -92,13 +92,6 @@ def matching_samples(profile: ResolvedProfile, filters: Filters) -> Mask | None:
 def select_samples(profile: ResolvedProfile, filters: Filters) -> I64:
     mask = matching_samples(profile, filters)
     return np.arange(len(profile.samples)) if mask is None else np.flatnonzero(mask)
-
-
-def distinct_ids(ids: Integers, id_count: int) -> I32:
-    """The ids that occur, ascending, without a sort."""
-    present = np.zeros(id_count, bool)
-    present[ids] = True
-    return np.flatnonzero(present).astype(np.int32)
 
 
 def _symbols_match(profile: ResolvedProfile, filters: Filters, locations: I32) -> Mask:

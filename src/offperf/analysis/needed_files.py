@@ -8,8 +8,7 @@ import numpy as np
 from offperf.analysis.annotate.code import FunctionCode
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.sources import Sources
-from offperf.analysis.filters import distinct_ids
-from offperf.model.columns import I32, U64
+from offperf.model.columns import I32, U64, distinct_ids
 from offperf.model.errors import SymbolFileError
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.records import RecordType

@@ -22,10 +22,7 @@ from offperf.model.errors import unknown_name
 from offperf.model.runs import Runs
 from offperf.model.strings import valid_text
 from offperf.model.tables import AddressKind, CpuMode
-from offperf.perfdata.attr import EventType
 from offperf.resolve.profile import ResolvedProfile
-
-_CLOCK_CONFIGS = (0, 1)
 
 
 class TableOptions(NamedTuple):
@@ -90,7 +87,7 @@ def _stacks(profile: ResolvedProfile, leaves: I32, sampled: I32, options: TableO
     )
     padded = Runs(np.append(own_runs.starts, own_runs.starts[-1]), own_runs.items)
     fronts = padded.take(np.where(lacks_leaf, np.arange(len(leaves)), len(leaves)))
-    both = FrameTable(*(np.concatenate(pair) for pair in zip(own, chained, strict=True)))
+    both = FrameTable._make(np.append(getattr(own, name), getattr(chained, name)) for name in FrameTable._fields)
     return fronts.followed_by(Runs(starts, frame_ids + np.int32(len(own.location)))), both
 
 
@@ -140,7 +137,7 @@ def _events(profile: ResolvedProfile, rows: I64) -> tuple[list[NamedEvent], I32]
     recorded = profile.samples.event[rows]
     used = np.flatnonzero(np.bincount(recorded))
     events, ids = distinct_values(
-        NamedEvent(valid_text(name), attr.type == EventType.SOFTWARE and attr.config in _CLOCK_CONFIGS)
+        NamedEvent(valid_text(name), attr.is_clock)
         for name, attr, *_ in (profile.recording.events[number] for number in used.tolist())
     )
     return events, ids[np.searchsorted(used, recorded)]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from numpy.typing import NDArray
 
+from offperf.analysis.filters import Filters
 from offperf.api.samples import SampleColumns
 from offperf.model.diagnostics import Diagnostic
 from offperf.resolve.load import load_profile
@@ -63,7 +64,7 @@ class Profile:
         """
         from offperf.analysis.doctor.checkup import check_up
 
-        return check_up(self._resolved, percent_limit=percent_limit)
+        return check_up(self._resolved, Filters(), percent_limit)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

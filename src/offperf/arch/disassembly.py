@@ -5,17 +5,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 
-from offperf.arch import x86_code
-from offperf.arch.instruction import Instruction, undecoded
-from offperf.arch.registers import Arch
+from offperf.arch import arm_code, riscv_code, x86_code
+from offperf.arch.instruction import LONGEST_INSTRUCTION, Instruction, undecoded
+from offperf.arch.registers import RISCV, X86, Arch
 from offperf.model.columns import U64_MASK
 
 _CHUNK_BYTES = 4096
-_LONGEST_INSTRUCTION = 15
 
-_X86 = (Arch.X86_64, Arch.I386)
-_RISCV = (Arch.RISCV64, Arch.RISCV32)
-_SUPPORTED = (*_X86, *_RISCV, Arch.AARCH64, Arch.ARM)
+_SUPPORTED = (*X86, *RISCV, Arch.AARCH64, Arch.ARM)
 
 
 def can_disassemble(arch: Arch) -> bool:
@@ -49,17 +46,12 @@ class Disassembler:
         self._arch = arch
         self._thumb = thumb
         self._engine = cs.Cs(family, mode)
-        if arch in _X86 and not intel:
+        if arch in X86 and not intel:
             self._engine.syntax = cs.CS_OPT_SYNTAX_ATT
 
     def disassemble(self, code: bytes, address: int) -> Iterator[Instruction]:
         """Instructions that cover all of `code`, which starts at `address`."""
-        if self._arch in _X86:
-            from offperf.arch.x86_code import with_flow
-        elif self._arch in _RISCV:
-            from offperf.arch.riscv_code import with_flow
-        else:
-            from offperf.arch.arm_code import with_flow
+        with_flow = (x86_code if self._arch in X86 else riscv_code if self._arch in RISCV else arm_code).with_flow
         previous: Instruction | None = None
         done = 0
         while done < len(code):
@@ -71,15 +63,15 @@ class Disassembler:
                 yield previous
                 done += size
             if done == before:
-                size = self._unknown_size(chunk[:_LONGEST_INSTRUCTION].ljust(_LONGEST_INSTRUCTION, b"\0"))
+                size = self._unknown_size(chunk[:LONGEST_INSTRUCTION].ljust(LONGEST_INSTRUCTION, b"\0"))
                 previous = undecoded((address + done) & U64_MASK, chunk[:size])
                 yield previous
                 done += len(previous.code)
 
     def _unknown_size(self, code: bytes) -> int:
         """How far to skip to stay in step after an instruction that Capstone does not know."""
-        if self._arch in _X86:
+        if self._arch in X86:
             return x86_code.unknown_size(code)
-        if self._arch in _RISCV:
+        if self._arch in RISCV:
             return 4 if code[0] & 3 == 3 else 2
         return 2 if self._thumb and code[1] < 0xE8 else 4

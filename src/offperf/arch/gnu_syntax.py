@@ -4,9 +4,8 @@ import re
 from functools import cache
 
 from offperf.arch.instruction import UNDECODED, Instruction
-from offperf.arch.registers import Arch
+from offperf.arch.registers import X86, Arch
 
-_X86 = (Arch.X86_64, Arch.I386)
 _SIZED = re.compile(
     r"(mov|movabs|add|adc|sub|sbb|and|or|xor|cmp|test|lea|push|pop|inc|dec|neg|not|i?mul|i?div|xchg|xadd|cmpxchg|bswap"
     r"|bs[fr]|bt[crs]?|(?:pop|lz|tz)cnt|cmov\w+|s[ah][lr]|r[oc][lr]|sh[lr]d|call|jmp|ret|leave|nop)[bwlq]"
@@ -22,7 +21,7 @@ _SMALL_DISPLACEMENT = re.compile(r"\b(?=\d\()")
 def gnu_spelling(instruction: Instruction, arch: Arch, *, intel: bool) -> tuple[str, str]:
     """The mnemonic and the operands."""
     mnemonic, operands = instruction.mnemonic, instruction.operands
-    if arch not in _X86 or mnemonic == UNDECODED:
+    if arch not in X86 or mnemonic == UNDECODED:
         return mnemonic, operands
     operands = operands.replace(", ", ",")
     if intel:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 UNDECODED = ".byte"
 """The mnemonic of bytes that Capstone does not know."""
 
+LONGEST_INSTRUCTION = 15
 NUMBER = r"-?(?:0x[0-9a-f]+|\d+)"
 LAST_NUMBER = re.compile(rf"(?:^|, )#?({NUMBER})$")
 

@@ -20,6 +20,9 @@ class Arch(StrEnum):
     UNKNOWN = "unknown"
 
 
+X86 = (Arch.X86_64, Arch.I386)
+RISCV = (Arch.RISCV64, Arch.RISCV32)
+
 _NAME_PATTERNS = (
     ("x86_64|amd64", Arch.X86_64),
     ("i.86|x86", Arch.I386),

@@ -9,7 +9,7 @@ from offperf.cli.parser import CommandParser
 from offperf.cli.symbol_options import add_force_option, add_input_option, input_path
 from offperf.model.errors import OffperfError, SymbolFileError
 from offperf.model.tables import BinaryKind
-from offperf.objfile.elf import ElfFile
+from offperf.objfile.elf import ELF_MAGIC, ElfFile
 from offperf.resolve.host import running_kernel_build_id
 from offperf.resolve.load import load_profile
 from offperf.resolve.options import SymbolOptions
@@ -49,7 +49,7 @@ def _is_elf(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        return file.read(4) == b"\x7fELF"
+        return file.read(len(ELF_MAGIC)) == ELF_MAGIC
 
 
 def _elf_id(path: str) -> str:

@@ -5,7 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, NamedTuple, TypeAlias
+from io import BytesIO
+from typing import IO, NamedTuple, TypeAlias, cast
 
 from offperf.analysis.stack_table import StackTable
 from offperf.cli.console import Console
@@ -78,8 +79,6 @@ def check_output(path: str, entry: Format, inputs: Iterable[str], console: Conso
 def export_file(path: str, entry: Format, console: Console) -> Iterator[IO[bytes]]:
     """A name that ends in .gz is compressed."""
     if path == STDOUT and console.on_terminal:
-        from io import BytesIO
-
         yield (shown := BytesIO())
         console.write(shown.getvalue())
     elif path == STDOUT:
@@ -89,7 +88,7 @@ def export_file(path: str, entry: Format, console: Console) -> Iterator[IO[bytes
         import gzip
 
         with atomic_file(path) as file, gzip.open(file, "wb", compresslevel=4) as compressed:
-            yield compressed  # type: ignore[misc]
+            yield cast(IO[bytes], compressed)
     else:
         with atomic_file(path) as file:
             yield file

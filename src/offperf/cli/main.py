@@ -1,5 +1,6 @@
 """Picks the command, runs it, and turns every failure into a message and an exit status."""
 
+import gc
 import importlib
 import os
 import sys
@@ -62,8 +63,6 @@ def main(argv: Sequence[str]) -> int:
 
 def run() -> NoReturn:
     """The `offperf` program."""
-    import gc
-
     # Nothing here does linear algebra, and starting NumPy's BLAS threads is a noticeable part of a short run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 50, 50)

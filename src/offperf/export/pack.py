@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import posixpath
 import tarfile
@@ -13,7 +12,8 @@ from typing import IO, NamedTuple, cast
 
 import zstandard
 
-from offperf.model.archive import BufferReader, member_path
+from offperf.model.archive import member_path
+from offperf.model.buffer_reader import BufferReader
 from offperf.model.progress import Progress
 from offperf.model.tables import BinaryKind
 from offperf.perfdata.inputs import RecordingFiles
@@ -71,7 +71,7 @@ def write_pack(contents: PackContents, output: IO[bytes], name: str, progress: P
             progress("Writing the pack", min(done, total), total)
             header = tarfile.TarInfo(member)
             header.size, header.mtime = len(data), now
-            archive.addfile(header, cast(io.RawIOBase, BufferReader(data)))
+            archive.addfile(header, BufferReader(data))
             done += len(data)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from offperf.model.errors import OffperfError, RecordingError, UsageError
+from offperf.perfdata.container import MAGICS
 
-_MAGICS = (b"PERFILE2", b"2ELIFREP")
 # perf archive names its tarball of binaries perf.data.tar.bz2, which this leaves out.
 _RECORDING_NAME = re.compile(r"(\.data(\.old|\.\d+)?|\.pack\.tar)(\.gz|\.xz|\.zst|\.bz2)?$")
 _PERF_FOLDERS = (".debug", "kcore_dir")
@@ -64,6 +64,6 @@ def _starts_as_recording(path: str) -> bool:
         return False
     try:
         with open(path, "rb") as file:
-            return file.read(8) in _MAGICS
+            return file.read(8) in MAGICS
     except OSError:
         return False

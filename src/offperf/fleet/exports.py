@@ -1,8 +1,8 @@
 """Stack tables summed by name for an export, and a Parquet file for each recording."""
 
 import os
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 import numpy as np
@@ -11,13 +11,11 @@ from offperf.analysis.report.keys.origin import ORIGINS, UNKNOWN_ORIGIN
 from offperf.analysis.stack_table import NamedBinary, NamedFrames, NamedThread, StackTable, Weights
 from offperf.analysis.tabulate import TableOptions, events_named, stack_table
 from offperf.model.atomic_file import atomic_file
-from offperf.model.columns import I32, NO_ID, distinct_values, group_rows
+from offperf.model.columns import NO_ID, group_rows, pooled_values
 from offperf.model.errors import OffperfError, UsageError
 from offperf.model.runs import Runs
 from offperf.model.strings import valid_text
 from offperf.resolve.profile import ResolvedProfile
-
-_Value = TypeVar("_Value", bound=Hashable)
 
 ROOT_KEYS = ("comm", *ORIGINS)
 
@@ -63,11 +61,11 @@ class StackWork(NamedTuple):
 
 
 def _sum_tables(tables: list[StackTable]) -> StackTable:
-    events, event_ids = _pooled([table.events for table in tables])
-    threads, thread_ids = _pooled([table.threads for table in tables])
-    files, file_ids = _pooled([table.files for table in tables])
-    names, binary_ids = _pooled([[binary.name for binary in table.binaries] for table in tables])
-    functions, function_ids = _pooled(
+    events, event_ids = pooled_values([table.events for table in tables])
+    threads, thread_ids = pooled_values([table.threads for table in tables])
+    files, file_ids = pooled_values([table.files for table in tables])
+    names, binary_ids = pooled_values([[binary.name for binary in table.binaries] for table in tables])
+    functions, function_ids = pooled_values(
         [
             [function._replace(binary=ids.item(function.binary)) for function in table.functions]
             for table, ids in zip(tables, binary_ids, strict=True)
@@ -95,12 +93,6 @@ def _sum_tables(tables: list[StackTable]) -> StackTable:
     return StackTable(
         tables[0].title, _facts(tables), events, binaries, functions, files, threads, frames, stacks, weights
     )
-
-
-def _pooled(lists: list[list[_Value]]) -> tuple[list[_Value], list[I32]]:
-    """Each different value once, and which of those each value of each list is."""
-    values, ids = distinct_values(value for own in lists for value in own)
-    return values, np.split(ids, np.cumsum([len(own) for own in lists])[:-1])
 
 
 def _binaries(names: list[str], tables: list[StackTable]) -> list[NamedBinary]:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.analysis.filters import distinct_ids
 from offperf.analysis.report.call_graph import CallGraphs, ChainItems
 from offperf.analysis.report.keys import SORT_KEYS
 from offperf.analysis.report.keys.code import dso_cells, frame_labels
 from offperf.analysis.report.keys.key import ranks_of
 from offperf.analysis.report.table import KeyColumn, Table
-from offperf.model.columns import I32, NO_ID, U64, distinct_values, group_rows
+from offperf.model.columns import I32, NO_ID, U64, distinct_ids, distinct_values, group_rows
 from offperf.model.runs import Runs
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 
+from offperf.model.buffer_reader import BufferReader
 from offperf.model.errors import SymbolFileError
 
 MAX_MEMBERS = 5_000_000
@@ -17,7 +18,7 @@ class Archive:
         self.contents: dict[str, memoryview] = {}
         self.links: dict[str, str] = {}
         try:
-            with tarfile.open(fileobj=BufferReader(data), mode="r:") as archive:  # type: ignore[call-overload]
+            with tarfile.open(fileobj=BufferReader(data), mode="r:") as archive:
                 for count, member in enumerate(archive):
                     name = member_path(member.name)
                     if count > MAX_MEMBERS or member.size < 0:
@@ -34,25 +35,6 @@ class Archive:
                 path=path,
                 remedy="Give a directory, or copy the archive again.",
             ) from None
-
-
-class BufferReader:
-    """As much of a file as tarfile needs. io.BytesIO would copy the whole archive."""
-
-    def __init__(self, data: memoryview) -> None:
-        self._data = data
-        self._position = 0
-
-    def read(self, size: int) -> bytes:
-        chunk = bytes(self._data[self._position :][: max(size, 0)])
-        self._position += len(chunk)
-        return chunk
-
-    def seek(self, position: int) -> None:
-        self._position = position
-
-    def tell(self) -> int:
-        return self._position
 
 
 def member_path(member_name: str) -> str:

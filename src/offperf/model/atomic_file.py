@@ -20,18 +20,24 @@ def atomic_file(path: str, *, private: bool = False) -> Iterator[BinaryIO]:
             with open(path, "wb") as stream:
                 yield stream
             return
-        target = os.path.realpath(path)
-        partial = os.path.join(os.path.dirname(target), f".offperf-{os.urandom(6).hex()}.partial")
-        mode = 0o600 if private else 0o666
-        try:
-            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
-                yield stream
-            os.replace(partial, target)
-        finally:
-            with suppress(OSError):
-                os.unlink(partial)
+        with replacing(os.path.realpath(path), private=private) as stream:
+            yield stream
     except BrokenPipeError:
         raise
     except OSError as error:
         remedy = "Name a file in a directory that exists, is writable and has room."
         raise OffperfError(f"cannot write it: {error.strerror or error}", path=path, remedy=remedy) from error
+
+
+@contextmanager
+def replacing(path: str, *, private: bool = False) -> Iterator[BinaryIO]:
+    """A new file beside `path`, which takes its place once it is written. Failures stay OSErrors."""
+    partial = os.path.join(os.path.dirname(path), f".offperf-{os.urandom(6).hex()}.partial")
+    mode = 0o600 if private else 0o666
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            yield stream
+        os.replace(partial, path)
+    finally:
+        with suppress(OSError):
+            os.unlink(partial)

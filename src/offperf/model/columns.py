@@ -87,3 +87,16 @@ def distinct_values(values: Iterable[_Value]) -> tuple[list[_Value], I32]:
     known: dict[_Value, int] = {}
     ids = np.array([known.setdefault(value, len(known)) for value in values], np.int32)
     return list(known), ids
+
+
+def distinct_ids(ids: Integers, id_count: int) -> I32:
+    """The ids that occur, ascending, without a sort."""
+    present = np.zeros(id_count, bool)
+    present[ids] = True
+    return np.flatnonzero(present).astype(np.int32)
+
+
+def pooled_values(lists: Sequence[Sequence[_Value]]) -> tuple[list[_Value], list[I32]]:
+    """Each different value once, and which of those each value of each list is."""
+    values, ids = distinct_values(value for own in lists for value in own)
+    return values, np.split(ids, np.cumsum([len(own) for own in lists])[:-1])

@@ -3,6 +3,8 @@
 import importlib
 from collections.abc import Iterator
 
+from offperf.model.buffer_reader import BufferReader
+
 _MAGICS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bzip2"}
 _MODULES = {"gzip": "gzip", "xz": "lzma", "bzip2": "bz2"}
 _CHUNK_BYTES = 1 << 20
@@ -25,7 +27,7 @@ def expanded_chunks(data: memoryview, method: str) -> Iterator[bytes]:
 
             stream = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
         else:
-            stream = importlib.import_module(_MODULES[method]).open(_BufferFile(data))
+            stream = importlib.import_module(_MODULES[method]).open(BufferReader(data))
         # read1 hands over what is there, where read would drop it on meeting the damage.
         while chunk := stream.read1(_CHUNK_BYTES):
             yield chunk
@@ -33,15 +35,3 @@ def expanded_chunks(data: memoryview, method: str) -> Iterator[bytes]:
         raise
     except Exception as error:  # Each codec has error classes of its own.
         raise DamagedStream(str(error)) from error
-
-
-class _BufferFile:
-    """A buffer as the file that the codecs want, without the copy that io.BytesIO makes."""
-
-    def __init__(self, data: memoryview) -> None:
-        self._rest = data
-
-    def read(self, size: int = -1, /) -> bytes:
-        chunk = self._rest if size < 0 else self._rest[:size]
-        self._rest = self._rest[len(chunk) :]
-        return bytes(chunk)

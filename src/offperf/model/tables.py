@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, U8, U16, U64
+from offperf.model.columns import I32, I64, NO_ID, U8, U16, U64
 
 
 class CpuMode(IntEnum):
@@ -166,3 +166,9 @@ class Frames(NamedTuple):
     """An index into `Symbolizer.source_files`; -1 when not known or not asked for."""
     line: I32
     """0 when not known or not asked for."""
+
+    @classmethod
+    def of_symbols(cls, functions: I32) -> "Frames":
+        """One frame for each, with no file or line."""
+        count = len(functions)
+        return cls(np.arange(count + 1), functions, np.full(count, NO_ID, np.int32), np.zeros(count, np.int32))

@@ -7,9 +7,8 @@ import numpy as np
 
 from offperf._native import CfiTable
 from offperf.model.columns import U64
-from offperf.objfile.elf import ElfFile
+from offperf.objfile.elf import PT_GNU_EH_FRAME, ElfFile
 
-_PT_GNU_EH_FRAME = 0x6474E550
 _PC_RELATIVE_INT32 = 0x1B
 
 
@@ -41,7 +40,7 @@ def function_ranges(elf: ElfFile) -> FunctionRanges:
 
 def _table_without_sections(elf: ElfFile) -> CfiTable | None:
     """Finds `.eh_frame` as the runtime does, through the header that a segment points to."""
-    header_vaddr = next((segment.vaddr for segment in elf.segments if segment.type == _PT_GNU_EH_FRAME), None)
+    header_vaddr = next((segment.vaddr for segment in elf.segments if segment.type == PT_GNU_EH_FRAME), None)
     header = b"" if header_vaddr is None else elf.bytes_at(header_vaddr, 8)
     if header_vaddr is None or len(header) < 8 or header[1] != _PC_RELATIVE_INT32:
         return None

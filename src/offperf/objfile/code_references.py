@@ -9,7 +9,6 @@ import numpy as np
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile, Section, string_at
 
-_STT_OBJECT, _STT_FUNC = 1, 2
 _X86_64_PC_RELATIVE = (2, 4)
 
 
@@ -84,7 +83,7 @@ def referent(elf: ElfFile, relocation: Relocation, section_addresses: Mapping[st
     section = elf.sections[symbol["shndx"]]
     base = section_addresses.get(section.name)
     elf_vaddr = None if base is None else base + in_section
-    sized = symbols[(symbols["shndx"] == section.number) & np.isin(symbols["info"] & 15, (_STT_OBJECT, _STT_FUNC))]
+    sized = symbols[(symbols["shndx"] == section.number) & np.isin(symbols["info"] & 15, (e.STT_OBJECT, e.STT_FUNC))]
     for holder in sized[(sized["value"] <= in_section) & (sized["value"] + sized["size"] > in_section)]:
         return Referent(string_at(names, int(holder["name"])), in_section - int(holder["value"]), elf_vaddr)
     return Referent(section.name, in_section, elf_vaddr)
@@ -99,7 +98,7 @@ def arm_instruction_sets(elf: ElfFile, start: int, end: int) -> dict[int, str]:
             name, value = string_at(names, int(symbol["name"])), int(symbol["value"])
             if name.partition(".")[0] in ("$a", "$t", "$d"):
                 kinds[value] = name[1]
-            elif symbol["info"] & 15 == _STT_FUNC:
+            elif symbol["info"] & 15 == e.STT_FUNC:
                 kinds.setdefault(value & ~1, "t" if value & 1 else "a")
     return kinds
 

@@ -17,7 +17,6 @@ class _Op(Enum):
     SUBTRACT = auto()
 
 
-_EM_PPC = 20
 _ULEB = 0
 """In place of a width: a ULEB128 number that keeps its length."""
 _MAX_ULEB_BYTES = 10
@@ -38,7 +37,7 @@ _TYPES = {
     abi.EM_386: _absolute(1),
     abi.EM_AARCH64: _absolute(258, 257),
     abi.EM_ARM: _absolute(2),
-    _EM_PPC: _absolute(1),
+    abi.EM_PPC: _absolute(1),
     abi.EM_PPC64: _absolute(1, 38),
     abi.EM_S390: _absolute(4, 22),
     abi.EM_RISCV: _absolute(1, 2)

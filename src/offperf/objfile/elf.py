@@ -17,19 +17,12 @@ ELF_MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
 EM_386, EM_MIPS, EM_PPC, EM_PPC64, EM_S390, EM_ARM, EM_SPARCV9 = 3, 8, 20, 21, 22, 40, 43
 EM_X86_64, EM_AARCH64, EM_RISCV, EM_LOONGARCH = 62, 183, 243, 258
-SHT_PROGBITS, SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX = (
-    1,
-    2,
-    4,
-    7,
-    8,
-    9,
-    11,
-    18,
-)
+SHT_PROGBITS, SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS = 1, 2, 4, 7, 8
+SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX = 9, 11, 18
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 1, 2, 4, 0x800
 SHN_LORESERVE, SHN_XINDEX = 0xFF00, 0xFFFF
-PT_LOAD, PT_DYNAMIC, PT_NOTE = 1, 2, 4
+STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_GNU_IFUNC = 0, 1, 2, 10
+PT_LOAD, PT_NOTE, PT_GNU_EH_FRAME = 1, 4, 0x6474E550
 PF_X = 1
 
 MAX_SECTIONS = 1 << 20
@@ -70,7 +63,7 @@ class ElfFile:
     """Every method raises SymbolFileError where the file is damaged."""
 
     def __init__(self, data: Buffer, path: str) -> None:
-        self.data = data if isinstance(data, memoryview) else memoryview(data)  # type: ignore[arg-type]
+        self.data = data.data if isinstance(data, np.ndarray) else memoryview(data)
         self.path = path
         ident = bytes(self.data[:6])
         if ident[:4] != ELF_MAGIC:

@@ -12,7 +12,6 @@ from offperf.objfile.elf import ElfFile, Section
 from offperf.objfile.plt import plt_entries
 from offperf.objfile.symbol_table import Names, NameSource, SymbolTable, alias_rank, end_of_next_page, saturating_sum
 
-_STT_NOTYPE, _STT_OBJECT, _STT_FUNC, _STT_GNU_IFUNC = 0, 1, 2, 10
 _STV_INTERNAL, _STV_HIDDEN = 1, 2
 _RANK_OF_BINDING = np.array([1, 0, 2, *[1] * 13], np.uint8)  # Global is best, then local, then weak.
 _HAS_MAPPING_SYMBOLS = (e.EM_ARM, e.EM_AARCH64, e.EM_RISCV)
@@ -40,7 +39,7 @@ def elf_symbol_table(
     A relocatable file's symbols are placed by `section_addresses`; those in other sections are left out.
     """
     names = Names()
-    found = _Candidates(*(np.empty(0, kind) for kind in (np.uint64, np.uint64, np.int64, np.uint8, np.uint8)))  # type: ignore[arg-type]
+    found = _Candidates._make(np.empty(0, kind) for kind in ("u8", "u8", "i8", "u1", "u1"))
     for table_type in (e.SHT_SYMTAB, e.SHT_DYNSYM):
         for elf in sources:
             if section := elf.section_of_type(table_type):
@@ -51,7 +50,7 @@ def elf_symbol_table(
     table = _chosen(found, names)
     if runtime is None or section_addresses is not None:
         return table
-    ifunc_starts = set(found.start[found.type == _STT_GNU_IFUNC].tolist())
+    ifunc_starts = set(found.start[found.type == e.STT_GNU_IFUNC].tolist())
     entries = plt_entries(
         runtime, lambda at: table.name(table.row_at(at), demangled=False) if at in ifunc_starts else None
     )
@@ -94,11 +93,11 @@ def _read_candidates(
         for part in elf.sections
     ]
     takes_labels = ["text" in part.name or "data" in part.name for part in elf.sections]
-    is_label = (kind == _STT_NOTYPE) & (visibility != _STV_HIDDEN) & (visibility != _STV_INTERNAL)
+    is_label = (kind == e.STT_NOTYPE) & (visibility != _STV_HIDDEN) & (visibility != _STV_INTERNAL)
     keep = (
-        (kind == _STT_FUNC)
-        | (kind == _STT_OBJECT)
-        | (kind == _STT_GNU_IFUNC)
+        (kind == e.STT_FUNC)
+        | (kind == e.STT_OBJECT)
+        | (kind == e.STT_GNU_IFUNC)
         | (is_label & np.array(takes_labels)[number])
     )
     keep &= np.array(usable, np.bool_)[number] & (number != 0) & (name != 0) & (name < len(strings))
@@ -106,7 +105,7 @@ def _read_candidates(
         keep &= ~_is_mapping_symbol(np.frombuffer(strings, np.uint8), name, elf.machine)
 
     if elf.machine == e.EM_ARM:
-        value &= ~(kind == _STT_FUNC).astype(np.uint64)  # The low bit marks Thumb code.
+        value &= ~(kind == e.STT_FUNC).astype(np.uint64)  # The low bit marks Thumb code.
     elif elf.machine == e.EM_PPC64 and runtime.has_contents(".opd"):
         _follow_descriptors(runtime, value)
     if section_addresses is not None:
@@ -190,7 +189,7 @@ def _chosen(found: _Candidates, names: Names) -> SymbolTable:
         aliases = range(first[row], first[row] + count[row])
         first[row] = min(aliases, key=lambda alias: alias_rank(names.text(found.name_id.item(alias), True)))
         count[row] = 1
-    is_data = found.type[first] == _STT_OBJECT
+    is_data = found.type[first] == e.STT_OBJECT
     return SymbolTable(found.start[first], found.end[first], names, found.name_id, is_data, (first, count))
 
 

@@ -22,8 +22,8 @@ class Kallsyms:
         self.path = path
         parsed = _native.parse_kallsyms(as_utf8(data))
         self._address, self._type, self._name, module, module_names, self._strings, self.skipped_lines = parsed
-        if not len(self._address) or bytes(data[:4]) == ELF_MAGIC:
-            is_elf = bytes(data[:4]) == ELF_MAGIC
+        is_elf = bytes(data[:4]) == ELF_MAGIC
+        if is_elf or not len(self._address):
             raise SymbolFileError(
                 "it is an ELF file, not a symbol list" if is_elf else "it has no lines of the form 'ADDRESS TYPE NAME'",
                 path=path,

@@ -61,6 +61,7 @@ FLAG_NAMES = (
 """The attr's flags by bit; `precise_ip` takes two."""
 
 _PRECISE_BIT = FLAG_NAMES.index("precise_ip")
+_CLOCK_CONFIGS = (0, 1)
 _PAGE_FAULT_CONFIGS = (2, 5, 6)
 _DUMMY_CONFIG = 9
 _BPF_OUTPUT_CONFIG = 10
@@ -113,6 +114,11 @@ class EventAttr(NamedTuple):
     @property
     def sample_id_all(self) -> bool:
         return self.flag("sample_id_all")
+
+    @property
+    def is_clock(self) -> bool:
+        """An event whose periods are nanoseconds."""
+        return self.type == EventType.SOFTWARE and self.config in _CLOCK_CONFIGS
 
     @property
     def is_dummy(self) -> bool:

@@ -5,4 +5,5 @@ BRANCH_TYPES = (
     *("ERET", "IRQ", "SERROR", "NO_TX"),
 )
 EXTENDED_BRANCH_TYPES = ("FAULT_ALGN", "FAULT_DATA", "FAULT_INST", *(f"ARCH_{n}" for n in range(1, 14)))
-"""By `new_type`, which counts when the type is 15."""
+"""By `new_type`, which counts when the type is `EXTENDED_TYPE`."""
+EXTENDED_TYPE = len(BRANCH_TYPES)

@@ -13,6 +13,9 @@ from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.foreign import not_a_recording
 from offperf.perfdata.records import HEADER_SIZE, RecordType, record_at
 
+MAGICS = (b"PERFILE2", b"2ELIFREP")
+FIRST_FORMAT_MAGICS = (b"PERFFILE", b"ELIFFREP")
+COPY_AGAIN = "Copy it again from the machine that recorded it."
 MAX_EVENTS = 65535
 MAX_EVENT_IDS = 1 << 24
 
@@ -20,7 +23,7 @@ _PIPE_HEADER_SIZE = 16
 _HEADER_WITHOUT_FEATURES = 72
 _FULL_HEADER_SIZE = 104
 _SECTION_SIZE = 16
-_COPY_AGAIN = "The file is cut short or damaged; copy it again from the machine that recorded it."
+_CUT_OR_DAMAGED = "The file is cut short or damaged; copy it again from the machine that recorded it."
 
 
 class Container(NamedTuple):
@@ -36,7 +39,7 @@ class Container(NamedTuple):
 
 def read_container(data: U8, path: str, diagnostics: Diagnostics) -> Container:
     start = data[:512].tobytes()
-    if start[:8] not in (b"PERFILE2", b"2ELIFREP", b"PERFFILE", b"ELIFFREP"):
+    if start[:8] not in MAGICS + FIRST_FORMAT_MAGICS:
         raise not_a_recording(path, start)
     # The first format's magic was text, so only the header's size tells the byte order.
     big_endian = not any(start[8:12]) and any(start[12:16])
@@ -47,10 +50,12 @@ def read_container(data: U8, path: str, diagnostics: Diagnostics) -> Container:
             container = _read_file(data, path, big_endian, diagnostics)
     except ShortData:
         raise RecordingError(
-            "the file ends within its header", path=path, offset=len(data), remedy=_COPY_AGAIN
+            "the file ends within its header", path=path, offset=len(data), remedy=_CUT_OR_DAMAGED
         ) from None
     if not 0 < len(container.attrs) <= MAX_EVENTS:
-        raise RecordingError(f"the recording describes {len(container.attrs)} events", path=path, remedy=_COPY_AGAIN)
+        raise RecordingError(
+            f"the recording describes {len(container.attrs)} events", path=path, remedy=_CUT_OR_DAMAGED
+        )
     return container
 
 
@@ -86,10 +91,10 @@ def _read_file(data: U8, path: str, big_endian: bool, diagnostics: Diagnostics) 
     header = FieldReader(data[8:_FULL_HEADER_SIZE].tobytes(), big_endian)
     size, attr_stride, attrs_at, attrs_size, data_at, data_size, _, _ = header.words(8)
     if size < _HEADER_WITHOUT_FEATURES or attr_stride < SMALLEST_ATTR_SIZE + _SECTION_SIZE:
-        raise RecordingError("the header states impossible sizes", path=path, offset=8, remedy=_COPY_AGAIN)
+        raise RecordingError("the header states impossible sizes", path=path, offset=8, remedy=_CUT_OR_DAMAGED)
     if attrs_at + attrs_size > len(data):
         cause = f"the event table needs {attrs_size} bytes, but the file ends at {len(data):#x}"
-        raise RecordingError(cause, path=path, offset=attrs_at, remedy=_COPY_AGAIN)
+        raise RecordingError(cause, path=path, offset=attrs_at, remedy=_CUT_OR_DAMAGED)
     bitmap = _feature_bitmap(header.take(32), big_endian) if size >= _FULL_HEADER_SIZE else 0
     attrs = _read_attrs(data, range(attrs_at, attrs_at + attrs_size - attr_stride + 1, attr_stride), big_endian, path)
 
@@ -107,7 +112,7 @@ def _read_file(data: U8, path: str, big_endian: bool, diagnostics: Diagnostics) 
         message = (
             f"the file is cut short: {data_end - len(data)} of its {data_size} bytes of records are gone. {lacking}"
         )
-        diagnostics.add("recording-cut", message, path=path, remedy="Copy it again from the machine that recorded it.")
+        diagnostics.add("recording-cut", message, path=path, remedy=COPY_AGAIN)
         data_end = len(data)
     else:
         features = _read_features(data, data_end, bitmap, big_endian)
@@ -126,7 +131,9 @@ def _read_attrs(data: U8, entries: range, big_endian: bool, path: str) -> list[t
         ids_at, ids_size = entry.words(2)
         id_count += ids_size // 8
         if ids_size and (ids_at + ids_size > len(data) or id_count > MAX_EVENT_IDS):
-            raise RecordingError("an event's ids lie outside the file", path=path, offset=offset, remedy=_COPY_AGAIN)
+            raise RecordingError(
+                "an event's ids lie outside the file", path=path, offset=offset, remedy=_CUT_OR_DAMAGED
+            )
         attrs.append((attr, FieldReader(data[ids_at : ids_at + ids_size].tobytes(), big_endian).words(ids_size // 8)))
     return attrs
 

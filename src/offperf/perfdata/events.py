@@ -36,7 +36,9 @@ def describe_events(container: Container, features: Features, updates: Iterable[
     ]
     for group in features.groups:
         for index in range(group.leader, min(group.leader + group.size, len(events))):
-            events[index] = events[index]._replace(leader=group.leader, group_name=group.name)
+            events[index] = events[index]._replace(
+                leader=group.leader, group_name=group.name.removeprefix("{anon_group}")
+            )
     return events
 
 

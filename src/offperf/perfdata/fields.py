@@ -47,5 +47,9 @@ class FieldReader:
         """A length, then that many bytes of padded text."""
         return c_string(self.take(self.u32()))
 
+    def strings(self) -> list[str]:
+        """A count, then that many strings."""
+        return [self.string() for _ in range(self.u32())]
+
     def rest_as_string(self) -> str:
         return c_string(self.take(self.remaining))

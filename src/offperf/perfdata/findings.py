@@ -4,13 +4,13 @@ from contextlib import suppress
 from typing import Any
 
 from offperf.perfdata.attr import KNOWN_ATTR_SIZE
+from offperf.perfdata.container import COPY_AGAIN
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import RecordType, parse_lost_count
 
 _AUX_TRACE_KINDS = {1: "Intel PT", 2: "Intel BTS", 3: "CoreSight", 4: "Arm SPE", 5: "s390 CPUM-SF", 6: "HiSilicon PTT"}
-_COPY_AGAIN = "Copy it again from the machine that recorded it."
 
 
 def lost_totals(recording: Recording) -> tuple[int, int]:
@@ -41,18 +41,18 @@ def _note_damage(recording: Recording, scan: dict[str, Any]) -> None:
     if len(scan["cut_start"]) and not already_cut:
         size = int((scan["cut_end"] - scan["cut_start"]).sum())
         message = f"it ends within a record: the last {size} bytes are left out, and whatever followed is missing"
-        add("recording-cut", message, path=path, remedy=_COPY_AGAIN)
+        add("recording-cut", message, path=path, remedy=COPY_AGAIN)
     if len(scan["damaged_start"]):
         size = int((scan["damaged_end"] - scan["damaged_start"]).sum())
         message = (
             f"{size} bytes are not records and were skipped, the first at offset {int(scan['damaged_start'][0]):#x}"
         )
-        add("recording-damaged", message, path=path, remedy=_COPY_AGAIN)
+        add("recording-damaged", message, path=path, remedy=COPY_AGAIN)
     if count := scan["malformed_records"]:
         message = (
             f"{count} records do not fit their event and were skipped, the first at {scan['first_malformed_at']:#x}"
         )
-        add("records-malformed", message, path=path, remedy=_COPY_AGAIN)
+        add("records-malformed", message, path=path, remedy=COPY_AGAIN)
     if count := scan["unknown_ids"]:
         add("records-malformed", f"{count} samples belong to no recorded event and were skipped", path=path)
 

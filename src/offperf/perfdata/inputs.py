@@ -14,6 +14,7 @@ from offperf.model.compressed import DamagedStream, compression_of, expanded_chu
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import RecordingError
 from offperf.model.progress import Progress
+from offperf.perfdata.container import MAGICS
 from offperf.perfdata.spool import Spool
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def open_recording_files(path: str, diagnostics: Diagnostics, progress: Progress
 
 
 def _single_file(path: str, data: U8) -> RecordingFiles:
-    if data[257:262].tobytes() != b"ustar" or data[:8].tobytes() in (b"PERFILE2", b"2ELIFREP"):
+    if data[257:262].tobytes() != b"ustar" or data[:8].tobytes() in MAGICS:
         return RecordingFiles(path, data)
     from offperf.perfdata.pack import open_pack
 
@@ -100,10 +101,10 @@ def _read_stream(stream: IO[bytes], path: str, diagnostics: Diagnostics, progres
             spool.write(chunk)
             progress("Receiving the recording", spool.size, 0)
         data = spool.finish()
-    return unwrap(data, path, diagnostics, progress)
+    return _unwrapped(data, path, diagnostics, progress)
 
 
-def unwrap(data: U8, path: str, diagnostics: Diagnostics, progress: Progress) -> U8:
+def _unwrapped(data: U8, path: str, diagnostics: Diagnostics, progress: Progress) -> U8:
     """Undoes gzip, xz, zstd or bzip2 around a whole file."""
     wrapper = compression_of(data.data)
     if wrapper is None:

@@ -20,6 +20,11 @@ class Event(NamedTuple):
     leader: int
     """The index of its group's first event; its own when it is in no group."""
     group_name: str = ""
+    """Empty also for a group that was given no name."""
+
+    @property
+    def group_title(self) -> str:
+        return self.group_name or "anon group"
 
 
 class SideRecords(NamedTuple):
@@ -72,6 +77,17 @@ class Recording(NamedTuple):
     kcore_dir: str | None
     diagnostics: Diagnostics
     native: _native.Records
+
+    def has(self, fields: SampleField) -> bool:
+        """Whether the samples of any event hold any of `fields`."""
+        return any(event.attr.has(fields) for event in self.events)
+
+    def event_groups(self) -> dict[int, list[int]]:
+        """The members of each group, by its leader. An event in no group leads itself."""
+        members: dict[int, list[int]] = {}
+        for index, event in enumerate(self.events):
+            members.setdefault(event.leader, []).append(index)
+        return members
 
     def layout_of(self, event: int) -> EventAttr:
         """What an event's samples hold. With leader sampling, a member's samples are its leader's records."""

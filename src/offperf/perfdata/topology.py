@@ -11,7 +11,6 @@ def cpu_sockets(features: Features) -> list[int]:
     with suppress(ShortData):
         section = features.reader(Feature.CPU_TOPOLOGY)
         for _siblings in ("sockets", "threads"):
-            for _ in range(section.u32()):
-                section.string()
+            section.strings()
         return [section.unpack("ii")[1] for _ in range(features.reader(Feature.NRCPUS).u32())]
     return []

@@ -2,10 +2,12 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import IO
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING, BinaryIO
+from urllib.parse import quote, unquote, urlsplit
 
+from offperf.model.atomic_file import replacing
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import SymbolFileError
 from offperf.model.progress import Progress
@@ -13,6 +15,9 @@ from offperf.model.strings import encode_name
 from offperf.objfile.elf import ElfFile
 from offperf.resolve.file_trees import HostTree
 from offperf.resolve.search import Outcome, Place, Search, same_build
+
+if TYPE_CHECKING:
+    from http.client import HTTPResponse
 
 DEFAULT_SILENCE_SECONDS = 30
 DEFAULT_DOWNLOAD_SECONDS = 1800
@@ -32,8 +37,6 @@ class Debuginfod:
 
     def fetch(self, search: Search, hex_id: str, kind: str, source_path: str = "") -> Place | None:
         """The cached copy of an `executable`, `debuginfo` or `source`, downloaded if need be."""
-        from urllib.parse import quote
-
         cached = os.path.join(self._cache, hex_id, kind + _escaped(source_path))
         with suppress(OSError):
             status = os.stat(cached)
@@ -51,8 +54,8 @@ class Debuginfod:
             search.note(_without_password(url), outcome, detail)
             all_absent &= not detail
         if all_absent:
-            with suppress(OSError):
-                _write_whole(cached, lambda file: None)
+            with suppress(OSError), _cache_entry(cached):
+                pass
         return None
 
     def _download(self, server: str, url: str, cached: str, build_id: bytes) -> tuple[Outcome, str]:
@@ -60,9 +63,8 @@ class Debuginfod:
         from urllib.error import HTTPError
 
         try:
-            with _open_url(url) as response:
-                size = int(response.headers.get("Content-Length") or 0)  # type: ignore[attr-defined]
-                _write_whole(cached, lambda file: self._receive(response, size, file, url, build_id))
+            with _open_url(url) as response, _cache_entry(cached) as file:
+                self._receive(response, file, url, build_id)
         except HTTPError as error:
             error.close()
             return Outcome.ABSENT, "" if error.code == 404 else f"HTTP status {error.code}"
@@ -82,10 +84,11 @@ class Debuginfod:
             return Outcome.ABSENT, cause
         return Outcome.USED, ""
 
-    def _receive(self, response: IO[bytes], size: int, file: IO[bytes], url: str, build_id: bytes) -> None:
+    def _receive(self, response: "HTTPResponse", file: BinaryIO, url: str, build_id: bytes) -> None:
+        size = int(response.headers.get("Content-Length") or 0)
         deadline = time.monotonic() + _setting("DEBUGINFOD_MAXTIME", DEFAULT_DOWNLOAD_SECONDS)
         max_bytes, done = _setting("DEBUGINFOD_MAXSIZE", DEFAULT_MAX_BYTES), 0
-        while chunk := response.read1(_CHUNK_BYTES):  # type: ignore[attr-defined]
+        while chunk := response.read1(_CHUNK_BYTES):
             done += file.write(chunk)
             if max(done, size) > max_bytes:
                 raise SymbolFileError(f"it has more than {max_bytes:.0f} bytes (DEBUGINFOD_MAXSIZE)")
@@ -99,9 +102,8 @@ class Debuginfod:
             raise SymbolFileError(f"it has build id {found.hex() or 'none'}, not {build_id.hex()}")
 
 
-def _open_url(url: str) -> IO[bytes]:
+def _open_url(url: str) -> "HTTPResponse":
     import base64
-    from urllib.parse import unquote, urlsplit
     from urllib.request import Request, urlopen
 
     parts = urlsplit(url)
@@ -111,7 +113,7 @@ def _open_url(url: str) -> IO[bytes]:
     if parts.username:
         secret = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
         request.add_unredirected_header("Authorization", f"Basic {secret}")
-    response: IO[bytes] = urlopen(request, timeout=_setting("DEBUGINFOD_TIMEOUT", DEFAULT_SILENCE_SECONDS))
+    response: HTTPResponse = urlopen(request, timeout=_setting("DEBUGINFOD_TIMEOUT", DEFAULT_SILENCE_SECONDS))
     return response
 
 
@@ -121,17 +123,10 @@ def _without_password(url: str) -> str:
     return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
 
 
-def _write_whole(path: str, write: Callable[[IO[bytes]], None]) -> None:
+def _cache_entry(path: str) -> AbstractContextManager[BinaryIO]:
     """Other programs read the cache too, so a file appears there complete or not at all."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    partial = f"{path}.{os.urandom(6).hex()}"
-    try:
-        with open(partial, "xb") as file:
-            write(file)
-        os.replace(partial, path)
-    finally:
-        with suppress(OSError):
-            os.remove(partial)
+    return replacing(path)
 
 
 def _escaped(source_path: str) -> str:

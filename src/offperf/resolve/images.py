@@ -1,6 +1,6 @@
 """What is known about each binary once its files are found: symbols, code, and its own addresses."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -224,7 +224,7 @@ class ElfImage(Image):
         for elf in dict.fromkeys(filter(None, [self.symtab_elf, self.runtime_elf])):
             try:
                 key = ("symbols", elf_key(elf), elf_key(self.runtime_elf))
-                return self.locator.cache.get(key, lambda: self._read_symbols(elf))  # noqa: B023
+                return self.locator.cache.get(key, partial(self._read_symbols, elf))
             except SymbolFileError as error:
                 self.search.note_damage(elf.path, error)
                 self.locator.diagnostics.add("damaged-binary", error.cause, path=elf.path, remedy=error.remedy)

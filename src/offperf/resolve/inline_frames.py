@@ -22,7 +22,7 @@ class _Expansions:
 
     def __init__(self) -> None:
         self._run_of_location: I32 = np.zeros(1, np.int32)
-        self._frames = _symbol_frames(np.full(1, NO_ID, np.int32))
+        self._frames = Frames.of_symbols(np.full(1, NO_ID, np.int32))
 
     def pending(self, ids: Integers, location_count: int) -> I64:
         if added := location_count + 1 - len(self._run_of_location):
@@ -75,7 +75,7 @@ class InlineFrames:
         symbols = self._symbols
         outermost = symbols.function_of(ids)
         if binary < 0:
-            return _symbol_frames(outermost)
+            return Frames.of_symbols(outermost)
         elf_vaddrs = symbols.elf_vaddr_of(ids) - (symbols.locations.kind[ids] == AddressKind.RETURN)
         found = symbols.image(binary).source_stacks(elf_vaddrs, inline=inline, lines=lines)
         functions = [self._inlined_function(binary, name) for name in found.names]
@@ -109,8 +109,3 @@ class InlineFrames:
         if number == len(files):
             files.append(path)
         return number
-
-
-def _symbol_frames(functions: I32) -> Frames:
-    count = len(functions)
-    return Frames(np.arange(count + 1), functions, np.full(count, NO_ID, np.int32), np.zeros(count, np.int32))

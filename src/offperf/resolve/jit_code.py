@@ -17,6 +17,7 @@ from offperf.perfdata.records import RecordType
 from offperf.resolve.jit_images import holds_jitdump, parsed_jitdump
 from offperf.resolve.locator import Locator
 from offperf.resolve.mapping_log import COPY, Change, MappingLog
+from offperf.resolve.places import DELETED_SUFFIX
 from offperf.resolve.search import Place, Role
 
 _DUMP = re.compile(r"(.*/)?jit-\d+\.dump( \(deleted\))?", re.DOTALL)
@@ -37,7 +38,7 @@ def add_jit_code(log: MappingLog, locator: Locator, sample_times: U64) -> None:
     born = {change.space: change.position for change in log.changes if change.action == COPY}
     for pid in sorted((marker_of_pid.keys() - injected) | bound.keys()):
         marker = marker_of_pid.get(pid)
-        path = binaries[marker.binary].path.removesuffix(" (deleted)") if marker else f"/tmp/jit-{pid}.dump"
+        path = binaries[marker.binary].path.removesuffix(DELETED_SUFFIX) if marker else f"/tmp/jit-{pid}.dump"
         binary = Binary(BinaryKind.JIT, path, path.rpartition("/")[2], pid=pid)
         if dump := _read_dump(binary, locator, bound.get(pid)):
             dumps.add(binary)

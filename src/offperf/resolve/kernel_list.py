@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from offperf.model.columns import U64_MASK
@@ -48,7 +49,7 @@ def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | C
     for place, known_build in _candidates(kernel, locator):
         asked_for = place == locator.places.kallsyms
         try:
-            data, kallsyms = locator.cache.get(("kallsyms", place.shown), lambda: _read(place))  # noqa: B023
+            data, kallsyms = locator.cache.get(("kallsyms", place.shown), partial(_read, place))
         except FileNotFoundError:
             search.note(place.shown, Outcome.ABSENT)
             continue

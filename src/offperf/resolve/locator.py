@@ -101,15 +101,7 @@ class Locator:
         )
         return self._first(search, places, build_id, Role.DEBUG, link, defect)
 
-    def dwarf_part(
-        self,
-        binary: Binary,
-        referrer: ElfFile,
-        path: str,
-        *,
-        build_id: bytes = b"",
-        accepts: Callable[[ElfFile], bool] = lambda elf: True,
-    ) -> ElfFile | None:
+    def dwarf_part(self, binary: Binary, referrer: ElfFile, path: str, *, build_id: bytes = b"") -> ElfFile | None:
         """A dwz supplement, `.dwo` or `.dwp` that `referrer` names. A relative path counts from the referrer."""
         search, name = self.search(binary), posixpath.basename(path)
 
@@ -127,10 +119,7 @@ class Locator:
             yield from self.places.named(path)
             yield from self._remote(search, build_id, "debuginfo")
 
-        def defect(elf: ElfFile) -> tuple[Outcome, str] | None:
-            return None if accepts(elf) else (Outcome.WRONG_BUILD, "it belongs to another build")
-
-        return self._first(search, places(), build_id, Role.DWARF_PART, path, defect)
+        return self._first(search, places(), build_id, Role.DWARF_PART, path, lambda elf: None)
 
     def source(
         self, binary: Binary, path: str, *, build_id: bytes = b"", local_paths: Iterable[str] = ()

@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 
 from offperf.model.archive import Archive
@@ -68,7 +68,7 @@ class Places:
         trees = [(path, self._tree(path, "--symbols-dir")) for path in options.symbols_dirs]
         if self._flat:
             trees.insert(0, (symfs, self.root))
-        self._indexes = [cache.get(("index", path), lambda: TreeIndex(tree, progress)) for path, tree in trees]  # noqa: B023
+        self._indexes = [cache.get(("index", path), partial(TreeIndex, tree, progress)) for path, tree in trees]
         # perf's build-id caches. A tree may be one itself, as the tarball of `perf archive` is.
         self._brought_caches = [Place(index.tree, path) for index in self._indexes for path in ("/", "/.debug")]
         if options.buildid_dir:

@@ -81,7 +81,7 @@ class ResolvedProfile:
 
     @property
     def has_stacks(self) -> bool:
-        return any(event.attr.has(SampleField.CALLCHAIN | SampleField.STACK_USER) for event in self.recording.events)
+        return self.recording.has(SampleField.CALLCHAIN | SampleField.STACK_USER)
 
     @cached_property
     def stacks(self) -> Stacks:

@@ -3,10 +3,9 @@
 import copy
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, group_rows, rows_by_id
 from offperf.model.diagnostics import Cause
@@ -92,13 +91,17 @@ class Symbolizer:
         """The binary's own address, in which `Function.start` is given too."""
         return self._with_symbols(ids).elf_vaddr[ids]
 
+    def symbol_offset_of(self, ids: Integers) -> U64:
+        """How far each lies into its symbol, inlined there or not. Without a symbol, the binary's own address."""
+        functions = self.function_of(ids)
+        distinct = group_rows(functions)
+        starts = [self.functions[at].start if at >= 0 else 0 for at in functions[distinct.first_row].tolist()]
+        return self.elf_vaddr_of(ids) - np.array(starts, np.uint64)[distinct.of_row]
+
     def frames_of(self, ids: Integers, *, inline: bool, lines: bool) -> Frames:
         if inline or lines:
             return self._inline_frames.frames_of(ids, inline=inline, lines=lines)
-        count = len(ids)
-        return Frames(
-            np.arange(count + 1), self.function_of(ids), np.full(count, NO_ID, np.int32), np.zeros(count, np.int32)
-        )
+        return Frames.of_symbols(self.function_of(ids))
 
     def binary_name(self, binary: int) -> str:
         """perf's short name, as `report` prints it."""
@@ -116,6 +119,17 @@ class Symbolizer:
         if binary not in self._images:
             self._images[binary] = self._new_image(binary)
         return self._images[binary]
+
+    def function_of_symbol(self, binary: int, row: int) -> int:
+        """The function id of a row of `image(binary).symbols`."""
+        if row < 0:
+            return NO_ID
+        if (binary, row) not in self._function_of_symbol:
+            image = self.image(binary)
+            name, start, end = image.symbol(row)
+            self._function_of_symbol[binary, row] = len(self.functions)
+            self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
+        return self._function_of_symbol[binary, row]
 
     def without(self, binaries: Iterable[int]) -> "Symbolizer":
         """A symbolizer that knows no symbol and no line of these binaries."""
@@ -175,7 +189,7 @@ class Symbolizer:
         resolved = self._resolved
         rows = resolved.pending(ids, len(self.locations), _BINARY_KNOWN)
         if len(rows):
-            binary = _column_or(self.mappings.binary, self.locations.mapping[rows], NO_ID)
+            binary = np.append(self.mappings.binary, np.int32(NO_ID))[self.locations.mapping[rows]]
             in_kernel = np.flatnonzero(self.locations.cpu_mode[rows] == CpuMode.KERNEL)
             if len(in_kernel) and self.kernel:
                 binary[in_kernel] = self._kernel_binaries(
@@ -229,18 +243,3 @@ class Symbolizer:
         functions = [self.function_of_symbol(binary, row) for row in symbol_rows[distinct.first_row].tolist()]
         resolved.function[rows] = np.array(functions, np.int32)[distinct.of_row]
         resolved.cause[rows] = np.where(symbol_rows < 0, image.gap_cause, Cause.RESOLVED)
-
-    def function_of_symbol(self, binary: int, row: int) -> int:
-        """The function id of a row of `image(binary).symbols`."""
-        if row < 0:
-            return NO_ID
-        if (binary, row) not in self._function_of_symbol:
-            image = self.image(binary)
-            name, start, end = image.symbol(row)
-            self._function_of_symbol[binary, row] = len(self.functions)
-            self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
-        return self._function_of_symbol[binary, row]
-
-
-def _column_or(column: NDArray[Any], ids: I32, missing: int) -> NDArray[Any]:
-    return np.append(column, np.array(missing, column.dtype))[ids]

@@ -26,5 +26,5 @@ def kernel_names(profile: ResolvedProfile, position: int, addresses: U64) -> lis
     locations = profile.locate_at(
         np.full(count, position), np.zeros(count, np.int32), addresses, np.full(count, CpuMode.KERNEL, np.uint8)
     )
-    found = zip(symbols.function_of(locations).tolist(), symbols.elf_vaddr_of(locations).tolist(), strict=True)
-    return [(symbols.functions[f].name, at - symbols.functions[f].start) if f >= 0 else None for f, at in found]
+    found = zip(symbols.function_of(locations).tolist(), symbols.symbol_offset_of(locations).tolist(), strict=True)
+    return [(symbols.functions[function].name, offset) if function >= 0 else None for function, offset in found]

@@ -6,11 +6,10 @@ from typing import Literal, NamedTuple
 
 from offperf.analysis.annotate.names import bare_name
 from offperf.analysis.annotate.result import Annotation, Cost, InlinedCall, PercentType, Poke, SourceLine
+from offperf.perfdata.units import seconds
+from offperf.text.colors import NOTABLE_PERCENT, painted
 
-_NOTABLE_PERCENT = 0.5
-_HOT_PERCENT = 5.0
 _INLINED_CALLS_SHOWN = 4
-_RED, _GREEN, _PLAIN = "\x1b[31m", "\x1b[32m", "\x1b[m"
 
 
 class AnnotateLayout(NamedTuple):
@@ -51,7 +50,7 @@ class _Listing:
         if not self._annotation.lines:
             yield " No line information"
         elif not notable:
-            yield f" Nothing higher than {_NOTABLE_PERCENT}%"
+            yield f" Nothing higher than {NOTABLE_PERCENT}%"
 
     def _heading(self) -> Iterator[str]:
         annotation, layout = self._annotation, self._layout
@@ -116,8 +115,7 @@ class _Listing:
         )
 
     def _poke_note(self, poke: Poke) -> str:
-        seconds, nanoseconds = divmod(poke.time_ns, 10**9)
-        return self._note(f"   ^ text poke at {seconds}.{nanoseconds // 1000:06}: {poke.old} => {poke.new}")
+        return self._note(f"   ^ text poke at {seconds(poke.time_ns)}: {poke.old} => {poke.new}")
 
     def _line_total(self, line: SourceLine) -> str:
         return f"// {self._place(line.file, line.line)}, total {self._total(line.cost)}"
@@ -139,12 +137,10 @@ class _Listing:
         return [str(count) for count in (cost.period if self._layout.figure == "Period" else cost.samples)]
 
     def _is_notable(self, cost: Cost) -> bool:
-        return max(self._percent(cost)) > _NOTABLE_PERCENT
+        return max(self._percent(cost)) > NOTABLE_PERCENT
 
     def _colored(self, text: str, percent: float) -> str:
-        if not self._layout.color or percent <= _NOTABLE_PERCENT:
-            return text
-        return f"{_RED if percent >= _HOT_PERCENT else _GREEN}{text}{_PLAIN}"
+        return painted(text, percent) if self._layout.color else text
 
     def _place(self, file: str | None, line: int) -> str:
         return f"{self._path(file or '??')}:{line}"

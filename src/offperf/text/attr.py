@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from offperf.perfdata.attr import FLAG_NAMES, EventAttr, EventType, SampleField
 from offperf.perfdata.recording import Recording
-from offperf.text.record_text import c_hex
+from offperf.perfdata.units import c_hex
 
 # perf lists the sample fields in this order, which is not that of their bits.
 _SAMPLE_FIELDS = (

@@ -7,18 +7,18 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from offperf.perfdata.bpf_programs import read_bpf_programs, read_btfs
+from offperf.perfdata.container import FIRST_FORMAT_MAGICS
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.recording import Recording
-from offperf.perfdata.sizes import scaled_size
 from offperf.perfdata.tracepoints.spelling import bit_list
+from offperf.perfdata.units import scaled_size, seconds
 from offperf.text.attr import attr_settings
 
 _Lines: TypeAlias = Iterator[str]
 _Describer: TypeAlias = Callable[[FieldReader, Recording], _Lines]
 
 _RULE = "========"
-_OLD_MAGIC = b"PERFFILE"
 _ONLY_IN_FULL = {
     Feature.CPU_TOPOLOGY,
     Feature.NUMA_TOPOLOGY,
@@ -36,7 +36,7 @@ def header_text(recording: Recording, *, full: bool = False) -> str:
     layout = [
         _RULE,
         f"captured on    : {time.ctime(_modification_time(recording.path))}",
-        f"header version : {int(recording.data[:8].tobytes() not in (_OLD_MAGIC, _OLD_MAGIC[::-1]))}",
+        f"header version : {int(recording.data[:8].tobytes() not in FIRST_FORMAT_MAGICS)}",
         f"data offset    : {offset}",
         f"data size      : {size}",
         f"feat offset    : {offset + size}",
@@ -74,10 +74,6 @@ def _section(recording: Recording, number: int, full: bool) -> _Lines:
         yield f"{_name(Feature(number))} info is cut short or damaged"
 
 
-def _strings(section: FieldReader) -> list[str]:
-    return [section.string() for _ in range(section.u32())]
-
-
 def _labelled_string(label: str) -> _Describer:
     return lambda section, _: iter([f"{label} : {section.string()}"])
 
@@ -90,10 +86,6 @@ def _remark(text: str) -> _Describer:
     return lambda _section, _recording: iter([text])
 
 
-def _seconds(time_ns: int, digits: int = 6) -> str:
-    return f"{time_ns // 10**9}.{time_ns % 10**9 // 10 ** (9 - digits):0{digits}}"
-
-
 def _cpu_counts(section: FieldReader, _: Recording) -> _Lines:
     available, online = section.unpack("II")
     yield f"nrcpus online : {online}"
@@ -101,7 +93,7 @@ def _cpu_counts(section: FieldReader, _: Recording) -> _Lines:
 
 
 def _command_line(section: FieldReader, _: Recording) -> _Lines:
-    yield "cmdline : " + "".join(word.replace("'", "\\'") + " " for word in _strings(section))
+    yield "cmdline : " + "".join(word.replace("'", "\\'") + " " for word in section.strings())
 
 
 def _events(_: FieldReader, recording: Recording) -> _Lines:
@@ -114,8 +106,8 @@ def _events(_: FieldReader, recording: Recording) -> _Lines:
 
 
 def _cpu_topology(section: FieldReader, recording: Recording) -> _Lines:
-    yield from (f"sibling sockets : {cpus}" for cpus in _strings(section))
-    threads = _strings(section)
+    yield from (f"sibling sockets : {cpus}" for cpus in section.strings())
+    threads = section.strings()
     # Later versions of perf appended each CPU's place, and then the dies.
     places: list[tuple[int, ...]] = []
     dies: list[str] = []
@@ -123,7 +115,7 @@ def _cpu_topology(section: FieldReader, recording: Recording) -> _Lines:
     with suppress(ShortData):
         cpus = range(recording.features.reader(Feature.NRCPUS).u32())
         places = [section.unpack("ii") for _ in cpus]
-        dies, die_ids = _strings(section), [section.unpack("i")[0] for _ in cpus]
+        dies, die_ids = section.strings(), [section.unpack("i")[0] for _ in cpus]
     yield from (f"sibling dies    : {cpus}" for cpus in dies)
     yield from (f"sibling threads : {cpus}" for cpus in threads)
     if not places:
@@ -151,12 +143,9 @@ def _groups(_: FieldReader, recording: Recording) -> _Lines:
 
 def event_groups(recording: Recording) -> list[tuple[str, int]]:
     """Each group as `perf record -e` takes it, with its size. An event in no group stands alone."""
-    members: dict[int, list[str]] = {}
-    for event in recording.events:
-        members.setdefault(event.leader, []).append(event.name)
     groups = []
-    for leader, names in members.items():
-        label = recording.events[leader].group_name.replace("{anon_group}", "")
+    for leader, members in recording.event_groups().items():
+        label, names = recording.events[leader].group_name, [recording.events[index].name for index in members]
         groups.append((f"{label}{{{','.join(names)}}}" if len(names) > 1 else names[0], len(names)))
     return groups
 
@@ -170,8 +159,8 @@ def _caches(section: FieldReader, _recording: Recording) -> _Lines:
 
 def _sample_times(section: FieldReader, _: Recording) -> _Lines:
     first, last = section.words(2)
-    yield f"time of first sample : {_seconds(first)}"
-    yield f"time of last sample : {_seconds(last)}"
+    yield f"time of first sample : {seconds(first)}"
+    yield f"time of last sample : {seconds(last)}"
     yield f"sample duration : {(last - first) / 1e6:10.3f} ms"
 
 
@@ -222,9 +211,9 @@ def _reference_time(section: FieldReader, _: Recording) -> _Lines:
     clock, wall_ns, clock_ns = section.unpack("4xIQQ")
     name = _CLOCK_NAMES.get(clock, "(not found)")
     date = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(wall_ns // 10**9))
-    wall = _seconds(wall_ns)
+    wall = seconds(wall_ns)
     yield f"clockid: {name} ({clock})"
-    yield f"reference time: {date}{wall[-7:]} = {wall} (TOD) = {_seconds(clock_ns, 9)} ({name})"
+    yield f"reference time: {date}{wall[-7:]} = {wall} (TOD) = {seconds(clock_ns, 9)} ({name})"
 
 
 def _hybrid_cpus(section: FieldReader, _recording: Recording) -> _Lines:

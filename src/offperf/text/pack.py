@@ -47,7 +47,7 @@ def _revealed(entries: list[Entry], recording: Recording, has_kernel: bool) -> I
     roles = {entry.role for entry in entries}
     yield "the host name, perf's command line, and the names and paths of the processes"
     for fields, meaning in _REVEALING_FIELDS.items():
-        if any(event.attr.has(fields) for event in recording.events):
+        if recording.has(fields):
             yield meaning
     if has_kernel or Role.KALLSYMS.value in roles:
         yield "kernel addresses, which undo KASLR until that machine restarts"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from offperf.perfdata import records
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import Poke, Record, RecordType
+from offperf.perfdata.units import c_hex
 
 NAMESPACE_NAMES = ("net", "uts", "ipc", "pid", "user", "mnt", "cgroup")
 _BYTES_PER_LINE = 16
@@ -31,11 +32,6 @@ def describe_poke(poke: Poke, label: str | None = None) -> str:
 def _byte_lines(age: str, code: bytes) -> Iterator[str]:
     for start in range(0, len(code), _BYTES_PER_LINE):
         yield f"            {age} bytes: {code[start : start + _BYTES_PER_LINE].hex(' ')}"
-
-
-def c_hex(value: int) -> str:
-    """C's %#x, which gives zero no prefix."""
-    return f"{value:#x}" if value else "0"
 
 
 def permissions(mmap: records.Mmap) -> str:

@@ -9,9 +9,7 @@ from offperf.analysis.report.figures import Figure, Form
 from offperf.analysis.report.table import KeyColumn, Table
 from offperf.model.columns import Integers
 from offperf.model.strings import decode_name, encode_name
-
-_RED_FROM_PERCENT = 5.0
-_GREEN_ABOVE_PERCENT = 0.5
+from offperf.text.colors import painted
 
 
 class TableStyle(NamedTuple):
@@ -23,9 +21,7 @@ class TableStyle(NamedTuple):
     color: bool = False
 
     def paint(self, text: str, percent: float) -> str:
-        if not self.color or percent <= _GREEN_ABOVE_PERCENT:
-            return text
-        return f"\033[{31 if percent >= _RED_FROM_PERCENT else 32}m{text}\033[m"
+        return painted(text, percent) if self.color else text
 
 
 class TextColumn(NamedTuple):

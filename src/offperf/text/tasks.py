@@ -1,7 +1,7 @@
 """The text of `report --tasks` and `--mmaps`."""
 
 from offperf.analysis.tasks import TaskEntry
-from offperf.perfdata.records import MAP_SHARED
+from offperf.text.record_text import permissions
 
 
 def tasks_text(tasks: list[TaskEntry]) -> str:
@@ -10,10 +10,8 @@ def tasks_text(tasks: list[TaskEntry]) -> str:
         lead = f"  {task.pid:8} {task.tid:8} {task.parent_tid:8} |{' ' * task.depth}"
         lines.append(lead + (f":{task.tid}" if task.name is None else task.name))
         for mapping in task.mappings:
-            access = "".join(letter if mapping.prot >> bit & 1 else "-" for bit, letter in enumerate("rwx"))
-            access += "s" if mapping.flags & MAP_SHARED else "p"
             lines.append(
-                f"{' ' * len(lead)}  {mapping.start:x}-{mapping.start + mapping.size:x} {access} "
+                f"{' ' * len(lead)}  {mapping.start:x}-{mapping.start + mapping.size:x} {permissions(mapping)} "
                 f"{mapping.file_offset:08x} {mapping.inode[2]} {mapping.path}"
             )
     return "\n".join(lines) + "\n"

@@ -16,7 +16,7 @@ from offperf.analysis.annotate.selection import named_functions, unnamed_code_hi
 from offperf.analysis.annotate.sources import Sources
 from offperf.analysis.annotate.targets import Describer
 from offperf.analysis.filters import Filters
-from offperf.model.columns import U64_MASK
+from offperf.model.columns import U64_MASK, distinct_values
 from offperf.model.errors import OffperfError, SymbolFileError
 from offperf.objfile.code_references import GotSlots
 from offperf.resolve.profile import ResolvedProfile
@@ -167,9 +167,8 @@ def _annotation(
     rows = (np.searchsorted(starts, profile.symbols.elf_vaddr_of(task.hits.location), "right") - 1).astype(np.int32)
     instructions = listed_instructions(code, describer, origins, task.hits.by_id(rows, len(starts), task.events))
 
-    line_ids: dict[tuple[str | None, int], int] = {}
-    line_of = np.array([line_ids.setdefault(origin[:2], len(line_ids)) for origin in origins], np.int32)
-    line_costs = zip(line_ids, task.hits.by_id(line_of[rows], len(line_ids), task.events), strict=True)
+    places, line_of = distinct_values(origin[:2] for origin in origins)
+    line_costs = zip(places, task.hits.by_id(line_of[rows], len(places), task.events), strict=True)
     lines = listed_lines(code, origins, {(file, line): cost for (file, line), cost in line_costs if file}, sources)
     events = [profile.recording.events[event] for event in task.events]
     is_one_group = len(events) > 1 and len({event.leader for event in events}) == 1
@@ -181,7 +180,7 @@ def _annotation(
         start=function.start,
         end=instructions[-1].address + len(instructions[-1].code),
         events=tuple(event.name for event in events),
-        group_name=(events[0].group_name.removeprefix("{anon_group}") or "anon group") if is_one_group else "",
+        group_name=events[0].group_title if is_one_group else "",
         cost=task.cost,
         selected_cost=task.selected_cost,
         recording_cost=task.recording_cost,

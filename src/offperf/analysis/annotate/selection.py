@@ -6,7 +6,8 @@ import numpy as np
 
 from offperf.analysis.annotate.costs import Hits
 from offperf.analysis.annotate.names import longest_word, matching_names, whole_function
-from offperf.analysis.filters import Filters, distinct_ids
+from offperf.analysis.filters import Filters
+from offperf.model.columns import distinct_ids
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError, UsageError
 from offperf.model.tables import BinaryKind

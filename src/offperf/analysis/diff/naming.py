@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from offperf.analysis.filters import distinct_ids
+from offperf.model.columns import distinct_ids
 from offperf.model.diagnostics import Cause, Diagnostics
 from offperf.model.tables import BinaryKind
 from offperf.resolve.profile import ResolvedProfile

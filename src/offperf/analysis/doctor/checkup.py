@@ -30,7 +30,7 @@ _SAID_WITH_A_SHARE = ("stack-dump-too-small", "cfi-inexact", "unwind-unsupported
 
 def check_up(
     profile: ResolvedProfile,
-    filters: Filters = Filters(),  # noqa: B008 - it is immutable
+    filters: Filters,
     percent_limit: float = DEFAULT_PERCENT_LIMIT,
 ) -> Checkup:
     """What affects less than `percent_limit` of the profile is a note rather than a problem."""

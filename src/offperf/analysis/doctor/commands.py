@@ -83,7 +83,6 @@ class Commands:
 
     def _record_arguments(self) -> list[str]:
         with suppress(ShortData, ValueError):
-            section = self._profile.recording.features.reader(Feature.CMDLINE)
-            words = [section.string() for _ in range(section.u32())]
+            words = self._profile.recording.features.reader(Feature.CMDLINE).strings()
             return words[words.index("record") + 1 :]
         return []

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offperf.analysis.call_stacks import stack_locations
-from offperf.analysis.filters import Filters, distinct_ids, select_samples
-from offperf.model.columns import I32, I64, NO_ID, U8, U64_MASK, Integers, Mask, group_rows
+from offperf.analysis.filters import Filters, select_samples
+from offperf.model.columns import I32, I64, NO_ID, U8, U64_MASK, Integers, Mask, distinct_ids, group_rows
 from offperf.model.tables import AddressKind, CpuMode
 from offperf.resolve.profile import ResolvedProfile
 

@@ -2,10 +2,9 @@
 
 from offperf.analysis.report.observations import Observations
 from offperf.model.columns import I32, U64
-from offperf.perfdata.branch_types import BRANCH_TYPES, EXTENDED_BRANCH_TYPES
+from offperf.perfdata.branch_types import BRANCH_TYPES, EXTENDED_BRANCH_TYPES, EXTENDED_TYPE
 
 _CONDITIONAL = 1
-_EXTENDED = 15
 _SMALL_PAGE_BITS = 12
 _LARGE_PAGE_BITS = 21
 
@@ -15,7 +14,7 @@ def branch_kinds(found: Observations, first_branches: I32, counts: U64) -> list[
     found = found._replace(branch=first_branches)
     types, source, target = map(found.of_branch, ("type", "source", "target"))
     known = (types > 0) & (source != 0)
-    total = int(counts[known & (types != _EXTENDED)].sum())
+    total = int(counts[known & (types != EXTENDED_TYPE)].sum())
     if not total:
         return []
     distance_bits = source ^ target
@@ -27,6 +26,9 @@ def branch_kinds(found: Observations, first_branches: I32, counts: U64) -> list[
         ("CROSS_4K", (distance_bits >> _SMALL_PAGE_BITS != 0) & ~far),
         ("CROSS_2M", far),
         *((name, types == number) for number, name in enumerate(BRANCH_TYPES)),
-        *((name, (types == _EXTENDED) & (new_types == number)) for number, name in enumerate(EXTENDED_BRANCH_TYPES)),
+        *(
+            (name, (types == EXTENDED_TYPE) & (new_types == number))
+            for number, name in enumerate(EXTENDED_BRANCH_TYPES)
+        ),
     ]
     return [(name, 100 * count / total) for name, mask in kinds if (count := int(counts[mask & known].sum()))]

@@ -65,6 +65,6 @@ def _check_recorded(profile: ResolvedProfile, keys: list[SortKey], *, has_stacks
         if key.name == "parent" and not has_stacks:
             remedy = "Record with -g, and report without --branch-stack."
             raise UsageError("a parent can only be found in call stacks", path=recording.path, remedy=remedy)
-        if key.needs_field and not any(event.attr.has(SampleField(key.needs_field)) for event in recording.events):
+        if key.needs_field and not recording.has(SampleField(key.needs_field)):
             message = f"the samples lack the field behind the sort key '{key.name}'"
             profile.diagnostics.add("key-not-recorded", message, path=recording.path)

@@ -10,10 +10,8 @@ from offperf.perfdata.attr import SampleField
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
-from offperf.perfdata.records import RecordType, parse_lost_count
+from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType, parse_lost_count
 from offperf.resolve.profile import ResolvedProfile
-
-_LOST_TO_BPF_FILTER = 1 << 15
 
 
 class EventGroup(NamedTuple):
@@ -35,15 +33,12 @@ class EventGroup(NamedTuple):
 def settle_mode(profile: ResolvedProfile, wanted: Mode | None) -> Mode:
     recording = profile.recording
 
-    def recorded(field: SampleField) -> bool:
-        return any(event.attr.has(field) for event in recording.events)
-
     if wanted is None:
-        branches = Feature.BRANCH_STACK in recording.features and recorded(SampleField.BRANCH_STACK)
-        return Mode.BRANCHES if branches and not recorded(SampleField.STACK_USER) else Mode.SAMPLES
-    if wanted is Mode.BRANCHES and not recorded(SampleField.BRANCH_STACK):
+        branches = Feature.BRANCH_STACK in recording.features and recording.has(SampleField.BRANCH_STACK)
+        return Mode.BRANCHES if branches and not recording.has(SampleField.STACK_USER) else Mode.SAMPLES
+    if wanted is Mode.BRANCHES and not recording.has(SampleField.BRANCH_STACK):
         raise UsageError("the samples hold no branches", path=recording.path, remedy="Record with -b or -j.")
-    if wanted is Mode.MEMORY and not recorded(SampleField.DATA_SRC):
+    if wanted is Mode.MEMORY and not recording.has(SampleField.DATA_SRC):
         remedy = "Record with perf mem record, or with -d."
         raise UsageError("the samples hold no memory accesses", path=recording.path, remedy=remedy)
     return wanted
@@ -51,9 +46,7 @@ def settle_mode(profile: ResolvedProfile, wanted: Mode | None) -> Mode:
 
 def event_groups(profile: ResolvedProfile, options: ReportOptions) -> list[EventGroup]:
     events = profile.recording.events
-    members: dict[int, list[int]] = {}
-    for index, event in enumerate(events):
-        members.setdefault(event.leader, []).append(index)
+    members = profile.recording.event_groups()
     forced = bool(options.group) and len(members) == len(events)
     if forced:
         members = {0: list(range(len(events)))}
@@ -68,9 +61,8 @@ def event_groups(profile: ResolvedProfile, options: ReportOptions) -> list[Event
             leads = len(indexes) > 1 and options.group is False
             groups += [EventGroup([i], [events[i].name], in_group=leads and i == leader) for i in indexes]
         else:
-            name = events[leader].group_name
-            name = "anon group" if name in ("", "{anon_group}") else name
-            groups.append(EventGroup(indexes, names, "{}" if forced else name + " { {} }", in_group=True))
+            pattern = "{}" if forced else events[leader].group_title + " { {} }"
+            groups.append(EventGroup(indexes, names, pattern, in_group=True))
     return groups
 
 
@@ -78,5 +70,5 @@ def lost_samples(recording: Recording) -> int:
     total = 0
     for _, record in recording.side_records(RecordType.LOST_SAMPLES):
         with suppress(ShortData):
-            total += 0 if record.misc & _LOST_TO_BPF_FILTER else parse_lost_count(record)
+            total += 0 if record.misc & MISC_LOST_TO_BPF else parse_lost_count(record)
     return total

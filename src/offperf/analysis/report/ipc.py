@@ -62,7 +62,7 @@ def _longest_blocks(found: Observations) -> dict[int, dict[int, _Block]]:
 
 def _instruction_addresses(profile: ResolvedProfile, function: Function) -> list[int]:
     size = min(function.end - function.start, MAX_FUNCTION_BYTES)
-    code = profile.symbols.image(function.binary).read_code(function.start, size) or b""
+    code = profile.symbols.image(function.binary).read_code(function.start, size)
     return [instruction.address for instruction in Disassembler(profile.arch).disassemble(code, function.start)]
 
 

@@ -12,7 +12,7 @@ from offperf.model.tables import CPU_MODE_MASK, CpuMode
 from offperf.perfdata.sample_fields import Branches, SampleFields
 from offperf.resolve.profile import ResolvedProfile
 
-_Column = TypeVar("_Column", bound=NDArray[Any])
+_Item = TypeVar("_Item", bound=np.generic)
 
 _NO_IDS: I32 = np.empty(0, np.int32)
 _MODE_OF_QUANTITY = {
@@ -48,8 +48,8 @@ class Observations(NamedTuple):
     def fields(self) -> SampleFields:
         return self.profile.fields(self.sample)
 
-    def of(self, sample_column: _Column) -> _Column:
-        return sample_column[self.sample]  # type: ignore[return-value]
+    def of(self, sample_column: NDArray[_Item]) -> NDArray[_Item]:
+        return sample_column[self.sample]
 
     def of_branch(self, field: str) -> Integers:
         column: Integers = getattr(self.branches, field)[self.branch]

@@ -10,8 +10,8 @@ from offperf.model.columns import I64
 from offperf.model.strings import render
 from offperf.perfdata.attr import BRANCH_CALL_STACK, EventAttr, SampleField
 from offperf.perfdata.fields import FieldReader
+from offperf.perfdata.units import c_hex
 from offperf.resolve.profile import ResolvedProfile
-from offperf.text.record_text import c_hex
 from offperf.text.script.branches import SPECULATION, branch_type
 from offperf.text.script.payloads import page_size
 

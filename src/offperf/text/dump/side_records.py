@@ -6,7 +6,8 @@ from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType
 from offperf.perfdata.tracepoints.spelling import bit_list
-from offperf.text.record_text import c_hex, describe_record
+from offperf.perfdata.units import c_hex
+from offperf.text.record_text import describe_record
 
 _UNHANDLED = ": unhandled!"
 _CPU_LIST, _CPU_MASK = 0, 1

@@ -31,9 +31,8 @@ class Dump:
         self._pokes = named_pokes(profile, profile.recording.side.rows_of(RecordType.TEXT_POKE), disassemble=False)
         path = profile.recording.path
         self._file = os.path.join(path, "data") if os.path.isdir(path) else path
-        attrs = [event.attr for event in self._recording.events]
-        self._shows_cpu = any(attr.has(SampleField.CPU) for attr in attrs)
-        self._shows_time = any(attr.has(SampleField.TIME) for attr in attrs)
+        self._shows_cpu = self._recording.has(SampleField.CPU)
+        self._shows_time = self._recording.has(SampleField.TIME)
 
     def blocks(self) -> Iterator[str]:
         pieces = self._pieces()
@@ -57,7 +56,7 @@ class Dump:
             stamp = self._stamp(0, 0)
         else:
             stamp = self._stamp(side.cpu.item(row), side.time_ns.item(row))
-        has_trailer = all(event.attr.sample_id_all for event in self._recording.events[:1])
+        has_trailer = self._recording.events[0].attr.sample_id_all
         details = self._pokes[row].text() if row in self._pokes else side_details(self._recording, row)
         return self._heading(offset, stamp if has_trailer else "-1 -1 ") + details
 

@@ -3,21 +3,13 @@
 import numpy as np
 
 from offperf.analysis.call_stacks import FrameTable, StackOptions, expand_locations
-from offperf.model.columns import I32, U64, Mask
+from offperf.model.columns import I32, Mask, starts_of
 from offperf.model.strings import Part, Strings, hexadecimal, render
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.options import ScriptOptions
 from offperf.text.script.parts import keep_rows, only_where, per_distinct
 
 UNKNOWN = "[unknown]"
-
-
-def symbol_offsets(profile: ResolvedProfile, locations: I32) -> U64:
-    """How far each location lies into its symbol. An inlined frame counts from its enclosing symbol too."""
-    symbols = profile.symbols
-    functions = symbols.function_of(locations)
-    starts = np.array([function.start for function in symbols.functions] + [0], np.uint64)
-    return symbols.elf_vaddr_of(locations) - starts[functions]
 
 
 class AddressText:
@@ -35,7 +27,7 @@ class AddressText:
         if not with_offset:
             return [name]
         known = functions >= 0
-        return [name, only_where(known, [b"+0x", hexadecimal(symbol_offsets(self._profile, locations[known]))])]
+        return [name, only_where(known, [b"+0x", hexadecimal(self._symbols.symbol_offset_of(locations[known]))])]
 
     def dso(self, locations: I32) -> list[Part]:
         if "dso" not in self._fields:
@@ -120,7 +112,7 @@ class AddressText:
         present[locations] = True
         used = np.flatnonzero(present).astype(np.int32)
         none = np.full(len(used), -1, np.int32)
-        return FrameTable(np.append(0, np.cumsum(present)), used, none, np.zeros(len(used), bool), none, none)
+        return FrameTable(starts_of(present.view(np.uint8)), used, none, np.zeros(len(used), bool), none, none)
 
     def _address(self, frames: FrameTable) -> Part:
         return hexadecimal(self._profile.locations.runtime_addr[frames.location], 16)

@@ -5,7 +5,8 @@ import numpy as np
 from offperf.model.columns import I32, I64, U64, group_rows
 from offperf.model.strings import Part, Strings, Text, decimal, hexadecimal, render
 from offperf.model.tables import BinaryKind
-from offperf.perfdata.branch_types import BRANCH_TYPES, EXTENDED_BRANCH_TYPES
+from offperf.objfile.elf import ET_EXEC
+from offperf.perfdata.branch_types import BRANCH_TYPES, EXTENDED_BRANCH_TYPES, EXTENDED_TYPE
 from offperf.perfdata.sample_fields import Branches
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.addresses import AddressText
@@ -15,13 +16,11 @@ BRANCH_FIELDS = ("brstack", "brstacksym", "brstackoff")
 """Only the first of these that is chosen prints."""
 
 _TYPES = ("", *BRANCH_TYPES[1:], *EXTENDED_BRANCH_TYPES)
-_EXTENDED_TYPE = 15
 SPECULATION = ("-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH")
-_ET_EXEC = 2
 
 
 def branch_type(branches: Branches) -> Text:
-    return choose(_TYPES, np.where(branches.type == _EXTENDED_TYPE, branches.type + branches.new_type, branches.type))
+    return choose(_TYPES, np.where(branches.type == EXTENDED_TYPE, branches.type + branches.new_type, branches.type))
 
 
 def branch_locations(profile: ResolvedProfile, samples: I64, branches: Branches) -> tuple[I32, I32]:
@@ -76,7 +75,7 @@ def _offsets(profile: ResolvedProfile, locations: I32) -> U64:
         if profile.binaries[binary].kind is not BinaryKind.USER:
             return profile.binaries[binary].kind is BinaryKind.KERNEL
         elf = symbols.image(binary).runtime_elf
-        return elf is not None and elf.type == _ET_EXEC
+        return elf is not None and elf.type == ET_EXEC
 
     fixed = [binary for binary in np.unique(binaries[binaries >= 0]).tolist() if is_fixed(binary)]
     return np.where(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from offperf.analysis.call_stacks import FrameTable, depth_counters, locations_in_stacks
-from offperf.model.columns import I32, I64, Mask
+from offperf.model.columns import I32, I64, Mask, starts_of
 from offperf.model.strings import Strings, Walk
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.addresses import AddressText
@@ -30,7 +30,7 @@ class ChainText:
         shown = np.ones(len(frames.location), bool)
         if options.stop_at:
             stops = np.array([f.name in options.stop_at for f in profile.symbols.functions] + [False])[frames.function]
-            stops_before = np.append(0, np.cumsum(stops))
+            stops_before = starts_of(stops.view(np.uint8))
             shown = stops_before[:-1] == stops_before[frames.starts[frames.location]]
             ends_chain = np.diff(stops_before[frames.starts]) > 0
             self._parent = np.where(ends_chain[self._stacks.location], np.int32(-1), self._parent)

@@ -7,21 +7,21 @@ import numpy as np
 
 from offperf.analysis.call_stacks import StackOptions, expand_locations
 from offperf.arch.disassembly import Disassembler, can_disassemble
-from offperf.arch.instruction import UNDECODED, Instruction
+from offperf.arch.instruction import LONGEST_INSTRUCTION, UNDECODED, Instruction
 from offperf.arch.registers import Arch, arch_of_elf
 from offperf.model.columns import I32, I64, U64_MASK, group_rows
 from offperf.model.strings import Text, decode_name
 from offperf.model.tables import CpuMode
 from offperf.resolve.profile import ResolvedProfile
-from offperf.text.script.addresses import symbol_offsets
 from offperf.text.script.parts import per_distinct
-
-_LONGEST_INSTRUCTION = 15
 
 
 def symbol_labels(profile: ResolvedProfile, locations: I32) -> list[str | None]:
     """`name+0x1f` for each location that has a symbol."""
-    functions, offsets = profile.symbols.function_of(locations).tolist(), symbol_offsets(profile, locations).tolist()
+    functions, offsets = (
+        profile.symbols.function_of(locations).tolist(),
+        profile.symbols.symbol_offset_of(locations).tolist(),
+    )
     table = profile.symbols.functions
     return [f"{table[f].name}+{offset:#x}" if f >= 0 else None for f, offset in zip(functions, offsets, strict=True)]
 
@@ -70,13 +70,13 @@ class CodeReader:
         binary, address = symbols.binary_of(location).item(), profile.locations.runtime_addr[location].item()
         if binary < 0:
             return b""
-        code = symbols.image(binary).read_code(symbols.elf_vaddr_of(location).item(), _LONGEST_INSTRUCTION)
+        code = symbols.image(binary).read_code(symbols.elf_vaddr_of(location).item(), LONGEST_INSTRUCTION)
         if profile.locations.cpu_mode[location].item() != CpuMode.KERNEL:
             return code
         if not code:
             # A trampoline is in no file: its code is all in the pokes that wrote it.
             known_until = max((poke.end for poke in profile.text_pokes.within(address, address + 1)), default=address)
-            code = bytes(min(known_until - address, _LONGEST_INSTRUCTION))
+            code = bytes(min(known_until - address, LONGEST_INSTRUCTION))
         return profile.text_pokes.code_at(time_ns, address, code)
 
     def _decode(self, sample: int) -> tuple[Instruction, str] | None:

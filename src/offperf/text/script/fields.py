@@ -152,7 +152,7 @@ class FieldChoice:
                 continue
             if name not in asked:
                 fields.remove(name)
-            elif not any(event.attr.has(needs) for event in recording.events):
+            elif not recording.has(needs):
                 remedy = f"Leave out the field{f', or record with {record_with}' if record_with else ''}."
                 raise UsageError(f"the samples have no '{name}' to print", path=recording.path, remedy=remedy)
         if "symoff" in asked and "sym" not in fields:

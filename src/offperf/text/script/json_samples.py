@@ -11,7 +11,6 @@ from offperf.model.diagnostics import Cause
 from offperf.model.strings import Part, Strings, Text, render
 from offperf.perfdata.sample_fields import Registers, SampleFields
 from offperf.text.script import payloads
-from offperf.text.script.addresses import symbol_offsets
 from offperf.text.script.branches import BRANCH_FIELDS, branch_locations, branch_type
 from offperf.text.script.chains import ChainText
 from offperf.text.script.json_values import address, array, boolean, key, number, origin_members, quoted, runs_as_arrays
@@ -139,7 +138,7 @@ class SampleObjects(EventPrinter):
                 per_distinct(lambda f: json.dumps(symbols.functions[f].name if f >= 0 else None), functions),
             ]
             if "symoff" in fields:
-                parts += number("symbol_offset", symbol_offsets(self.profile, locations), functions >= 0)
+                parts += number("symbol_offset", symbols.symbol_offset_of(locations), functions >= 0)
             causes = symbols.cause_of(locations[functions < 0])
             parts.append(only_where(functions < 0, [key("unresolved"), per_distinct(_cause_name, causes)]))
         if "dso" in fields:

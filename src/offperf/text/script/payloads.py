@@ -7,7 +7,7 @@ from offperf.model.columns import U64
 from offperf.model.strings import Part, Strings, decimal, hexadecimal
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.sample_fields import Extents, Registers
-from offperf.perfdata.sizes import page_size_name
+from offperf.perfdata.units import page_size_name
 from offperf.text.script.parts import only_where, per_distinct
 
 _BPF_BYTES_PER_LINE = 8

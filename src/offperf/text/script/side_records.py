@@ -45,8 +45,7 @@ class SideRecordOrigins:
 
     def of(self, rows: I64, shown_time_ns: U64) -> Origins:
         columns = (self._comm, self._pid, self._tid, self._cpu, self._side.misc, self._side.type, self.time_ns)
-        comm, pid, tid, cpu, misc, kind, time_ns = (column[rows] for column in columns)
-        return Origins(comm, pid, tid, cpu, misc, kind, time_ns, shown_time_ns)  # type: ignore[arg-type]
+        return Origins._make([*(column[rows] for column in columns), shown_time_ns])
 
 
 class SideRecordPrinter:

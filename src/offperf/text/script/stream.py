@@ -1,5 +1,6 @@
 """Puts samples and side-band records in order and prints them in blocks."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
@@ -70,7 +71,6 @@ class Script:
 
     def _blocks_in_parallel(self, total: int) -> Iterator[U8]:
         """Other threads make the text, which needs no GIL, while this one prepares and writes."""
-        from collections import deque
         from concurrent.futures import Future, ThreadPoolExecutor
 
         pending: deque[tuple[int, Future[U8]]] = deque()
@@ -134,16 +134,21 @@ class Script:
     def _sample_printer(self, event: int) -> _Printer:
         kind: type[EventPrinter] = SampleLines
         if self._options.json:
-            from offperf.text.script.json_samples import SampleObjects as kind
+            from offperf.text.script.json_samples import SampleObjects
+
+            kind = SampleObjects
         samples = self._samples
         if len(self._fields) > 1:
             samples = samples[self._profile.samples.event[samples] == event]
         return kind(self._profile, event, samples, self._fields[event], self._options)
 
     def _record_printer(self, event: int) -> _Printer:
+        from offperf.text.script.side_records import SideRecordPrinter
+
+        kind = SideRecordPrinter
         if self._options.json:
-            from offperf.text.script.json_records import RecordObjects as Printer
-        else:
-            from offperf.text.script.side_records import SideRecordPrinter as Printer  # type: ignore[assignment]
+            from offperf.text.script.json_records import RecordObjects
+
+            kind = RecordObjects
         rows = self._records[self._profile.recording.side.event[self._records] == event]
-        return Printer(self._profile, event, rows, self._fields[event], self._options, self._origins)
+        return kind(self._profile, event, rows, self._fields[event], self._options, self._origins)

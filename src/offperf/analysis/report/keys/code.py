@@ -9,6 +9,7 @@ from offperf.analysis.report.options import GraphKey
 from offperf.analysis.report.places import Places
 from offperf.model.columns import I32, I64, U64, U64_MASK, Integers
 from offperf.model.tables import BinaryKind, CpuMode
+from offperf.perfdata.units import c_hex
 
 UNKNOWN_DSO = "[unknown]"
 UNKNOWN_SYMBOL = "[unknown]"
@@ -28,10 +29,6 @@ def levels(places: Places) -> list[str]:
 
 def long_address(address: int) -> str:
     return f"{address:#018x}" if address else "0" * 16
-
-
-def short_address(address: int) -> str:
-    return f"{address:#x}" if address else "0"
 
 
 def _dso_name(places: Places, binary: int) -> str:
@@ -102,7 +99,7 @@ def symbol_cells(places: Places) -> Cells:
     width = max((UNRESOLVED_SYMBOL_WIDTH if name is None else len(name) + 4 + extra for name in names), default=0)
     if places.options.verbose:
         origins = each_distinct(places.binary, lambda binary: _symbol_origin(places, binary))
-        labels = [f"{short_address(a):<18} {o} {x}" for a, o, x in zip(addresses, origins, labels, strict=True)]
+        labels = [f"{c_hex(a):<18} {o} {x}" for a, o, x in zip(addresses, origins, labels, strict=True)]
     return Cells(names, labels, _name_order(names), width, {"inlined": inlined})
 
 
@@ -112,11 +109,7 @@ def _symbol_origin(places: Places, binary: int) -> str:
 
 def symbol_offsets(places: Places) -> U64:
     """From the start of the enclosing symbol."""
-    symbols = places.profile.symbols
-    starts = each_distinct(
-        symbols.function_of(places.location), lambda index: symbols.functions[index].start if index >= 0 else 0
-    )
-    return symbols.elf_vaddr_of(places.location) - np.array(starts, np.uint64)
+    return places.profile.symbols.symbol_offset_of(places.location)
 
 
 def _symoff_ids(places: Places) -> list[Integers]:
@@ -202,7 +195,7 @@ def _mapping_sizes(places: Places) -> I64:
 
 def _address_cells(places: Places) -> Cells:
     addresses = places.runtime_addr.tolist()
-    return Cells(addresses, list(map(short_address, addresses)), width=18)
+    return Cells(addresses, list(map(c_hex, addresses)), width=18)
 
 
 def _place_key(
@@ -272,7 +265,7 @@ def frame_labels(frames: Places) -> list[str]:
         offsets = symbol_offsets(frames).tolist()
         positions = [f" {line or f'+{at}'}" for line, at in zip(_source_lines(frames), offsets, strict=True)]
     return [
-        short_address(address) if name is None else name + position + INLINED * inlined
+        c_hex(address) if name is None else name + position + INLINED * inlined
         for name, position, inlined, address in zip(
             function_names(frames), positions, _inlined(frames), frames.runtime_addr.tolist(), strict=True
         )

@@ -13,7 +13,7 @@ from offperf.model.columns import U64, Integers
 from offperf.model.tables import BinaryKind
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.memory_source import MemorySource
-from offperf.perfdata.sizes import page_size_name
+from offperf.perfdata.units import page_size_name
 
 _CACHE_LINE_BYTES = 64
 _ADDRESS_WIDTH = 22

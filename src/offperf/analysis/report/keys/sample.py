@@ -13,8 +13,8 @@ from offperf.model.strings import encode_name
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import RecordType, parse_namespaces
-from offperf.perfdata.sizes import page_size_name
 from offperf.perfdata.topology import cpu_sockets
+from offperf.perfdata.units import page_size_name, seconds
 
 _CGROUP_NAMESPACE = 6
 _TRANSACTION_FLAGS = ("EL", "TX", "SYNC", "ASYNC", "RETRY", "CON", "CAP-WRITE", "CAP-READ")
@@ -96,7 +96,7 @@ def _times(observations: Observations) -> U64:
 def _time_cells(observations: Observations, places: Places) -> Cells:
     times = _times(observations)
     digits = 9 if observations.options.nanoseconds else 6
-    labels = each_distinct(times, lambda ns: f"{ns // 10**9}.{ns % 10**9 // 10 ** (9 - digits):0{digits}}")
+    labels = each_distinct(times, lambda time_ns: seconds(time_ns, digits))
     return Cells(times.tolist(), labels, width=16 if observations.options.nanoseconds else 12)
 
 
