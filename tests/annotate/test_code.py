@@ -179,7 +179,7 @@ def test_code_comes_from_a_kcore_dir_also_under_symfs(kernel, tmp_path):
     assert "0.00 : ffffffff9a000017: call ffffffff9a00001d <tracer>" in lines
 
 
-def test_a_source_outside_the_symfs_is_used_with_a_warning(tmp_path):
+def test_only_a_prefix_leads_to_a_source_outside_the_symfs(tmp_path):
     program = Program(tmp_path, "x86_64", LOOP, "-O1", "-g", "-fPIC", suffix=".c")
     data = program.with_samples(program["spin"])
     (tmp_path / "root").mkdir()
@@ -187,5 +187,6 @@ def test_a_source_outside_the_symfs_is_used_with_a_warning(tmp_path):
 
     result = run_offperf("annotate", "-i", data, "--symfs", tmp_path / "root")
 
-    assert "while (count--)" in result.stdout
-    assert "read from this machine" in result.stderr
+    assert "while (count--)" not in result.stdout
+    assert "--prefix /" in result.stderr
+    assert "while (count--)" in run_offperf("annotate", "-i", data, "--symfs", tmp_path / "root", "--prefix", "/").stdout

@@ -36,6 +36,10 @@ class FileTree(ABC):
         """The path as results give it, which for a copy in a pack is where the file was found."""
         return self.shown(path)
 
+    def own_path(self, host_path: str) -> str | None:
+        """What the tree calls a path of this machine that lies inside it."""
+        return None
+
     def starts_with(self, path: str, magic: bytes) -> bool:
         return bytes((self.read(path) or b"")[: len(magic)]) == magic
 
@@ -113,6 +117,12 @@ class DirectoryTree(_RootedTree):
     def files(self, directory: str = "/") -> Iterator[str]:
         start = os.path.join(self._root, *self._resolved(directory))
         return (posixpath.join(directory, path) for path in _walk(start))
+
+    def own_path(self, host_path: str) -> str | None:
+        for root in (os.path.abspath(self._root), os.path.realpath(self._root)):
+            if host_path.startswith(f"{root}/"):
+                return host_path.removeprefix(root)
+        return None
 
     def starts_with(self, path: str, magic: bytes) -> bool:
         """For the paths that `files` gives, which are regular files and hold no links."""

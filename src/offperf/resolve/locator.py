@@ -131,6 +131,8 @@ class Locator:
             yield from (Place(HostTree(), local) for local in local_paths)
             yield from self.places.supplier.places(binary, Role.SOURCE, path)
             yield self.places.recorded(path)
+            if compiled_in_the_symfs := self.places.root.own_path(path):
+                yield Place(self.places.root, compiled_in_the_symfs)
             # A base name alone proves too little: the directory must agree as well.
             tail = "/" + "/".join(posixpath.normpath(path).split("/")[-2:]).lstrip("/")
             yield from (

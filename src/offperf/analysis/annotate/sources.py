@@ -43,17 +43,14 @@ class Sources:
             self._profile.diagnostics.add(
                 "source-missing",
                 f"source not found: {', '.join(paths[:_NAMED_IN_A_WARNING])}" + (f" and {others} more" * (others > 0)),
-                remedy="Put sources at their paths under --symfs, or map them with --prefix and --prefix-strip.",
+                remedy="Put sources at their paths under --symfs, or map them with --prefix and --prefix-strip "
+                "(--prefix / if they are in place on this machine).",
             )
 
     def read(self, image: Image, path: str) -> list[bytes] | None:
         elf = image.debug_elf
         build_id = elf.build_id if elf else b""
         found = image.locator.source(image.binary, path, build_id=build_id, local_paths=self._under_prefix(path))
-        # Binaries are often copied back to the machine that built them, which still has their sources in place.
-        if found is None and (found := image.locator.source(image.binary, path, build_id=build_id, local_paths=[path])):
-            message = "sources that are not under --symfs are read from this machine, and may be of another version"
-            self._profile.diagnostics.add("source-from-host", message)
         if found is None:
             return None
         self._found_at[path] = found.place.shown
