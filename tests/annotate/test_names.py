@@ -19,6 +19,7 @@ NAMES = [
     "wordfreq::count::tally",
     "<wordfreq::Words as core::iter::Iterator>::next",
     "main.(*Server).handle",
+    "bpf_prog_5065543b14005f64_count_up",
 ]
 
 
@@ -42,6 +43,7 @@ NAMES = [
         ("count::tally", [13]),
         ("next", [14]),
         ("handle", [15]),
+        ("count_up", [16]),
         ("fi", []),
         ("able::find", []),
     ],

@@ -14,6 +14,7 @@ _SYMBOL_VERSION = re.compile(r"@@?(?!plt$)[A-Za-z][\w.]*$")
 _QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+$")
 _OPERATOR = re.compile(r"\boperator ?(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| )")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
+_BPF_TAG = re.compile(r"^bpf_prog_[0-9a-f]{16}_")
 _ANONYMOUS = "(anonymous namespace)::"
 
 
@@ -40,6 +41,8 @@ def matching_names(typed: str, names: Iterable[str]) -> set[str]:
     forms = {name: set(map(_squeezed, _forms(name))) for name in known if word in name}
     if in_full := {name for name in forms if wanted in forms[name]}:
         return in_full
+    if programs := {name for name in forms if _BPF_TAG.sub("", name) == typed}:
+        return programs
     endings = tuple(separator + wanted for separator in ("::", ".", "/"))
     return {name for name in forms if any(form.endswith(endings) for form in forms[name])}
 
