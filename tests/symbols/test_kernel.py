@@ -302,3 +302,10 @@ def test_bpf_program_has_its_name_only_while_it_is_registered(tmp_path):
         rec.sample(address + 4, time_ns)
 
     assert names(rec.write(tmp_path)) == [Cause.NO_MAPPING, "bpf_prog_1_count+0x4", Cause.NO_MAPPING]
+
+
+def test_kallsyms_that_was_cut_short_is_called_so(tmp_path):
+    text = KALLSYMS.read_text()
+    (tmp_path / "kallsyms").write_text(text[: len(text) // 3])
+
+    assert "cut short" in run_offperf("report", "-i", recording("flat"), "--kallsyms", tmp_path / "kallsyms").stderr

@@ -139,6 +139,14 @@ def _size_difference(kernel: RecordedKernel, found: KernelList) -> str | None:
     return f"the recorded kernel is {size:#x} bytes long, but its {nearest} is at +{ends[nearest] - kernel.start:#x}"
 
 
+def _is_cut_short(kernel: RecordedKernel, found: KernelList) -> bool:
+    """The kernel lists its own symbols first and by address, so a cut loses those that mark its end, and all modules."""
+    starts = found.kallsyms.whole_table.start
+    if _listed_ends(found) or not len(starts) or kernel.end - kernel.start > MAX_KERNEL_BYTES:
+        return False
+    return int(starts.max()) + found.slide + PAGE_SIZE < kernel.end
+
+
 def _report_doubts(kernel: RecordedKernel, found: KernelList, locator: Locator, *, anchored: bool) -> None:
     add, path = locator.diagnostics.add, found.place.shown
     if found.kallsyms.skipped_lines:
@@ -161,6 +169,9 @@ def _report_doubts(kernel: RecordedKernel, found: KernelList, locator: Locator, 
     elif difference := _size_difference(kernel, found):
         problem = f"unverified, and probably from another kernel: {difference}"
         add("kallsyms-other-kernel", problem, path=path, remedy=_SAVE_AGAIN)
+    elif _is_cut_short(kernel, found):
+        problem = "unverified, and probably cut short: it ends before the recorded kernel's code does"
+        add("kallsyms-cut-short", problem, path=path, remedy=_SAVE_AGAIN)
     else:
         same_size = kernel.end in _listed_ends(found).values()
         starts = kernel.module_starts.items()
