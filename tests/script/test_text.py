@@ -185,3 +185,8 @@ def test_order_holds_across_many_blocks(tmp_path):
     result = run_offperf("script", "-i", rec.write(tmp_path), "-F", "time", "--show-switch-events")
 
     assert [line.partition(":")[0] for line in result.lines] == [f"0.{n:06}" for n in range(1, 12000)]
+
+
+def test_sym_without_an_address_says_why_it_prints_nothing():
+    assert "Add ip or addr" in script("flat", "-F", "comm,sym,symoff").stderr
+    assert "Add ip or addr" not in script("flat", "-F", "-ip").stderr

@@ -165,6 +165,11 @@ class FieldChoice:
             raise UsageError(cause, path=recording.path, remedy=remedy)
         return frozenset(fields | {"dso"} if "dsoff" in fields else fields)
 
+    def asks_for_sym_alone(self, settled: Iterable[frozenset[str]]) -> bool:
+        """perf then prints no name, and says nothing."""
+        asked = any("sym" in fields for fields in self._asked.values())
+        return asked and not any(fields & {"ip", "addr"} for fields in settled)
+
     def is_default(self, attr: EventAttr) -> bool:
         return _kind_of(attr) not in self._asked
 

@@ -42,6 +42,9 @@ class Script:
         self._profile = profile
         self._options = options
         self._fields = options.fields.for_events(profile.recording, call_chains=options.call_chains)
+        if options.fields.asks_for_sym_alone(self._fields) and not options.json:
+            message = "the 'sym' field names an address, and -F chooses none"
+            profile.diagnostics.add("sym-without-address", message, remedy="Add ip or addr, as in -F ip,sym,symoff.")
         if not all(self._fields):
             samples = samples[np.array([bool(fields) for fields in self._fields])[profile.samples.event[samples]]]
         self._samples, self._records = samples, records
