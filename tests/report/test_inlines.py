@@ -3,7 +3,9 @@
 import pytest
 
 import offperf
-from support.paths import KALLSYMS, SYMFS, recording
+from support.assembled import Program, function
+from support.command import run_offperf
+from support.paths import KALLSYMS, SYMBOL_FLAGS, SYMFS, recording
 from support.sketches import report_on
 
 FOLDED = ("-q", "--no-children", "-S", "hash_entries", "-g")
@@ -72,3 +74,22 @@ def test_callers_are_credited_to_the_lines_of_their_calls():
 
     assert top.srcline.startswith("ledger.c:")
     assert top.period == 0 < top.children_period
+
+
+@pytest.mark.parametrize("command", ["report", "script"])
+def test_inline_without_stacks_names_the_key_that_works(command):
+    assert "--sort inline" in run_offperf(command, "-i", recording("flat"), *SYMBOL_FLAGS, "--inline").stderr
+
+
+def test_inline_names_the_binary_that_lacks_dwarf(tmp_path):
+    program = Program(tmp_path, "aarch64", function("spin", "nop; ret"))
+    data = program.with_chain([program["spin"]], 0)
+
+    assert "no DWARF was found for prog" in run_offperf("report", "-i", data, "--symfs", tmp_path, "--inline").stderr
+    assert "DWARF" not in report_on("before", "--inline").stderr
+
+
+def test_an_inlined_function_can_be_chosen_as_it_is_printed():
+    assert report_on("before", "--inline", "-q", "-S", "mix (inlined)", "-g", "none").lines[1:] == (
+        report_on("before", "--inline", "-q", "-S", "mix", "-g", "none").lines[1:]
+    )

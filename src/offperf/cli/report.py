@@ -94,6 +94,10 @@ def run(args: argparse.Namespace, console: Console) -> int:
             profile, _with_pipe_defaults(args, options) if profile.recording.is_pipe else options
         )
     report = build_report(profile, options)
+    if options.inline and (profile.has_stacks or "inline" not in f"{options.sort},{options.fields}"):
+        from offperf.analysis.missing_inlines import explain_missing_inlines
+
+        explain_missing_inlines(profile)
     if browses and any(table.size for table in report.tables):
         from offperf.tui.app import report_browser
 

@@ -153,3 +153,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
         profile.diagnostics.add("no-text-pokes", "it holds no text pokes", path=profile.recording.path, remedy=remedy)
     for block in Script(profile, samples, records, options).blocks():
         console.write(block)
+    if options.inline:
+        from offperf.analysis.missing_inlines import explain_missing_inlines
+
+        explain_missing_inlines(profile)

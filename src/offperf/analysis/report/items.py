@@ -104,7 +104,8 @@ def _wanted_places(places: Places, *, by_innermost: bool) -> Mask:
     views = [places, places.with_innermost()] if by_innermost else [places]
     if (in_symbols := locations_match(profile, filters._replace(dsos=()), places.location)) is not None:
         in_symbols &= places.function == places.with_symbols().function
-        wanted &= np.any([in_symbols, *(view.named(set(filters.symbols).__contains__) for view in views)], axis=0)
+        names = {name.removesuffix(" (inlined)") for name in filters.symbols}
+        wanted &= np.any([in_symbols, *(view.named(names.__contains__) for view in views)], axis=0)
     if part is not None:
         wanted &= np.any([view.named(lambda name: part in name) for view in views], axis=0)
     return wanted
