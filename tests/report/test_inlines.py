@@ -90,6 +90,7 @@ def test_inline_names_the_binary_that_lacks_dwarf(tmp_path):
 
 
 def test_an_inlined_function_can_be_chosen_as_it_is_printed():
-    assert report_on("before", "--inline", "-q", "-S", "mix (inlined)", "-g", "none").lines[1:] == (
-        report_on("before", "--inline", "-q", "-S", "mix", "-g", "none").lines[1:]
+    assert (
+        report_on("before", "--inline", "-q", "-S", "mix (inlined)", "-g", "none").lines[1:]
+        == (report_on("before", "--inline", "-q", "-S", "mix", "-g", "none").lines[1:])
     )

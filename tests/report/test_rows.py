@@ -195,3 +195,17 @@ def test_tasks_are_listed_under_their_parents_with_their_last_mappings(tmp_path)
         "11000-12000 r-xp 00000000 0 /lib/x.so",
         "12000-1010000 r-xp 00002000 0 //anon",
     ]
+
+
+def test_api_filters_take_a_lone_number_or_a_list_as_on_the_command_line():
+    profile = offperf.open(recording("flat"), symfs=SYMFS, kallsyms=KALLSYMS)
+
+    rows = profile.report("dso", pids=151, dsos="ledger,libcodec.so")
+
+    assert [row.dso for row in rows] == ["ledger", "libcodec.so"]
+
+
+@pytest.mark.parametrize("wrong", [{"tids": "151"}, {"pids": ["151"]}, {"time": (1, 2)}])
+def test_api_filter_of_the_wrong_type_is_refused(wrong):
+    with pytest.raises(offperf.OffperfError, match=f"{next(iter(wrong))} takes"):
+        offperf.open(recording("flat")).report(**wrong)

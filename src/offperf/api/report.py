@@ -1,7 +1,8 @@
 """The rows that `Profile.report` returns."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, overload
+from numbers import Integral
+from typing import Any, NamedTuple, cast, overload
 
 import numpy as np
 
@@ -159,16 +160,27 @@ def mode_of(name: str | None) -> Mode | None:
 
 def filters_of(
     comms: str | Sequence[str],
-    pids: Sequence[int],
-    tids: Sequence[int],
-    cpus: Sequence[int],
+    pids: int | Sequence[int],
+    tids: int | Sequence[int],
+    cpus: int | Sequence[int],
     dsos: str | Sequence[str],
     symbols: str | Sequence[str],
     time: str,
 ) -> Filters:
-    """A lone string is one name."""
+    """A lone string is one name, or a list as on the command line. A lone number is a list of one."""
 
     def names(given: str | Sequence[str]) -> tuple[str, ...]:
-        return (given,) if isinstance(given, str) else tuple(given)
+        return (
+            tuple(filter(None, dict.fromkeys([given, *given.split(",")]))) if isinstance(given, str) else tuple(given)
+        )
 
-    return Filters(names(comms), tuple(pids), tuple(tids), tuple(cpus), names(dsos), names(symbols), time)
+    def numbers(keyword: str, given: int | Sequence[int]) -> tuple[int, ...]:
+        listed = np.atleast_1d(given if isinstance(given, Integral | str) else list(cast(Sequence[int], given)))
+        if listed.size and listed.dtype.kind not in "iu":
+            raise UsageError(f"{keyword} takes integers, not {given!r}")
+        return tuple(listed.tolist())
+
+    if not isinstance(time, str):
+        raise UsageError(f"time takes a string, not {time!r}", remedy="Write it as in '12.5,13' or '10%-30%'.")
+    ids = numbers("pids", pids), numbers("tids", tids), numbers("cpus", cpus)
+    return Filters(names(comms), *ids, names(dsos), names(symbols), time)

@@ -14,9 +14,9 @@ class StackQuery(TypedDict, total=False):
     inline: bool | None
     max_stack: int
     comms: str | Sequence[str]
-    pids: Sequence[int]
-    tids: Sequence[int]
-    cpus: Sequence[int]
+    pids: int | Sequence[int]
+    tids: int | Sequence[int]
+    cpus: int | Sequence[int]
     dsos: str | Sequence[str]
     symbols: str | Sequence[str]
     time: str
