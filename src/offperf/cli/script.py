@@ -44,7 +44,8 @@ _ABSENT = {
     "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux": "Guests are not resolved; use perf kvm.",
     "--addr2line": "offperf reads DWARF itself.",
     "--per-event-dump": "Run it once for each kind of event, hiding the others as in -F trace:",
-    "--stitch-lbr -d --debug-mode": "",
+    "--stitch-lbr --debug-mode": "",
+    "-d": "In perf script it is --debug-mode. To choose binaries, use --dsos.",
 }
 
 

@@ -140,7 +140,7 @@ def _size_difference(kernel: RecordedKernel, found: KernelList) -> str | None:
 
 
 def _is_cut_short(kernel: RecordedKernel, found: KernelList) -> bool:
-    """The kernel lists its own symbols first and by address, so a cut loses those that mark its end, and all modules."""
+    """The kernel lists its own symbols first, by address: a cut loses those that mark its end, and all modules."""
     starts = found.kallsyms.whole_table.start
     if _listed_ends(found) or not len(starts) or kernel.end - kernel.start > MAX_KERNEL_BYTES:
         return False

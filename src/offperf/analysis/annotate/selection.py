@@ -17,7 +17,7 @@ _LISTED_CANDIDATES = 20
 _LISTED_HINTS = 5
 _KERNEL_ADVICE = "has no symbols; pass --kallsyms or --vmlinux"
 _WHY_UNNAMED = {
-    Cause.BINARY_MISSING: "is missing; put it at that path under --symfs",
+    Cause.BINARY_MISSING: "is missing; put it at that path under --symfs, or anywhere in a --symbols-dir",
     Cause.WRONG_BUILD: "was found only as another build; put the recorded one under --symfs",
     Cause.BINARY_UNREADABLE: "is damaged; copy it again",
     Cause.STRIPPED: "is stripped; supply its debug file, or pass --group-stripped",
