@@ -189,4 +189,16 @@ def test_only_a_prefix_leads_to_a_source_outside_the_symfs(tmp_path):
 
     assert "while (count--)" not in result.stdout
     assert "--prefix /" in result.stderr
-    assert "while (count--)" in run_offperf("annotate", "-i", data, "--symfs", tmp_path / "root", "--prefix", "/").stdout
+    assert (
+        "while (count--)" in run_offperf("annotate", "-i", data, "--symfs", tmp_path / "root", "--prefix", "/").stdout
+    )
+
+
+def test_a_source_with_a_relative_path_is_found_beside_the_binary(tmp_path):
+    (built := tmp_path / "opt").mkdir()
+    program = Program(built, "x86_64", LOOP, "-O1", "-g", "-fPIC", "-fdebug-compilation-dir=.", suffix=".c")
+    rec = RecordingBuilder()
+    rec.mmap(program.base, 0x10000, "/opt/prog")
+    rec.sample(program.base + next(load.offset for load in program.elf.loads if load.flags & 1))
+
+    assert "while (count--)" in run_offperf("annotate", "-i", rec.write(tmp_path), "--symfs", tmp_path, "spin").stdout

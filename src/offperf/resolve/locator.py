@@ -133,6 +133,8 @@ class Locator:
             yield self.places.recorded(path)
             if compiled_in_the_symfs := self.places.root.own_path(path):
                 yield Place(self.places.root, compiled_in_the_symfs)
+            if not path.startswith("/"):  # As after -fdebug-prefix-map, which hides the directory of the build.
+                yield self.places.recorded(posixpath.join(posixpath.dirname(binary.path), path))
             # A base name alone proves too little: the directory must agree as well.
             tail = "/" + "/".join(posixpath.normpath(path).split("/")[-2:]).lstrip("/")
             yield from (
