@@ -10,8 +10,10 @@ from offperf.arch.disassembly import load_in_background
 from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
-from offperf.cli.parser import CommandParser, whole_number
-from offperf.cli.symbol_options import add_input_option, add_symbol_options, open_profile
+from offperf.cli.input_options import add_force_option, add_input_option
+from offperf.cli.parser import CommandParser
+from offperf.cli.source_options import add_prefix_options, source_options
+from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.annotate import AnnotateLayout, annotation_text
@@ -46,7 +48,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("--skip-missing", action="store_true", help="pass over functions whose code is not at hand, in silence")
     add("-q", "--quiet", action="store_true", help="print no warnings")
     add("-v", "--verbose", action="count", default=0, help="print notes as well as warnings")
-    add("-f", "--force", action="store_true", help="read a file that another user owns (always so)")
+    add_force_option(parser)
     add("-m", "--modules", action="store_true", help="load the symbols of kernel modules (always so)")
 
     add = parser.add_argument_group("layout").add_argument
@@ -60,10 +62,9 @@ def add_arguments(parser: CommandParser) -> None:
     add("--asm-raw", action=negatable, default=False, help="show the bytes of each instruction")
     add("-M", "--disassembler-style", metavar="STYLE", default="att", help="x86 syntax: att (default) or intel")
 
-    add = parser.add_argument_group("source", "Sources are looked for under --prefix, then --symfs.").add_argument
-    add("--source", action=negatable, default=True, help="interleave the source (default)")
-    add("--prefix", metavar="DIR", help="put this directory before source paths")
-    add("--prefix-strip", metavar="N", type=whole_number, help="with --prefix, first remove N leading directories")
+    source = parser.add_argument_group("source", "Sources are looked for under --prefix, then --symfs.")
+    source.add_argument("--source", action=negatable, default=True, help="interleave the source (default)")
+    add_prefix_options(source)
     add_filter_options(parser, {"cpu": "-C", "dsos": "-d"})
     add_symbol_options(parser)
     parser.refuse(_ABSENT)
@@ -94,12 +95,10 @@ def run(args: argparse.Namespace, console: Console) -> int:
 def _options(args: argparse.Namespace) -> AnnotateOptions:
     if args.symbol and args.function and args.symbol != args.function:
         raise UsageError(f"both '{args.symbol}' and '{args.function}' are named", remedy="Annotate one at a time.")
-    if args.prefix_strip is not None and args.prefix is None:
-        raise UsageError("--prefix-strip needs --prefix", remedy="Name the directory that has the sources.")
     styles = args.disassembler_style.split(",")
     if unknown := [style for style in styles if style not in ("att", "intel", "x86-64")]:
         raise unknown_name("disassembler style", unknown[0], ("att", "intel"))
-    return AnnotateOptions(
+    return source_options(args)._replace(
         symbol=args.symbol or args.function or None,
         filters=filters(args),
         group=args.group,
@@ -108,8 +107,6 @@ def _options(args: argparse.Namespace) -> AnnotateOptions:
         lines=args.source or args.print_line,
         source=args.source,
         intel="intel" in styles,
-        prefix=args.prefix,
-        prefix_strip=args.prefix_strip or 0,
     )
 
 
@@ -126,7 +123,7 @@ def _layout(args: argparse.Namespace, console: Console) -> AnnotateLayout:
         print_lines=args.print_line,
         full_paths=args.full_paths,
         raw_bytes=args.asm_raw,
-        color=args.stdio_color == "always" or (args.stdio_color == "auto" and console.on_terminal),
+        color=console.shows_color(args.stdio_color),
     )
 
 

@@ -5,8 +5,8 @@ import os
 
 from offperf.analysis.build_ids import kernel_mappings, recorded_builds
 from offperf.cli.console import Console
+from offperf.cli.input_options import add_force_option, add_input_option, input_path
 from offperf.cli.parser import CommandParser
-from offperf.cli.symbol_options import add_force_option, add_input_option, input_path
 from offperf.model.errors import OffperfError, SymbolFileError
 from offperf.model.tables import BinaryKind
 from offperf.objfile.elf import ELF_MAGIC, ElfFile

@@ -55,6 +55,10 @@ class Console:
         self._diagnostics: list[Diagnostics] = []
         self._profiles: list[ResolvedProfile] = []
 
+    def shows_color(self, wish: str) -> bool:
+        """`wish` is a value of --stdio-color."""
+        return wish == "always" or (wish == "auto" and self.on_terminal)
+
     def watch(self, diagnostics: "Diagnostics") -> None:
         """Has these findings printed when the command ends."""
         self._diagnostics.append(diagnostics)

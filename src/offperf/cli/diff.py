@@ -10,9 +10,10 @@ from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions
 from offperf.analysis.diff.result import Comparison
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
-from offperf.cli.parser import CommandParser, whole_number
-from offperf.cli.report_options import checked_separator, percentage
-from offperf.cli.symbol_options import DEFAULT_INPUT, add_force_option, add_symbol_options, symbol_options
+from offperf.cli.input_options import DEFAULT_INPUT, add_force_option
+from offperf.cli.parser import CommandParser, percentage, whole_number
+from offperf.cli.report_options import checked_separator
+from offperf.cli.symbol_options import add_symbol_options, symbol_options
 from offperf.model.diagnostics import Diagnostic, Diagnostics
 from offperf.model.errors import OffperfError, UsageError, unknown_name
 from offperf.resolve.profile import ResolvedProfile

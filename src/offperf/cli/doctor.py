@@ -5,9 +5,10 @@ import argparse
 from offperf.analysis.doctor.checkup import DEFAULT_PERCENT_LIMIT, check_up
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
+from offperf.cli.input_options import add_force_option, add_input_option
 from offperf.cli.main import EXIT_FAILED
 from offperf.cli.parser import CommandParser
-from offperf.cli.symbol_options import add_force_option, add_input_option, add_symbol_options, open_profile
+from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.text.doctor import checkup_json, checkup_text
 

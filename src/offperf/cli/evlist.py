@@ -3,8 +3,8 @@
 import argparse
 
 from offperf.cli.console import Console
+from offperf.cli.input_options import add_force_option, add_input_option, input_path
 from offperf.cli.parser import CommandParser
-from offperf.cli.symbol_options import add_force_option, add_input_option, input_path
 from offperf.model.errors import UsageError
 from offperf.perfdata.reader import read_recording
 from offperf.text.evlist import EvlistDetails, evlist_text

@@ -3,19 +3,25 @@
 import argparse
 from functools import partial
 
+from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.call_stacks import DEFAULT_MAX_STACK, StackOptions
 from offperf.analysis.tabulate import TableOptions, chosen_samples, stack_table
 from offperf.cli.console import Console
-from offperf.cli.export_formats import FORMATS, STDOUT, Format, Writer, check_output, chosen_format, export_file, fitted
-from offperf.cli.filter_options import add_filter_options, filters
-from offperf.cli.parser import CommandParser, whole_number
-from offperf.cli.symbol_options import (
-    DEFAULT_INPUT,
-    add_force_option,
-    add_input_option,
-    add_symbol_options,
-    open_profile,
+from offperf.cli.export_formats import (
+    FORMAT_NAMES,
+    STDOUT,
+    Format,
+    Writer,
+    check_output,
+    chosen_format,
+    export_file,
+    fitted,
 )
+from offperf.cli.filter_options import add_filter_options, filters
+from offperf.cli.input_options import DEFAULT_INPUT, add_force_option, add_input_option
+from offperf.cli.parser import CommandParser, whole_number
+from offperf.cli.source_options import add_prefix_options, source_options
+from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.resolve.profile import ResolvedProfile
 
@@ -30,8 +36,7 @@ offperf export --comms nginx --time 20%-60% -o samples.parquet
 def add_arguments(parser: CommandParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", default=STDOUT, help="the file to write (default: stdout); .gz compresses")
-    formats = ", ".join(f"{entry.name} ({entry.suffixes[0]})" for entry in FORMATS.values())
-    add("--format", metavar="FORMAT", help=f"{formats}; by default it follows from the file's name")
+    add("--format", metavar="FORMAT", help=f"{FORMAT_NAMES}; by default it follows from the file's name")
     add_table_options(parser)
 
 
@@ -44,10 +49,9 @@ def add_table_options(parser: CommandParser) -> None:
     add("--max-stack", type=whole_number, default=DEFAULT_MAX_STACK, metavar="N", help="frames to keep (default 127)")
     add("-q", "--quiet", action="store_true", help="print no warnings")
     add("-v", "--verbose", action="store_true", help="print notes as well as warnings")
-    add = parser.add_argument_group("source in the HTML page").add_argument
-    add("--no-source", action="store_true", help="leave the text of source files out")
-    add("--prefix", metavar="DIR", help="put this directory before source paths")
-    add("--prefix-strip", metavar="N", type=whole_number, help="with --prefix, first remove N leading directories")
+    source = parser.add_argument_group("source in the HTML page")
+    source.add_argument("--no-source", action="store_true", help="leave the text of source files out")
+    add_prefix_options(source)
     add_filter_options(parser)
     add_symbol_options(parser)
 
@@ -61,29 +65,24 @@ def export(args: argparse.Namespace, entry: Format, path: str, console: Console)
     write = entry.writer()
     if entry.name != "html" and (args.no_source or args.prefix or args.prefix_strip is not None):
         raise UsageError(f"{entry.name} holds no source", remedy="Leave out --no-source, --prefix and --prefix-strip.")
-    if args.prefix_strip is not None and args.prefix is None:
-        raise UsageError("--prefix-strip needs --prefix", remedy="Name the directory that has the sources.")
+    sources = source_options(args)
     check_output(path, entry, [args.input or DEFAULT_INPUT], console)
     options = TableOptions(filters(args), StackOptions(args.max_stack, args.inline, entry.detailed), args.event)
     profile = open_profile(args, console)
     table = fitted(stack_table(profile, options), entry, console)
     if entry.name == "html":
         console.muted.add("no-line-information")  # The page shows that where it matters.
-        write = _page_writer(profile, options, args)
+        write = _page_writer(profile, options, sources._replace(filters=options.filters, source=not args.no_source))
     console.progress(f"Writing {entry.name}", 0, 0)
     with export_file(path, entry, console) as file:
         write(table, file)
 
 
-def _page_writer(profile: ResolvedProfile, options: TableOptions, args: argparse.Namespace) -> Writer:
+def _page_writer(profile: ResolvedProfile, options: TableOptions, wanted: AnnotateOptions) -> Writer:
     """With a recording at hand, the page also gets its hottest code and the doctor's findings."""
-    from offperf.analysis.annotate.options import AnnotateOptions
     from offperf.analysis.doctor.checkup import check_up
     from offperf.analysis.hot_code import hot_code
     from offperf.html import page
 
     findings = check_up(profile, options.filters).findings
-    wanted = AnnotateOptions(
-        filters=options.filters, source=not args.no_source, prefix=args.prefix, prefix_strip=args.prefix_strip or 0
-    )
     return partial(page.write, code=hot_code(profile, chosen_samples(profile, options), wanted), findings=findings)

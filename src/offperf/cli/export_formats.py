@@ -46,6 +46,7 @@ FORMATS = {
         Format("parquet", (".parquet",), is_text=False),
     )
 }
+FORMAT_NAMES = ", ".join(f"{entry.name} ({entry.suffixes[0]})" for entry in FORMATS.values())
 
 
 def chosen_format(name: str | None, path: str) -> Format:
@@ -59,8 +60,7 @@ def chosen_format(name: str | None, path: str) -> Format:
         if dotted.endswith(entry.suffixes) or dotted.removesuffix(".gz").endswith(entry.suffixes):
             return entry
     cause = "no format is given" if path == STDOUT else f"the name '{path}' does not tell the format"
-    known = ", ".join(f"{entry.name} ({entry.suffixes[0]})" for entry in FORMATS.values())
-    raise UsageError(cause, remedy=f"Give --format, or -o with a name that ends as one of these does: {known}.")
+    raise UsageError(cause, remedy=f"Give --format, or -o with a name that ends as one of these does: {FORMAT_NAMES}.")
 
 
 def check_output(path: str, entry: Format, inputs: Iterable[str], console: Console) -> None:

@@ -1,7 +1,6 @@
 """Picks the command, runs it, and turns every failure into a message and an exit status."""
 
 import gc
-import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -92,14 +91,14 @@ def _dispatch(argv: list[str], console: Console) -> int:
     if name not in COMMANDS:
         raise unknown_name("command", name, COMMANDS)
 
-    from offperf.cli.parser import HelpRequested, command_parser
+    from offperf.cli.parser import HelpRequested, command_module, command_parser
 
     try:
         args = command_parser(name, COMMANDS[name]).parse(arguments)
     except HelpRequested as request:
         console.write_text(request.text)
         return 0
-    return int(importlib.import_module(f"offperf.cli.{name.replace('-', '_')}").run(args, console) or 0)
+    return int(command_module(name).run(args, console) or 0)
 
 
 def _overview() -> str:

@@ -122,7 +122,7 @@ def _print_report(fleet: _Fleet, args: argparse.Namespace, console: Console) -> 
     if args.event is not None:
         raise UsageError("--event chooses what to export", remedy="The report has a table for each event.")
     work = ReportWork.asking(report_options.report_options(args))
-    style = report_options.table_style(args, on_terminal=console.on_terminal)
+    style = report_options.table_style(args, console)
     total = fleet.total(work)
     assert total is not None
     report = work.report(total)

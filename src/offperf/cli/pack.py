@@ -7,14 +7,10 @@ import sys
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.needed_files import needed_files
 from offperf.cli.console import Console
-from offperf.cli.parser import CommandParser, whole_number
-from offperf.cli.symbol_options import (
-    add_force_option,
-    add_input_option,
-    add_symbol_options,
-    input_path,
-    symbol_options,
-)
+from offperf.cli.input_options import add_force_option, add_input_option, input_path
+from offperf.cli.parser import CommandParser
+from offperf.cli.source_options import add_prefix_options, source_options
+from offperf.cli.symbol_options import add_symbol_options, symbol_options
 from offperf.export.pack import pack_contents, write_pack
 from offperf.model.atomic_file import atomic_file
 from offperf.model.diagnostics import Diagnostics
@@ -48,10 +44,11 @@ def add_arguments(parser: CommandParser) -> None:
     )
     add("-n", "--dry-run", action="store_true", help="say what the pack would hold, and write nothing")
     add("-q", "--quiet", action="store_true", help="print neither the contents nor warnings")
-    add = parser.add_argument_group("source").add_argument
-    add("--sources", action="store_true", help="include the source files of the functions that were hit")
-    add("--prefix", metavar="DIR", help="look for sources with this directory before their paths")
-    add("--prefix-strip", metavar="N", type=whole_number, help="with --prefix, first remove N leading directories")
+    source = parser.add_argument_group("source")
+    source.add_argument(
+        "--sources", action="store_true", help="include the source files of the functions that were hit"
+    )
+    add_prefix_options(source)
     add_symbol_options(parser)
 
 
@@ -85,11 +82,10 @@ def run(args: argparse.Namespace, console: Console) -> None:
 
 
 def _source_options(args: argparse.Namespace) -> AnnotateOptions | None:
-    if args.prefix_strip is not None and args.prefix is None:
-        raise UsageError("--prefix-strip needs --prefix", remedy="Name the directory that has the sources.")
+    sources = source_options(args)
     if args.prefix is not None and not args.sources:
         raise UsageError("--prefix needs --sources", remedy="Sources are packed only on request.")
-    return AnnotateOptions(prefix=args.prefix, prefix_strip=args.prefix_strip or 0) if args.sources else None
+    return sources if args.sources else None
 
 
 def _default_output(path: str) -> str:

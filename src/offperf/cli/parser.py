@@ -2,7 +2,9 @@
 
 import argparse
 import importlib
+import math
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, NoReturn
 
 from offperf.model.errors import UsageError, unknown_name
@@ -72,8 +74,12 @@ class CommandParser(argparse.ArgumentParser):
             raise UsageError(f"{self.prog} does not have perf's {option} option", remedy=advice or None)
 
 
+def command_module(name: str) -> ModuleType:
+    return importlib.import_module(f"offperf.cli.{name.replace('-', '_')}")
+
+
 def command_parser(name: str, summary: str) -> CommandParser:
-    module = importlib.import_module(f"offperf.cli.{name.replace('-', '_')}")
+    module = command_module(name)
     parser = CommandParser(name, summary, module.EXAMPLES)
     module.add_arguments(parser)
     return parser
@@ -84,3 +90,14 @@ def whole_number(text: str) -> int:
     if not text.isascii() or not text.isdigit():
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number")
     return int(text)
+
+
+def percentage(text: str) -> float:
+    """An argparse type."""
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage")
+    return value

@@ -10,8 +10,9 @@ from offperf.cli.browser_options import add_browser_options, run_browser, wants_
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options
 from offperf.cli.header_options import add_header_options, write_dump
+from offperf.cli.input_options import add_force_option, add_input_option
 from offperf.cli.parser import CommandParser
-from offperf.cli.symbol_options import add_force_option, add_input_option, add_symbol_options, open_profile
+from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.report import HEADER_HINT, report_text
@@ -63,7 +64,7 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     options = report_options.report_options(args)
-    style = report_options.table_style(args, on_terminal=console.on_terminal)
+    style = report_options.table_style(args, console)
     if args.stats and (args.tasks or args.mmaps):
         raise UsageError("--stats cannot be used together with --tasks or --mmaps")
     console.quiet, console.verbose = args.quiet, args.verbose > 0

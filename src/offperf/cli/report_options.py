@@ -1,13 +1,13 @@
 """The options of `report`, and the values that they stand for."""
 
 import argparse
-import math
 import re
 
 from offperf.analysis.report.keys import SORT_KEYS
 from offperf.analysis.report.options import DEFAULT_PARENT, GraphOptions, GraphOrder, Mode, ReportOptions
+from offperf.cli.console import Console
 from offperf.cli.filter_options import filters
-from offperf.cli.parser import whole_number
+from offperf.cli.parser import percentage, whole_number
 from offperf.model.errors import UsageError
 from offperf.text.report_table import TableStyle
 
@@ -159,21 +159,11 @@ def checked_separator(text: str | None) -> str | None:
     return text
 
 
-def table_style(args: argparse.Namespace, *, on_terminal: bool) -> TableStyle:
-    color = args.stdio_color == "always" or (args.stdio_color == "auto" and on_terminal)
+def table_style(args: argparse.Namespace, console: Console) -> TableStyle:
+    color = console.shows_color(args.stdio_color)
     return TableStyle(
         args.percent_limit, checked_separator(args.field_separator), args.column_widths, args.quiet, color
     )
-
-
-def percentage(text: str) -> float:
-    try:
-        value = float(text.removesuffix("%"))
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage")
-    return value
 
 
 def _duration(text: str) -> int:

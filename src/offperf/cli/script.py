@@ -9,8 +9,9 @@ from offperf.analysis.filters import select_samples
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters, name_list
 from offperf.cli.header_options import add_header_options, write_dump
+from offperf.cli.input_options import add_force_option, add_input_option
 from offperf.cli.parser import CommandParser, whole_number
-from offperf.cli.symbol_options import add_force_option, add_input_option, add_symbol_options, open_profile
+from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.perfdata.records import RecordType
 from offperf.text.script.fields import FIELDS, FieldChoice

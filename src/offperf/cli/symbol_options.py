@@ -1,47 +1,12 @@
-"""The options that say which recording to read and where its symbols are."""
+"""The options that say where a recording's symbols are."""
 
 import argparse
 
 from offperf.cli.console import Console
+from offperf.cli.input_options import input_path
 from offperf.resolve.load import load_profile
 from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
-
-DEFAULT_INPUT = "perf.data"
-
-
-def add_input_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-i", "--input", metavar="FILE", help="the recording, or - for stdin (default: perf.data)")
-
-
-def add_force_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-f", "--force", action="store_true", help="read the file whoever owns it (always done)")
-
-
-def input_path(args: argparse.Namespace) -> str:
-    """As in perf, a pipe on stdin comes before perf.data."""
-    import os
-    import stat
-
-    if args.input:
-        return str(args.input)
-    try:
-        piped = stat.S_ISFIFO(os.fstat(0).st_mode)
-    except OSError:
-        piped = False
-    return "-" if piped and _stdin_has_data() else DEFAULT_INPUT
-
-
-def _stdin_has_data() -> bool:
-    """CI systems and ssh leave an empty pipe on stdin, which perf would take for the recording."""
-    import os
-    import select
-    import sys
-
-    if not os.path.exists(DEFAULT_INPUT) or os.name != "posix":
-        return True
-    # The writer may be a perf record that is still starting.
-    return bool(select.select([0], [], [], 2)[0]) and bool(sys.stdin.buffer.peek(1))  # type: ignore[union-attr]
 
 
 def add_symbol_options(parser: argparse.ArgumentParser, *, repeated: str | None = None) -> None:
