@@ -18,7 +18,7 @@ except ImportError as error:
         "data frames and Parquet need PyArrow", remedy='Install it with pip install ".[arrow]" in a clone of offperf.'
     ) from error
 
-__all__ = ["SCHEMA_METADATA", "Names", "SampleBatches", "null_if", "pa", "table_of_lists"]
+__all__ = ["SCHEMA_METADATA", "Dictionary", "SampleBatches", "null_if", "pa", "table_of_lists"]
 
 SCHEMA_METADATA = {"offperf.schema_version": "1"}
 """The version rises when a column goes or changes its meaning, not when one is added."""
@@ -26,7 +26,7 @@ SCHEMA_METADATA = {"offperf.schema_version": "1"}
 _ROWS_PER_BATCH = 1 << 16
 
 
-class Names:
+class Dictionary:
     """Makes dictionary-encoded columns, whose values pandas wants distinct."""
 
     def __init__(self, names: Sequence[str | None]) -> None:
@@ -67,18 +67,18 @@ class SampleBatches:
     """A row for each row of a table's weights."""
 
     def __init__(self, table: StackTable, constants: Mapping[str, str] = {}) -> None:
-        self._constants = {name: Names([value]) for name, value in constants.items()}
+        self._constants = {name: Dictionary([value]) for name, value in constants.items()}
         self._table = table
         self._stacks = table.function_stacks()
         self._sampled = table.sampled_functions()
         functions = table.functions
-        self._events = Names([event.name for event in table.events])
-        self._comms = Names([thread.comm for thread in table.threads])
+        self._events = Dictionary([event.name for event in table.events])
+        self._comms = Dictionary([thread.comm for thread in table.threads])
         self._pids = np.array([thread.pid for thread in table.threads], np.int32)
         self._tids = np.array([thread.tid for thread in table.threads], np.int32)
-        self._dsos = Names([table.binaries[function.binary].name for function in functions])
-        self._symbols = Names([function.name if function.resolved else None for function in functions])
-        self._frames = Names([function.name for function in functions])
+        self._dsos = Dictionary([table.binaries[function.binary].name for function in functions])
+        self._symbols = Dictionary([function.name if function.resolved else None for function in functions])
+        self._frames = Dictionary([function.name for function in functions])
 
     def __iter__(self) -> Iterator[Any]:
         """There is always a batch, so that there is a schema."""

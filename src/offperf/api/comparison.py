@@ -9,8 +9,9 @@ from offperf.analysis.diff.compare import compare
 from offperf.analysis.diff.loading import load_profiles, options_of_each
 from offperf.analysis.diff.options import DiffOptions
 from offperf.analysis.diff.result import Comparison
-from offperf.api.profile import Names, Profile, StrPath
-from offperf.api.report import NamedRow, filters_of
+from offperf.api.arguments import Names, Numbers, StrPath, filters_of, path_text, sort_text
+from offperf.api.profile import Profile
+from offperf.api.report import NamedRow
 from offperf.api.tabular import Tabular
 from offperf.model.diagnostics import Diagnostic
 from offperf.model.errors import UsageError, unknown_name
@@ -79,9 +80,9 @@ def diff(
     inline: bool | None = None,
     relative: bool = False,
     comms: Names = (),
-    pids: int | Sequence[int] = (),
-    tids: int | Sequence[int] = (),
-    cpus: int | Sequence[int] = (),
+    pids: Numbers = (),
+    tids: Numbers = (),
+    cpus: Numbers = (),
     dsos: Names = (),
     symbols: Names = (),
     time: str = "",
@@ -102,7 +103,7 @@ def diff(
     loaded = iter(load_profiles(requests))
     profiles = [one._resolved if isinstance(one, Profile) else next(loaded) for one in given]
     options = DiffOptions(
-        sort=sort if sort is None or isinstance(sort, str) else ",".join(sort),
+        sort=sort_text(sort),
         filters=filters_of(comms, pids, tids, cpus, dsos, symbols, time),
         relative=relative,
         children=children,
@@ -121,4 +122,4 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _paths(given: Files) -> list[str | None]:
-    return [None if path is None else os.fspath(path) for path in _listed(given)]
+    return [path_text(path) for path in _listed(given)]

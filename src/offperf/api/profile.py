@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from numpy.typing import NDArray
 
 from offperf.analysis.filters import Filters
+from offperf.api.arguments import Names, Numbers, StrPath, filters_of, path_text, sort_text
 from offperf.api.samples import SampleColumns
 from offperf.model.diagnostics import Diagnostic
 from offperf.resolve.load import load_profile
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
     from offperf.api.annotations import Annotations
     from offperf.api.report import Report
     from offperf.api.stack_query import StackQuery
-
-StrPath: TypeAlias = str | os.PathLike[str]
-Names: TypeAlias = str | Sequence[str]
 
 
 class Profile:
@@ -85,9 +83,9 @@ class Profile:
         relative: bool = False,
         full_source_path: bool = False,
         comms: Names = (),
-        pids: int | Sequence[int] = (),
-        tids: int | Sequence[int] = (),
-        cpus: int | Sequence[int] = (),
+        pids: Numbers = (),
+        tids: Numbers = (),
+        cpus: Numbers = (),
         dsos: Names = (),
         symbols: Names = (),
         time: str = "",
@@ -98,10 +96,10 @@ class Profile:
         `--no-branch-stack`, `--branch-stack` and `--mem-mode`.
         """
         from offperf.analysis.report.options import ReportOptions
-        from offperf.api.report import filters_of, mode_of, report_of
+        from offperf.api.report import mode_of, report_of
 
         options = ReportOptions(
-            sort=sort if sort is None or isinstance(sort, str) else ",".join(sort),
+            sort=sort_text(sort),
             filters=filters_of(comms, pids, tids, cpus, dsos, symbols, time),
             relative=relative,
             mode=mode_of(mode),
@@ -125,9 +123,9 @@ class Profile:
         group: bool | None = None,
         percent_limit: float = 0.0,
         comms: Names = (),
-        pids: int | Sequence[int] = (),
-        tids: int | Sequence[int] = (),
-        cpus: int | Sequence[int] = (),
+        pids: Numbers = (),
+        tids: Numbers = (),
+        cpus: Numbers = (),
         dsos: Names = (),
         time: str = "",
     ) -> "Annotations":
@@ -139,7 +137,6 @@ class Profile:
         from offperf.analysis.annotate.annotator import annotate
         from offperf.analysis.annotate.options import AnnotateOptions
         from offperf.api.annotations import Annotations
-        from offperf.api.report import filters_of
 
         options = AnnotateOptions(
             symbol=symbol,
@@ -148,7 +145,7 @@ class Profile:
             percent_limit=percent_limit,
             source=source,
             intel=intel,
-            prefix=_text(prefix),
+            prefix=path_text(prefix),
             prefix_strip=prefix_strip,
         )
         return Annotations(annotate(self._resolved, options))
@@ -183,16 +180,12 @@ def open(
     """
     directories = [symbols_dirs] if isinstance(symbols_dirs, str | os.PathLike) else symbols_dirs
     options = SymbolOptions(
-        symfs=_text(symfs),
-        kallsyms=_text(kallsyms),
-        vmlinux=_text(vmlinux),
+        symfs=path_text(symfs),
+        kallsyms=path_text(kallsyms),
+        vmlinux=path_text(vmlinux),
         symbols_dirs=tuple(os.fspath(directory) for directory in directories),
         jit_maps=tuple((pid, os.fspath(file)) for pid, file in (jit_maps or {}).items()),
         demangle=demangle,
         repair_stacks=repair_stacks,
     )
     return Profile(load_profile(os.fspath(path), options))
-
-
-def _text(path: StrPath | None) -> str | None:
-    return None if path is None else os.fspath(path)

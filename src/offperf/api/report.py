@@ -1,15 +1,13 @@
 """The rows that `Profile.report` returns."""
 
 from collections.abc import Sequence
-from numbers import Integral
-from typing import Any, NamedTuple, cast, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from offperf.analysis.filters import Filters
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.options import GraphOptions, GraphOrder, Mode, ReportOptions
-from offperf.analysis.report.table import Table
+from offperf.analysis.report.table import Table, value_columns
 from offperf.api.tabular import Tabular
 from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.profile import ResolvedProfile
@@ -128,10 +126,7 @@ class Report(Sequence[Row], Tabular):
 
 
 def _columns(table: Table) -> dict[str, list[Any]]:
-    columns: dict[str, list[Any]] = {"event": [table.events[0].name] * table.size}
-    for key in table.keys.values():
-        columns[key.name.rpartition(".")[2]] = key.values
-        columns.update(key.details)
+    columns: dict[str, list[Any]] = {"event": [table.events[0].name] * table.size} | value_columns(table.keys)
     columns["overhead"] = table.percent().tolist()
     columns["period"] = table.sums["period"][0].tolist()
     columns["samples"] = table.sums["samples"][0].tolist()
@@ -156,31 +151,3 @@ def mode_of(name: str | None) -> Mode | None:
     if name is not None and name not in modes:
         raise unknown_name("mode", name, modes)
     return None if name is None else modes[name]
-
-
-def filters_of(
-    comms: str | Sequence[str],
-    pids: int | Sequence[int],
-    tids: int | Sequence[int],
-    cpus: int | Sequence[int],
-    dsos: str | Sequence[str],
-    symbols: str | Sequence[str],
-    time: str,
-) -> Filters:
-    """A lone string is one name, or a list as on the command line. A lone number is a list of one."""
-
-    def names(given: str | Sequence[str]) -> tuple[str, ...]:
-        return (
-            tuple(filter(None, dict.fromkeys([given, *given.split(",")]))) if isinstance(given, str) else tuple(given)
-        )
-
-    def numbers(keyword: str, given: int | Sequence[int]) -> tuple[int, ...]:
-        listed = np.atleast_1d(given if isinstance(given, Integral | str) else list(cast(Sequence[int], given)))
-        if listed.size and listed.dtype.kind not in "iu":
-            raise UsageError(f"{keyword} takes integers, not {given!r}")
-        return tuple(listed.tolist())
-
-    if not isinstance(time, str):
-        raise UsageError(f"time takes a string, not {time!r}", remedy="Write it as in '12.5,13' or '10%-30%'.")
-    ids = numbers("pids", pids), numbers("tids", tids), numbers("cpus", cpus)
-    return Filters(names(comms), *ids, names(dsos), names(symbols), time)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from offperf.analysis.tabulate import TableOptions, chosen_samples, events_named, stack_table
-from offperf.api.arrow import Names, SampleBatches, null_if, pa
+from offperf.api.arrow import Dictionary, SampleBatches, null_if, pa
 from offperf.api.stack_query import StackQuery, table_options
 from offperf.api.tracepoints import raw_trace_columns
 from offperf.model.columns import group_rows
@@ -35,11 +35,11 @@ def _frames(profile: ResolvedProfile, options: TableOptions) -> Any:
             "sample": np.repeat(chosen_samples(profile, options), lengths),
             "depth": (np.arange(len(frames)) - np.repeat(starts[:-1], lengths)).astype(np.int32),
             "period": np.repeat(table.weights.period.view(np.int64), lengths),
-            "dso": Names([table.binaries[named.binary].name for named in functions]).at(function),
-            "symbol": Names([named.name if named.resolved else None for named in functions]).at(function),
+            "dso": Dictionary([table.binaries[named.binary].name for named in functions]).at(function),
+            "symbol": Dictionary([named.name if named.resolved else None for named in functions]).at(function),
             "inlined": np.array([named.inlined for named in functions], bool)[function],
             "kernel": np.array([named.in_kernel for named in functions], bool)[function],
-            "file": Names(table.files).at(table.frames.file[frames]),
+            "file": Dictionary(table.files).at(table.frames.file[frames]),
             "line": null_if(table.frames.line[frames], 0),
             "offset": table.frames.file_offset[frames],
         }
@@ -71,7 +71,7 @@ def _tracepoints(profile: ResolvedProfile, options: TableOptions) -> Any:
 
 def _texts(column: Strings) -> Any:
     distinct = group_rows(column.ids())
-    return Names([valid_text(text) for text in column.take(distinct.first_row).tolist()]).at(distinct.of_row)
+    return Dictionary([valid_text(text) for text in column.take(distinct.first_row).tolist()]).at(distinct.of_row)
 
 
 def _byte_strings(column: Strings) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from offperf.model.columns import I32, U64, Integers, group_rows
 from offperf.resolve.profile import ResolvedProfile
 
-Names: TypeAlias = NDArray[np.object_]
+NameColumn: TypeAlias = NDArray[np.object_]
 """Strings, shared between the entries that are equal; None where there is no name."""
 
 
@@ -51,15 +51,15 @@ class SampleColumns:
         return self._profile.locations.runtime_addr[self._samples.location]
 
     @property
-    def event(self) -> Names:
+    def event(self) -> NameColumn:
         return _named(self._samples.event, [event.name for event in self._profile.recording.events])
 
     @property
-    def comm(self) -> Names:
+    def comm(self) -> NameColumn:
         return _named(self._samples.comm, self._profile.comms.names)
 
     @property
-    def dso(self) -> Names:
+    def dso(self) -> NameColumn:
         locations = group_rows(self._samples.location)
         symbols = self._profile.symbols
         binaries = symbols.binary_of(self._samples.location[locations.first_row])
@@ -67,10 +67,10 @@ class SampleColumns:
         return _named(locations.of_row, [names.get(binary) for binary in binaries.tolist()])
 
     @property
-    def symbol(self) -> Names:
+    def symbol(self) -> NameColumn:
         functions = self._profile.symbols.function_of(self._samples.location)
         return _named(functions, [function.name for function in self._profile.symbols.functions])
 
 
-def _named(ids: Integers, names: Sequence[str | None]) -> Names:
+def _named(ids: Integers, names: Sequence[str | None]) -> NameColumn:
     return np.array([*names, None], object)[ids]

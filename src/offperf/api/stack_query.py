@@ -1,11 +1,10 @@
 """The keywords that choose samples and shape their stacks."""
 
-from collections.abc import Sequence
 from typing import TypedDict
 
 from offperf.analysis.call_stacks import DEFAULT_MAX_STACK, StackOptions
 from offperf.analysis.tabulate import TableOptions
-from offperf.api.report import filters_of
+from offperf.api.arguments import Names, Numbers, filters_of
 from offperf.model.errors import UsageError
 
 
@@ -13,12 +12,12 @@ class StackQuery(TypedDict, total=False):
     event: str | None
     inline: bool | None
     max_stack: int
-    comms: str | Sequence[str]
-    pids: int | Sequence[int]
-    tids: int | Sequence[int]
-    cpus: int | Sequence[int]
-    dsos: str | Sequence[str]
-    symbols: str | Sequence[str]
+    comms: Names
+    pids: Numbers
+    tids: Numbers
+    cpus: Numbers
+    dsos: Names
+    symbols: Names
     time: str
 
 

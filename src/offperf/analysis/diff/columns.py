@@ -5,17 +5,14 @@ from typing import Any
 
 from offperf.analysis.diff.result import DiffTable
 from offperf.analysis.diff.statistics import Change
+from offperf.analysis.report.table import value_columns
 
 
 def change_columns(table: DiffTable, index: int, change: Change) -> dict[str, list[Any]]:
     """One side against the baseline. A figure that would divide by zero is None."""
     base, new = table.sides[0], table.sides[index]
     before, after = base.period.tolist(), new.period.tolist()
-    columns: dict[str, list[Any]] = {}
-    for key in table.keys.values():
-        columns[key.name.rpartition(".")[2]] = key.values
-        columns.update(key.details)
-    return columns | {
+    return value_columns(table.keys) | {
         "base_period": before,
         "new_period": after,
         "base_samples": base.samples.tolist(),

@@ -143,3 +143,12 @@ class Report(NamedTuple):
     lost_samples: int = 0
     branch_kinds: Sequence[tuple[str, float]] = ()
     """The percentage of each kind of branch, if the recording classifies them."""
+
+
+def value_columns(keys: Mapping[str, KeyColumn]) -> dict[str, list[Any]]:
+    """What programs get of the keys. A tracepoint's field goes by its own name."""
+    columns: dict[str, list[Any]] = {}
+    for key in keys.values():
+        columns[key.name.rpartition(".")[2]] = key.values
+        columns.update(key.details)
+    return columns
