@@ -19,7 +19,7 @@ from offperf.text.stats import stats_text
 
 _OPTIONS = SymbolOptions(symfs=str(Path(__file__).resolve().parents[2] / "examples/symfs"), debuginfod_urls=())
 _CACHE = SymbolCache()
-_FIELDS = ("addr", "data_src", "weight", "raw", "chain", "user_stack", "user_regs", "intr_regs", "branches")
+_FIELDS = ("addr", "data_src", "weight", "raw", "user_regs", "intr_regs", "branches")
 
 
 def read(data: bytes) -> None:

@@ -39,7 +39,7 @@ struct NumberPart {
     int width;
 };
 
-// The entry of each node from a leaf towards the root, until the nodes' costs use up the budget.
+// The entry of each node from a leaf up to the root. Each of two counters lets `budget` entries through.
 struct WalkPart {
     StringsView table;
     Span<i32> leaves, parent, entry;

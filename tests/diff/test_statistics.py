@@ -1,24 +1,26 @@
 import numpy as np
 import pytest
 
-from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, Runs, critical_values, estimate_change
+from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, RunPeriods, critical_values, estimate_change
 
 COMPARISONS = 400
 
 
 def simulate(rng, costs, runs, *, period=1000, period_spread=0.0, row_spread=0.0, run_spread=0.0):
-    """Runs of a program whose rows cost `costs` on average. Spreads are those of log-normal factors."""
+    """RunPeriods of a program whose rows cost `costs` on average. Spreads are those of log-normal factors."""
     factors = rng.lognormal(0, row_spread, (runs, len(costs))) * rng.lognormal(0, run_spread, (runs, 1))
     counts = rng.poisson(costs * factors / period)
     cell = np.repeat(np.arange(counts.size), counts.ravel())
     periods = period * rng.lognormal(-(period_spread**2) / 2, period_spread, len(cell))
-    return Runs(*(np.bincount(cell, amounts, counts.size).reshape(counts.shape) for amounts in (periods, periods**2)))
+    return RunPeriods(
+        *(np.bincount(cell, amounts, counts.size).reshape(counts.shape) for amounts in (periods, periods**2))
+    )
 
 
 def sampled_change(base, new):
     """As in a real comparison, a row that no run sampled does not exist."""
     seen = base.period.any(axis=0) | new.period.any(axis=0)
-    base, new = (Runs(side.period[:, seen], side.squares[:, seen]) for side in (base, new))
+    base, new = (RunPeriods(side.period[:, seen], side.squares[:, seen]) for side in (base, new))
     return estimate_change(base, new, FALSE_ALARM_RATE), seen
 
 
@@ -66,7 +68,7 @@ def test_a_doubled_row_is_found_and_its_interval_holds_the_truth(runs, noise):
 
 def test_more_rows_widen_each_interval():
     def margin(rows):
-        runs = Runs(np.full((1, rows), 400.0), np.full((1, rows), 400.0))
+        runs = RunPeriods(np.full((1, rows), 400.0), np.full((1, rows), 400.0))
         return estimate_change(runs, runs, FALSE_ALARM_RATE).margin[0]
 
     assert margin(1) == pytest.approx(1.96 * 800**0.5 + 1, rel=1e-3)

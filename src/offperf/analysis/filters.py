@@ -30,6 +30,11 @@ class Filters(NamedTuple):
     address_range: int = 1
     """How many bytes each address in `symbols` covers."""
 
+    def single_values(self) -> dict[str, str]:
+        """By sort key, the one value to which a filter limits it."""
+        lists = {"comm": self.comms, "dso": self.dsos, "symbol": self.symbols}
+        return {key: values[0] for key, values in lists.items() if len(set(values)) == 1}
+
 
 def in_scope(profile: ResolvedProfile, filters: Filters) -> Mask | None:
     """The samples in the time ranges and on the CPUs; None when that is all of them."""

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.report.call_graph import CallGraphs, ChainItems
+from offperf.analysis.report.frame_names import frame_labels
 from offperf.analysis.report.keys import SORT_KEYS
-from offperf.analysis.report.keys.code import dso_cells, frame_labels
+from offperf.analysis.report.keys.code import dso_cells
 from offperf.analysis.report.keys.key import ranks_of
 from offperf.analysis.report.table import KeyColumn, Table
 from offperf.model.columns import I32, NO_ID, U64, distinct_ids, distinct_values, group_rows

@@ -48,7 +48,8 @@ def merge(
         levels[0].append(ticket)
         for depth, level in enumerate(levels):
             if len(level) == _FAN_IN:
-                levels += [[]] * (depth + 1 == len(levels))
+                if depth + 1 == len(levels):
+                    levels.append([])
                 levels[depth + 1].append(workers.combine(job, level.copy()))
                 level.clear()
     return workers.result(workers.combine(job, [ticket for level in reversed(levels) for ticket in level]))

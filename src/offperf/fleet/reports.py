@@ -7,7 +7,7 @@ import numpy as np
 
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.figures import Figure
-from offperf.analysis.report.layout import DEFAULT_SORT
+from offperf.analysis.report.layout import DEFAULT_SORT, spelled_out
 from offperf.analysis.report.matching import match_rows
 from offperf.analysis.report.options import Mode, ReportOptions
 from offperf.analysis.report.table import EventTotals, Layout, Report, Table
@@ -39,8 +39,8 @@ class ReportWork(NamedTuple):
         mode, sort = options.mode or Mode.SAMPLES, options.sort
         if sort is None and (options.fields or "+").startswith("+"):
             sort = DEFAULT_SORT[mode]
-        elif sort is not None and sort.startswith("+"):
-            sort = f"{DEFAULT_SORT[mode]},{sort[1:]}"
+        elif sort is not None:
+            sort = spelled_out(sort, DEFAULT_SORT[mode])
         return cls(options._replace(mode=mode, sort=sort, group=False, repeat_rows=False))
 
     def summarise(self, profile: ResolvedProfile, number: int) -> ReportSum:

@@ -59,7 +59,7 @@ class SampleFields:
         return np.array([event.attr.has(field) for event in self._recording.events])[self._events]
 
     def column(self, name: str) -> U64:
-        """A plain field: ip, addr, id, stream_id, transaction, phys_addr, cgroup, data_page_size or code_page_size."""
+        """By its name in `kSampleMembers`, in native/records/bind.cpp."""
         return self._read(name)[0]
 
     @cached_property
@@ -112,15 +112,6 @@ class SampleFields:
     @cached_property
     def raw(self) -> Extents:
         return Extents(*self._read("raw_at", "raw_size"))
-
-    @property
-    def chain(self) -> Extents:
-        """The recorded call chain with its markers; the sizes count words."""
-        return Extents(*self._read("chain_at", "chain_count"))
-
-    @property
-    def user_stack(self) -> Extents:
-        return Extents(*self._read("user_stack_at", "user_stack_size"))
 
     @property
     def user_regs(self) -> Registers:

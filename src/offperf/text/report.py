@@ -42,10 +42,8 @@ def report_text(report: Report, style: TableStyle) -> Iterator[str]:
 
 def _constant_keys(report: Report) -> dict[str, str]:
     """Keys that a filter limits to one value. They are named once, above the tables."""
-    filters = report.options.filters
-    chosen = {"comm": filters.comms, "dso": filters.dsos, "symbol": filters.symbols}
-    lists = {key: set(chosen.get(key) or ()) for key in report.layout.shown if isinstance(key, str)}
-    return {key: values.pop() for key, values in lists.items() if len(values) == 1}
+    single = report.options.filters.single_values()
+    return {key: single[key] for key in report.layout.shown if isinstance(key, str) and key in single}
 
 
 def _rounded_count(count: float) -> str:

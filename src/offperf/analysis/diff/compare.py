@@ -10,10 +10,11 @@ from offperf.analysis.diff.naming import evenly_named
 from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions, for_each_recording
 from offperf.analysis.diff.ordering import row_order
 from offperf.analysis.diff.result import Comparison, DiffTable, Side
-from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, Runs, estimate_change
+from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, RunPeriods, estimate_change
 from offperf.analysis.filters import Filters
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.layout import spelled_out
 from offperf.analysis.report.matching import match_rows
 from offperf.analysis.report.options import GraphOptions, GraphStyle, Mode, ReportOptions
 from offperf.analysis.report.table import Table
@@ -76,9 +77,8 @@ def _check(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) -> 
 
 
 def _report_options(options: DiffOptions) -> ReportOptions:
-    sort = options.sort or DEFAULT_SORT
     return ReportOptions(
-        sort=f"{DEFAULT_SORT},{sort[1:]}" if sort.startswith("+") else sort,
+        sort=spelled_out(options.sort or DEFAULT_SORT, DEFAULT_SORT),
         relative=options.relative,
         mode=Mode.SAMPLES,
         children=options.children,
@@ -136,7 +136,7 @@ def _joined(event: str, tables: list[list[Table]], options: DiffOptions, false_a
     matched = match_rows([table for side in tables for table in side], by_label=False)
     row_maps = iter(matched.row_of)
     sides: list[Side] = []
-    runs: list[Runs] = []
+    runs: list[RunPeriods] = []
     for own in tables:
         side, measured = _side(own, list(islice(row_maps, len(own))), matched.size, options)
         if sides and own:
@@ -146,7 +146,7 @@ def _joined(event: str, tables: list[list[Table]], options: DiffOptions, false_a
     return DiffTable(event, matched.keys, sides, sides[0].total)
 
 
-def _side(tables: list[Table], row_of: list[I32], size: int, options: DiffOptions) -> tuple[Side, Runs]:
+def _side(tables: list[Table], row_of: list[I32], size: int, options: DiffOptions) -> tuple[Side, RunPeriods]:
     period, samples = np.zeros((2, len(tables), size), np.uint64)
     squares = np.zeros((len(tables), size))
     for run, (table, rows) in enumerate(zip(tables, row_of, strict=True)):
@@ -158,7 +158,7 @@ def _side(tables: list[Table], row_of: list[I32], size: int, options: DiffOption
     total = (sum(table.events[0].period for table in tables) + count // 2) // count
     mean = (period.sum(axis=0) + count // 2) // count
     side = Side(len(tables), total, mean, samples.sum(axis=0), rows_present(row_of, size))
-    return side, Runs(period.astype(np.float64), squares)
+    return side, RunPeriods(period.astype(np.float64), squares)
 
 
 def _common_rows(table: DiffTable) -> DiffTable:

@@ -17,7 +17,7 @@ _SMALLEST_TAIL = 1e-13
 """Below this, rounding swamps a tail that is computed as 1 minus its complement."""
 
 
-class Runs(NamedTuple):
+class RunPeriods(NamedTuple):
     """Each is indexed by run and row."""
 
     period: F64
@@ -42,7 +42,7 @@ class Change(NamedTuple):
         return Change(self.amount[rows], self.margin[rows], self.covers_runs)
 
 
-def estimate_change(base: Runs, new: Runs, false_alarm_rate: float) -> Change:
+def estimate_change(base: RunPeriods, new: RunPeriods, false_alarm_rate: float) -> Change:
     rates = false_alarm_rate * _shares_of_risk(np.concatenate([base.period, new.period]).sum(axis=0))
     margin = _sampling_margin(base, new, rates)
     covers_runs = len(base.period) + len(new.period) > 2
@@ -60,7 +60,7 @@ def _shares_of_risk(pooled: F64) -> F64:
     return (equal + pooled / float(pooled.sum())) / 2 if pooled.any() else equal
 
 
-def _sampling_margin(base: Runs, new: Runs, rates: F64) -> F64:
+def _sampling_margin(base: RunPeriods, new: RunPeriods, rates: F64) -> F64:
     steps = np.array([_step(base), _step(new)])
     # A side without samples was presumably sampled like the other.
     steps = np.where(steps > 0, steps, np.maximum(steps.max(axis=0), 1))
@@ -72,7 +72,7 @@ def _sampling_margin(base: Runs, new: Runs, rates: F64) -> F64:
     return np.asarray(critical_values(rates) * np.sqrt(np.maximum(observed, if_unchanged)) + steps.max(axis=0))
 
 
-def _step(runs: Runs) -> F64:
+def _step(runs: RunPeriods) -> F64:
     """What one more sample would add to each row's mean: the variance of that mean, divided by the mean."""
     period, squares = runs.period.sum(axis=0), runs.squares.sum(axis=0)
     typical = np.full(len(period), squares.sum() / max(period.sum(), 1))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf import _native
-from offperf.analysis.report.keys.code import frame_labels, frame_nodes
+from offperf.analysis.report.frame_names import frame_labels, frame_nodes
 from offperf.analysis.report.options import GraphOptions, GraphOrder, GraphStyle
 from offperf.analysis.report.places import Places
 from offperf.model.columns import I32, I64, U64, U64_MASK, Integers, group_rows

@@ -71,7 +71,12 @@ def _sort_order(profile: ResolvedProfile, options: ReportOptions, *, strict: boo
         default = "trace_fields" if options.raw_trace else "trace"
     if options.sort is None:
         return "" if strict else default
-    return f"{default},{options.sort[1:]}" if options.sort.startswith("+") else options.sort
+    return spelled_out(options.sort, default)
+
+
+def spelled_out(sort: str, default: str) -> str:
+    """A leading + adds to the default."""
+    return f"{default},{sort[1:]}" if sort.startswith("+") else sort
 
 
 def _levels(sort: str) -> Iterator[list[str]]:

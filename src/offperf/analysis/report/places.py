@@ -60,6 +60,11 @@ class Places(NamedTuple):
         """perf names a sample by its offset in the file, but a frame by its runtime address (fill_callchain_info)."""
         return np.where(self.is_frame, self.runtime_addr, self.profile.symbols.file_offset_of(self.location))
 
+    @property
+    def symbol_offset(self) -> U64:
+        """From the start of the enclosing symbol."""
+        return self.profile.symbols.symbol_offset_of(self.location)
+
     def named(self, accept: Callable[[str], bool]) -> Mask:
         """Where the function has a name that `accept` likes."""
         functions = self.profile.symbols.functions

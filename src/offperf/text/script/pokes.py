@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offperf.analysis.sampled_code import CodeReader, named_target, symbol_labels
 from offperf.arch.instruction import UNDECODED, Instruction
 from offperf.model.columns import I64, U64_MASK
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import Poke, RecordType, parse_poke
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.record_text import describe_poke
-from offperf.text.script.code import CodeReader, named_target, symbol_labels
 
 
 class NamedPoke(NamedTuple):

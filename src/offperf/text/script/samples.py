@@ -21,8 +21,9 @@ from offperf.text.script.parts import per_distinct
 from offperf.text.script.prefix import Origins, Prefix
 
 if TYPE_CHECKING:
+    from offperf.analysis.sampled_code import CodeReader
     from offperf.perfdata.tracepoints.event_format import TraceFormat
-    from offperf.text.script.code import CodeReader, SourceCode
+    from offperf.text.script.code import SourceCode
 
 CODE_FIELDS = frozenset(("insn", "insnlen", "disasm"))
 # Only samples decoded from a hardware trace have branch flags, and perf leaves the column blank for all others.
@@ -49,7 +50,7 @@ class EventPrinter:
 
     @cached_property
     def code(self) -> "CodeReader":
-        from offperf.text.script.code import CodeReader
+        from offperf.analysis.sampled_code import CodeReader
 
         return CodeReader(self.profile)
 
@@ -178,7 +179,11 @@ class SampleLines(EventPrinter):
         return [address, Text(names, groups.of_row)]
 
     def _instruction(self, samples: I64) -> list[Part]:
-        return [self.code.parts(samples, self.fields)] if self.fields & CODE_FIELDS else []
+        if not self.fields & CODE_FIELDS:
+            return []
+        from offperf.text.script.code import instruction_fields
+
+        return [instruction_fields(self.code, samples, self.fields)]
 
     @cached_property
     def _prefix(self) -> Prefix:

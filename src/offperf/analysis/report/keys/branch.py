@@ -71,7 +71,7 @@ def _address_cells(places: Places) -> Cells:
     values = [
         code.long_address(address) if name is None else f"{name}+{offset:#x}" if offset else name
         for name, offset, address in zip(
-            code.function_names(places), code.symbol_offsets(places).tolist(), places.shown_addr.tolist(), strict=True
+            code.function_names(places), places.symbol_offset.tolist(), places.shown_addr.tolist(), strict=True
         )
     ]
     return Cells(values, list(map(str.__add__, code.levels(places), values)))

@@ -1,13 +1,12 @@
-"""Keys that describe an address, and the names of frames in call graphs."""
+"""Keys that describe an address."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from offperf.analysis.report.keys.key import Cells, SortKey, dense_ranks, each_distinct, ranks_by, ranks_of
-from offperf.analysis.report.options import GraphKey
+from offperf.analysis.report.keys.key import Cells, SortKey, each_distinct, ranks_by, ranks_of
 from offperf.analysis.report.places import Places
-from offperf.model.columns import I32, I64, U64, U64_MASK, Integers
+from offperf.model.columns import I32, I64, U64_MASK, Integers
 from offperf.model.tables import BinaryKind, CpuMode
 from offperf.perfdata.units import c_hex
 
@@ -79,7 +78,7 @@ def function_names(places: Places) -> list[str | None]:
     return [functions[index].name if index >= 0 else None for index in places.function.tolist()]
 
 
-def _inlined(places: Places) -> list[bool]:
+def inlined_flags(places: Places) -> list[bool]:
     functions = places.profile.symbols.functions
     return [index >= 0 and functions[index].inlined for index in places.function.tolist()]
 
@@ -89,7 +88,7 @@ def _name_order(names: Sequence[str | None]) -> list[Integers]:
 
 
 def symbol_cells(places: Places) -> Cells:
-    names, inlined, addresses = function_names(places), _inlined(places), places.shown_addr.tolist()
+    names, inlined, addresses = function_names(places), inlined_flags(places), places.shown_addr.tolist()
     unnamed = (lambda _: UNKNOWN_SYMBOL) if places.options.by_name else long_address
     labels = [
         level + (unnamed(address) if name is None else name + INLINED * is_inlined)
@@ -107,14 +106,9 @@ def _symbol_origin(places: Places, binary: int) -> str:
     return "!" if binary < 0 else places.profile.symbols.image(binary).origin
 
 
-def symbol_offsets(places: Places) -> U64:
-    """From the start of the enclosing symbol."""
-    return places.profile.symbols.symbol_offset_of(places.location)
-
-
 def _symoff_ids(places: Places) -> list[Integers]:
     places = places.with_symbols()
-    return [*symbol_ids(places), np.where(places.function < 0, np.uint64(0), ~symbol_offsets(places))]
+    return [*symbol_ids(places), np.where(places.function < 0, np.uint64(0), ~places.symbol_offset)]
 
 
 def _symoff_cells(places: Places) -> Cells:
@@ -122,9 +116,7 @@ def _symoff_cells(places: Places) -> Cells:
     unnamed = UNKNOWN_SYMBOL if places.options.by_name else "{:#011x}"
     values = [
         unnamed.format(address) if name is None else f"{name}+{offset:#x}"
-        for name, offset, address in zip(
-            names, symbol_offsets(places).tolist(), places.shown_addr.tolist(), strict=True
-        )
+        for name, offset, address in zip(names, places.symbol_offset.tolist(), places.shown_addr.tolist(), strict=True)
     ]
     offsets = places.profile.symbols.file_offset_of(places.location)
     return Cells(values, list(map(str.__add__, levels(places), values)), [*_name_order(names), ~offsets])
@@ -138,19 +130,19 @@ def _file_names(places: Places) -> list[str]:
     return each_distinct(places.file, name)
 
 
-def _source_lines(places: Places) -> list[str]:
+def source_lines(places: Places) -> list[str]:
     """Empty where there is none."""
     return [file and f"{file}:{line}" for file, line in zip(_file_names(places), places.line.tolist(), strict=True)]
 
 
 def srcline_labels(places: Places) -> list[str]:
     """Without line information, the nearest thing that is known."""
-    labels = _source_lines(places)
+    labels = source_lines(places)
     missing = [row for row, label in enumerate(labels) if not label]
     bare = places.take(np.array(missing, np.int64)).with_symbols()
     symbols = places.profile.symbols
     for row, name, offset, binary in zip(
-        missing, function_names(bare), symbol_offsets(bare).tolist(), bare.binary.tolist(), strict=True
+        missing, function_names(bare), bare.symbol_offset.tolist(), bare.binary.tolist(), strict=True
     ):
         if name is not None:
             labels[row] = f"{name}+{offset}"
@@ -230,43 +222,3 @@ IPC_NULL = _place_key(
     symbol_ids,
     lambda places: Cells([None] * places.size, ["-      -"] * places.size),
 )
-
-
-def _load_order(frames: Places) -> I32:
-    """perf orders binaries by where it allocated them: mostly as in the build-id table, and then as mapped."""
-    profile = frames.profile
-    listed = {entry.path: rank for rank, entry in enumerate(profile.recording.features.build_ids)}
-    first: dict[str, int] = {}
-
-    def rank(binary: int) -> int:
-        path = profile.binaries[binary].path if binary >= 0 else None
-        return -1 if path is None else first.setdefault(path, listed.get(path, len(listed) + binary))
-
-    return ranks_by(frames.binary, rank)
-
-
-def frame_nodes(frames: Places) -> I32:
-    """Equal for frames that are one node in a call graph. Equally heavy branches go from high addresses to low."""
-    key = frames.options.graph.key
-    address = np.where((frames.function < 0) | (key is GraphKey.ADDRESS), frames.runtime_addr, np.uint64(0))
-    columns: list[Integers] = [_load_order(frames), address, function_ranks(frames)]
-    if key is GraphKey.SRCLINE:
-        lines = ranks_of(_source_lines(frames))
-        columns = [lines, *(np.where(frames.file < 0, column, column.dtype.type(0)) for column in columns)]
-    return dense_ranks([~column for column in columns], frames.size).astype(np.int32)
-
-
-def frame_labels(frames: Places) -> list[str]:
-    key = frames.options.graph.key
-    positions = [""] * frames.size
-    if key is GraphKey.SRCLINE:
-        positions = [f" {line or UNKNOWN_LINE}" for line in _source_lines(frames)]
-    elif key is GraphKey.ADDRESS:
-        offsets = symbol_offsets(frames).tolist()
-        positions = [f" {line or f'+{at}'}" for line, at in zip(_source_lines(frames), offsets, strict=True)]
-    return [
-        c_hex(address) if name is None else name + position + INLINED * inlined
-        for name, position, inlined, address in zip(
-            function_names(frames), positions, _inlined(frames), frames.runtime_addr.tolist(), strict=True
-        )
-    ]

@@ -38,7 +38,7 @@ def _address_cells(places: Places, levels: list[str], addresses: U64, offsets: U
 
 def _data_symbol_cells(found: Observations, places: Places) -> Cells:
     data = _data(found)
-    return _address_cells(data, code.levels(places), data.runtime_addr, code.symbol_offsets(data))
+    return _address_cells(data, code.levels(places), data.runtime_addr, data.symbol_offset)
 
 
 def _code_symbol_cells(found: Observations, places: Places) -> Cells:
@@ -58,7 +58,7 @@ def _cache_line_cells(found: Observations, places: Places) -> Cells:
     data = _data(found)
     into_line = data.shown_addr & np.uint64(_CACHE_LINE_BYTES - 1)
     levels = [level if binary >= 0 else "[X] " for level, binary in zip(code.levels(places), data.binary, strict=True)]
-    offsets = (code.symbol_offsets(data) - into_line).view(np.int64).clip(0).view(np.uint64)
+    offsets = (data.symbol_offset - into_line).view(np.int64).clip(0).view(np.uint64)
     return _address_cells(data, levels, data.shown_addr - into_line, offsets, 1)
 
 
