@@ -18,7 +18,7 @@ from offperf.resolve.profile import ResolvedProfile
 
 class EventSum(NamedTuple):
     table: Table
-    """Without its graphs."""
+    """Without its graphs and places, which would keep the whole recording in memory."""
     chains: NamedChains | None
 
 
@@ -46,7 +46,9 @@ class ReportWork(NamedTuple):
     def summarise(self, profile: ResolvedProfile, number: int) -> ReportSum:
         report = build_report(profile, self.options)
         events = [
-            EventSum(table._replace(graphs=None), named_chains(table, table.graphs) if table.graphs else None)
+            EventSum(
+                table._replace(graphs=None, places=None), named_chains(table, table.graphs) if table.graphs else None
+            )
             for table in report.tables
         ]
         return ReportSum(events, report.layout, report.lost_samples)

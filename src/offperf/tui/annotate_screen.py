@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import ClassVar, cast
+from typing import Any, ClassVar, cast
 
 from rich.segment import Segment
 from textual.binding import Binding, BindingType
@@ -205,7 +205,8 @@ The listing
             self.lines.select(found)
 
     def action_toggle_layout(self, name: str) -> None:
-        self._restyle(self._style._replace(**{name: not getattr(self._style, name)}))  # type: ignore[arg-type]
+        change: dict[str, Any] = {name: not getattr(self._style, name)}
+        self._restyle(self._style._replace(**change))
 
     def action_offsets(self) -> None:
         self._offsets = not self._offsets

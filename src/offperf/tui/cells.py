@@ -4,6 +4,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
+from offperf.text.colors import HOT_PERCENT, NOTABLE_PERCENT
+
 BACKGROUND, PANEL, TEXT, ACCENT = "#14171c", "#232933", "#d5d9e0", "#6cb6ff"
 
 PLAIN = Style(color=TEXT)
@@ -18,7 +20,6 @@ WARNING = Style(color="#f0c674")
 SELECTED = Style(bgcolor="#27405f")
 
 _HOT, _WARM = Style(color="#ff8a7a", bold=True), Style(color="#8ddb8c")
-_HOT_PERCENT, _WARM_PERCENT = 5.0, 0.5
 
 
 def printable(text: str) -> str:
@@ -39,7 +40,7 @@ def fitted(text: str, width: int, align: str = "<") -> str:
 
 def heat(percent: float) -> Style:
     """perf's thresholds."""
-    return _HOT if percent >= _HOT_PERCENT else _WARM if percent > _WARM_PERCENT else DIM
+    return _HOT if percent >= HOT_PERCENT else _WARM if percent > NOTABLE_PERCENT else DIM
 
 
 def bar(percent: float, width: int) -> str:

@@ -8,7 +8,9 @@ from rich.style import Style
 
 from offperf.analysis.annotate.names import bare_name
 from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation
+from offperf.perfdata.units import seconds
 from offperf.text.annotate import AnnotateLayout
+from offperf.text.colors import HOT_PERCENT
 from offperf.tui import cells
 from offperf.tui.cells import piece
 from offperf.tui.widgets import Line
@@ -82,7 +84,7 @@ class Listing:
         fixed += [piece(f"{entry.address - self._origin:{self._address_width}x}", cells.DIM), arrow]
         raw = [piece(entry.code.hex(" ").ljust(self._bytes_width + 1), cells.FAINT)] if self._layout.raw_bytes else []
         mnemonic, _, operands = self._text(entry).partition(" ")
-        style = cells.BOLD if any(entry.cost.samples) and max(percents) >= 5 else cells.PLAIN
+        style = cells.BOLD if any(entry.cost.samples) and max(percents) >= HOT_PERCENT else cells.PLAIN
         code = piece(f"    {mnemonic:{_MNEMONIC_WIDTH}} {operands.strip()}", style)
         return [*fixed, piece(f"{self._flow_mark(entry)} ", cells.MARKED)], [*raw, code]
 
@@ -120,4 +122,4 @@ class Listing:
             last = place, inlined
             yield instruction
             for poke in instruction.pokes:
-                yield Note(f"text poke at {poke.time_ns / 1e9:.6f}: {poke.old} => {poke.new}", cells.WARNING)
+                yield Note(f"text poke at {seconds(poke.time_ns)}: {poke.old} => {poke.new}", cells.WARNING)

@@ -29,6 +29,8 @@ from offperf.tui.outline_lines import OutlineLines
 from offperf.tui.screens import HELP_KEY, ListScreen, Menu, Prompt, TextPage
 from offperf.tui.widgets import Bar, Line
 
+_KEYS_OF_ONE_FUNCTION = ("symbol", "inline", "symoff", "srcline")
+
 
 class Zoom(NamedTuple):
     kind: str
@@ -297,7 +299,7 @@ Elsewhere
         if not outline.entries:
             return None
         entry = outline.row_above(self.lines.cursor)
-        for key, field in (("pid", "tids"), ("tid", "tids"), ("tgid", "pids"), ("comm", "comms")):
+        for key, field in (("pid", "tids"), ("tgid", "pids"), ("comm", "comms")):
             if key in outline.keys_of(entry):
                 column, row = outline.table.keys[key], outline.table_row(entry)
                 return Zoom("thread", column.labels[row].strip(), field, column.values[row])
@@ -340,7 +342,7 @@ Elsewhere
             self.say("Press q to quit.")
 
     async def action_annotate(self) -> None:
-        place = self._place("symbol", "inline", "symoff", "srcline")
+        place = self._place(*_KEYS_OF_ONE_FUNCTION)
         function = int(place.with_symbols().function[0]) if place else -1
         if place is None or function < 0:
             self.say("The address has no symbol. D says why." if place else "The line has no one function.")
@@ -362,9 +364,7 @@ Elsewhere
 
     def action_menu(self) -> None:
         actions = {}
-        if (place := self._place("symbol", "inline", "symoff", "srcline")) and (
-            at := place.with_symbols().function[0]
-        ) >= 0:
+        if (place := self._place(*_KEYS_OF_ONE_FUNCTION)) and (at := place.with_symbols().function[0]) >= 0:
             actions["annotate"] = f"Annotate {self._profile.symbols.functions[at].name}"
         for kind, zoom in (("thread", self._thread_zoom()), ("binary", self._binary_zoom())):
             if current := next((known for known in self._zooms if known.kind == kind), None):
