@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from offperf.objfile import elf as e
 
-NOTYPE, OBJECT, FUNC, IFUNC = 0, 1, 2, 10
+NOTYPE, OBJECT, FUNC = e.STT_NOTYPE, e.STT_OBJECT, e.STT_FUNC
 LOCAL, GLOBAL, WEAK = 0, 1, 2
 CODE, DATA = e.SHF_ALLOC | e.SHF_EXECINSTR, e.SHF_ALLOC | e.SHF_WRITE
 _ABSOLUTE = 0xFFF1
