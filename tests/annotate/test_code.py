@@ -10,8 +10,7 @@ from support.assembled import Program, function
 from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import run_offperf
 from support.elf_writer import CODE, ElfWriter
-from support.naming import run_tool
-from support.programs import require
+from support.programs import require, run_tool
 
 LOOP = """
 extern void tick(void);

@@ -7,8 +7,8 @@ import pytest
 
 import offperf
 from support.command import run_offperf
-from support.naming import run_tool
 from support.paths import SYMFS, recording
+from support.programs import run_tool
 from support.stacks import perf_record
 
 FLAT = ("-i", recording("flat"))

@@ -11,7 +11,7 @@ from offperf.perfdata.features import Feature
 from offperf.perfdata.records import RecordType
 from support.builder import MARK_USER, EventSpec, RecordingBuilder
 from support.command import run_offperf
-from support.debug_programs import LOAD_ADDRESS, addresses_in, mapped, run_tool
+from support.debug_programs import LOAD_ADDRESS, addresses_in, mapped, run_in
 from support.elf_writer import ElfWriter, one_function
 from support.naming import BASE, ID_A, ID_B, sampled
 from support.paths import KALLSYMS, KALLSYMS_BOOT2, SYMFS, recording
@@ -207,7 +207,7 @@ int main(int n, char **v) { return middle(n) + 1; }
 
 def compiled(directory, flags):
     (directory / "deep.c").write_text(DEEP)
-    run_tool(directory, f"gcc -O1 {flags} deep.c -o deep")
+    run_in(directory, f"gcc -O1 {flags} deep.c -o deep")
     if ElfFile.open(directory / "deep").machine != 62:
         pytest.skip("the registers below are x86-64's")
     return directory / "deep"

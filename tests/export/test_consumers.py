@@ -16,9 +16,9 @@ import offperf
 from support.browser import chromium
 from support.command import run_offperf
 from support.named_stacks import CLOCK, FAULTS, MARKUP, NamedStacks, unequal_periods
-from support.naming import ID_A, run_tool
+from support.naming import ID_A
 from support.paths import KALLSYMS, SYMBOL_FLAGS, SYMFS, recording
-from support.programs import require, unavailable
+from support.programs import require, run_tool, unavailable
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 AWKWARD_THREADS = {8: "[net 0]", 9: "a", 10: "x;y 12"}

@@ -22,7 +22,7 @@ from offperf.resolve.options import SymbolOptions
 from offperf.resolve.running_processes import RunningProcesses
 from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf
-from support.debug_programs import LOAD_ADDRESS, addresses_in, build, mapped, run_tool
+from support.debug_programs import LOAD_ADDRESS, addresses_in, build, mapped, run_in
 from support.elf_writer import one_function
 from support.naming import BASE, ID_A, ID_B, load, names, names_in, sampled
 from support.paths import FIXTURES, KALLSYMS_BOOT2, SYMBOL_FLAGS, SYMFS, recording
@@ -84,11 +84,11 @@ def test_a_real_recording_gives_identical_output_after_the_originals_are_deleted
     monkeypatch.setenv("HOME", str(box))
     for name in ("first", "second"):
         (box / f"{name}.c").write_text(LIBRARY.replace("NAME", name))
-        run_tool(box, f"gcc -O2 -g -fno-omit-frame-pointer -shared -fPIC {name}.c -o lib{name}.so")
-    run_tool(box, "objcopy --only-keep-debug libsecond.so second.debug")
-    run_tool(box, "objcopy --strip-all --add-gnu-debuglink=second.debug libsecond.so")
+        run_in(box, f"gcc -O2 -g -fno-omit-frame-pointer -shared -fPIC {name}.c -o lib{name}.so")
+    run_in(box, "objcopy --only-keep-debug libsecond.so second.debug")
+    run_in(box, "objcopy --strip-all --add-gnu-debuglink=second.debug libsecond.so")
     (box / "main.c").write_text(MAIN)
-    run_tool(box, "gcc -O2 -g -fno-omit-frame-pointer main.c -o main -L. -lfirst -lsecond -Wl,-rpath,$ORIGIN")
+    run_in(box, "gcc -O2 -g -fno-omit-frame-pointer main.c -o main -L. -lfirst -lsecond -Wl,-rpath,$ORIGIN")
     record = [require("perf"), "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "--call-graph", call_graph]
     if (
         done := subprocess.run([*record, "-o", "perf.data", "./main"], cwd=box, capture_output=True, text=True)
@@ -137,11 +137,11 @@ def test_dwarf_that_is_spread_over_files_is_packed(tmp_path, layout):
     box.mkdir()
     program = build(box, "gcc -O2 -gdwarf-4" + " -gsplit-dwarf" * (layout != "dwz"))
     if layout == "dwp":
-        run_tool(box, "dwp -e program")
+        run_in(box, "dwp -e program")
         next(box.glob("*.dwo")).unlink()
     if layout == "dwz":
         shutil.copy(program, box / "twin")
-        run_tool(box, "dwz -m shared.debug program twin")
+        run_in(box, "dwz -m shared.debug program twin")
     rec = mapped(program)
     for address in addresses_in(program, "outer"):
         rec.sample(LOAD_ADDRESS + address)
@@ -294,7 +294,7 @@ def test_paths_in_a_recording_cannot_lead_a_member_out_of_the_pack(tmp_path):
 @on_linux
 def test_on_the_recording_machine_the_vdso_and_a_deleted_program_come_from_the_running_system(tmp_path):
     (tmp_path / "wait.c").write_text('#include <stdio.h>\nint main(void) { puts(""); fflush(0); return getchar(); }')
-    run_tool(tmp_path, "gcc wait.c -o wait")
+    run_in(tmp_path, "gcc wait.c -o wait")
     program, rec = tmp_path / "wait", on_this_machine(RecordingBuilder())
     offset = addresses_in(program, "main")[0] - ElfFile.open(program).loads[0].vaddr
     with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

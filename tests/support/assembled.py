@@ -7,8 +7,7 @@ from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import symbol_value
 from offperf.perfdata.attr import SampleField as F
 from support.builder import BASIC, MARK_USER, EventSpec, RecordingBuilder
-from support.naming import run_tool
-from support.programs import require
+from support.programs import require, run_tool
 
 STACK = 0x7FFF0000
 _TARGETS = {"i686": "i386-linux-gnu", "armv7l": "armv7-linux-gnueabihf"}

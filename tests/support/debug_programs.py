@@ -3,8 +3,8 @@
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table
 from support.builder import RecordingBuilder
-from support.naming import run_tool
 from support.paths import ROOT
+from support.programs import run_tool
 
 PROGRAMS = ROOT / "tests/dwarf/programs"
 LOAD_ADDRESS = 0x5500_0000_0000

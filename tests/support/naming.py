@@ -1,12 +1,10 @@
 """What the samples of a recording resolve to."""
 
-import subprocess
 
 from offperf.model.diagnostics import Cause
 from offperf.resolve.load import load_profile
 from offperf.resolve.options import SymbolOptions
 from support.builder import RecordingBuilder
-from support.programs import require
 
 BASE = 0x7F0000000000
 ID_A, ID_B = b"\xaa" * 20, b"\xbb" * 20
@@ -48,8 +46,3 @@ def sampled(directory, offsets=(0x1004,), path="/lib/x.so", build_id=None, arch=
     for offset in offsets:
         rec.sample(BASE + offset)
     return rec.write(directory)
-
-
-def run_tool(name, *arguments, cwd=None):
-    command = [require(name), *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout

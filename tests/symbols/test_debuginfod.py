@@ -11,8 +11,8 @@ import pytest
 from offperf.model.diagnostics import Cause
 from offperf.objfile.elf import ElfFile
 from support.elf_writer import one_function
-from support.naming import ID_A, ID_B, load, names, names_in, run_tool, sampled, warnings_in
-from support.programs import require
+from support.naming import ID_A, ID_B, load, names, names_in, sampled, warnings_in
+from support.programs import require, run_tool
 
 SOURCE = "static int hidden(void) { return 1; }\nint shown(void) { return hidden(); }\n"
 

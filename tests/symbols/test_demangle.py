@@ -1,7 +1,7 @@
 import pytest
 
 from offperf.objfile.demangle import demangle
-from support.naming import run_tool
+from support.programs import run_tool
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile
 from support.command import run_offperf
 from support.elf_writer import DATA, LOCAL, NOTYPE, OBJECT, WEAK, ElfWriter, one_function
-from support.naming import ID_A, load, names, names_in, run_tool, sampled, warnings_in
+from support.naming import ID_A, load, names, names_in, sampled, warnings_in
 from support.paths import SYMFS
+from support.programs import run_tool
 
 
 def names_at(tmp_path, writer, *offsets, arch="x86_64", **options):

@@ -13,7 +13,8 @@ from offperf.resolve.symbol_cache import SymbolCache
 from support.builder import RecordingBuilder
 from support.command import run_offperf
 from support.elf_writer import ElfWriter, one_function
-from support.naming import BASE, ID_A, ID_B, load, names, names_in, run_tool, sampled, warnings_in
+from support.naming import BASE, ID_A, ID_B, load, names, names_in, sampled, warnings_in
+from support.programs import run_tool
 
 CACHE_ENTRY = ".build-id/aa/" + "aa" * 19
 

@@ -8,8 +8,9 @@ import pytest
 
 from offperf.model.diagnostics import StackEnd
 from support.command import run_offperf
-from support.naming import load, run_tool, warnings_in
+from support.naming import load, warnings_in
 from support.paths import SYMFS, recording
+from support.programs import run_tool
 from support.stacks import perf_record, stacks_of
 
 SOURCE = """

@@ -98,7 +98,7 @@ def _entries(raw: memoryview, path: str) -> list[Entry]:
             raise RecordingError(
                 f"this pack is of version {version}, and this offperf reads up to version {VERSION}",
                 path=path,
-                remedy="Upgrade to the offperf that wrote it, or a later one.",
+                remedy="To read it, upgrade to the offperf that wrote it, or a later one.",
             )
         return [_entry(fields) for fields in manifest["files"]]
     except (ValueError, TypeError, LookupError, RecursionError):
