@@ -1,6 +1,5 @@
 """What the samples of a recording resolve to."""
 
-
 from offperf.model.diagnostics import Cause
 from offperf.resolve.load import load_profile
 from offperf.resolve.options import SymbolOptions
