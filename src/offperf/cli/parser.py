@@ -22,7 +22,8 @@ class CommandParser(argparse.ArgumentParser):
             usage="%(prog)s [OPTIONS]",
             description=f"{summary[0].upper()}{summary[1:]}.",
             epilog="examples:\n" + "".join(f"  {line}\n" for line in examples.strip().splitlines()).replace("%", "%%"),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            # argparse makes a formatter for each option, and without a width that imports shutil and three codecs.
+            formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80),
         )
         self.absent: dict[str, str] = {}
 
@@ -48,6 +49,7 @@ class CommandParser(argparse.ArgumentParser):
         raise UsageError(message, remedy=self._see_help())
 
     def print_help(self, file: Any = None) -> NoReturn:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
         raise HelpRequested(self.format_help().replace("%%", "%"))
 
     def _see_help(self) -> str:
