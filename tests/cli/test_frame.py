@@ -42,7 +42,7 @@ def test_mistakes_get_advice(arguments, says):
 def test_missing_recording_names_file_cause_and_remedy(tmp_path):
     stderr = run_offperf("script", "-i", tmp_path / "gone.data", status=1).stderr
 
-    assert all(part in stderr for part in ("gone.data", "No such file", "-i FILE"))
+    assert all(part in stderr for part in ("gone.data", "No such file", "Check the path"))
 
 
 def test_reader_that_stops_early_ends_it_quietly():
@@ -72,6 +72,26 @@ def test_full_disk_is_an_error_without_a_traceback():
 
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1] == "offperf: error: cannot write the output: No space left on device"
+
+
+def test_closed_stdout_is_an_error_without_a_traceback():
+    done = subprocess.run(LONG_SCRIPT, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: os.close(1))
+
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("offperf: error: cannot write the output")
+
+
+def test_messages_stay_out_of_the_results_when_stderr_is_closed():
+    done = subprocess.run([*PROGRAM, "report", "-i", "absent"], stdout=subprocess.PIPE, preexec_fn=lambda: os.close(2))
+
+    assert (done.returncode, done.stdout) == (1, b"")
+
+
+def test_missing_recording_of_a_diff_gets_advice_that_fits_the_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    assert "offperf diff BASELINE" in run_offperf("diff", recording("flat"), status=2).stderr
+    assert "-i FILE" not in run_offperf("diff", "absent", recording("flat"), status=1).stderr
 
 
 def test_terminal_gets_the_pager_and_no_control_characters(tmp_path):

@@ -1,6 +1,7 @@
 """`offperf diff`."""
 
 import argparse
+import os
 import re
 from itertools import islice
 
@@ -209,7 +210,12 @@ def _compute(text: str) -> tuple[Compute, tuple[int, int]]:
 def _paths(args: argparse.Namespace) -> list[list[str]]:
     if args.base is None and args.new is None:
         named = args.recordings or [DEFAULT_INPUT]
-        return [[path] for path in ([f"{DEFAULT_INPUT}.old", *named] if len(named) == 1 else named)]
+        if len(named) == 1:
+            if not os.path.exists(baseline := f"{DEFAULT_INPUT}.old"):
+                remedy = "Name two recordings, as in offperf diff BASELINE RECORDING."
+                raise UsageError("the default baseline does not exist", path=baseline, remedy=remedy)
+            named = [baseline, *named]
+        return [[path] for path in named]
     if args.recordings or not (args.base and args.new):
         remedy = "Write it as in --base A B C --new D E F."
         raise UsageError("--base and --new go together, and name all the recordings", remedy=remedy)

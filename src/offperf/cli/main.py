@@ -65,6 +65,9 @@ def run() -> NoReturn:
     # Nothing here does linear algebra, and starting NumPy's BLAS threads is a noticeable part of a short run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 50, 50)
+    # Python has no stream for a closed descriptor. Results must then fail to be written, and messages are dropped.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     status = main(sys.argv[1:])
     # Leaves the objects to the system, which frees them much sooner than the collector's last pass would.
     gc.freeze()

@@ -75,8 +75,10 @@ def _single_file(path: str, data: U8) -> RecordingFiles:
 def _cannot_open(path: str, error: OSError) -> RecordingError:
     if isinstance(error, PermissionError):
         remedy = "perf makes recordings readable by their owner only; have the owner run chmod a+r on it."
-    else:
+    elif path == "perf.data":
         remedy = "Name the recording with -i FILE, or make one with perf record."
+    else:
+        remedy = "Check the path."
     return RecordingError(f"cannot read the recording: {error.strerror}", path=path, remedy=remedy)
 
 
