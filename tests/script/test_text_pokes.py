@@ -111,3 +111,13 @@ def test_real_recording_names_every_poke():
     assert all("+0x" in line for line in pokes)
     assert any("PERF_RECORD_BPF_EVENT" in line for line in lines)
     assert any("bpf_prog_5065543b14005f64_count_up+0x16" in line for line in lines)
+
+
+def test_poke_of_an_architecture_that_is_not_decoded_says_so(tmp_path):
+    rec = RecordingBuilder(arch="s390x", big_endian=True)
+    rec.poke(TEXT, NOP5, NOP5)
+
+    result = run_offperf("script", "-i", rec.write(tmp_path), "--show-text-poke-events", "-F", "+disasm")
+
+    assert "Old bytes: 0f 1f 44 00 00" in result.stdout
+    assert "instructions are not shown" in result.stderr

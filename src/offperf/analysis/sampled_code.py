@@ -84,7 +84,11 @@ class CodeReader:
         return instruction, named_target(instruction, label)
 
     def disassemble(self, arch: Arch, code: bytes, address: int) -> Iterator[Instruction]:
-        return self._disassembler(arch).disassemble(code, address) if can_disassemble(arch) else iter(())
+        if can_disassemble(arch):
+            return self._disassembler(arch).disassemble(code, address)
+        message = "instructions are not shown: offperf decodes only x86, Arm, AArch64 and RISC-V code"
+        self._profile.diagnostics.add("no-disassembler", message)
+        return iter(())
 
 
 def named_target(instruction: Instruction, label: str | None) -> str:
