@@ -201,3 +201,20 @@ def test_a_source_with_a_relative_path_is_found_beside_the_binary(tmp_path):
     rec.sample(program.base + next(load.offset for load in program.elf.loads if load.flags & 1))
 
     assert "while (count--)" in run_offperf("annotate", "-i", rec.write(tmp_path), "--symfs", tmp_path, "spin").stdout
+
+
+def test_a_link_out_of_the_symfs_is_given_as_the_cause(tmp_path):
+    program = Program(tmp_path, "x86_64", LOOP, "-O1", "-fPIC", suffix=".c")
+    (root := tmp_path / "root").mkdir()
+    (root / "prog").symlink_to(program.path)
+    flags = "-i", program.with_samples(program["spin"]), "--symfs", root
+
+    assert "symbolic link that leads out" in run_offperf("annotate", *flags, "spin", status=1).stderr
+    assert "symbolic link that leads out" in run_offperf("report", *flags).stderr
+
+
+def test_a_prefix_that_does_not_exist_is_named(tmp_path):
+    program = Program(tmp_path, "x86_64", LOOP, "-O1", "-g", "-fPIC", suffix=".c")
+    flags = "-i", program.with_samples(program["spin"]), "--symfs", tmp_path, "--prefix", tmp_path / "typo"
+
+    assert "typo: the directory given with --prefix does not exist" in run_offperf("annotate", *flags).stderr

@@ -76,6 +76,9 @@ class Locator:
         elf = self._first(search, places, binary.build_id, Role.RUNTIME, binary.path, defect)
         if elf is not None and not binary.build_id:
             self._report_unverified(binary, elf)
+        # A vmlinux that the user named gets a warning of its own.
+        if elf is None and not (binary.kind is BinaryKind.KERNEL and self.places.vmlinux):
+            self._report_unreadable(search)
         return elf
 
     def debug_file(
@@ -176,6 +179,10 @@ class Locator:
             if self.machine.arch.startswith(prefixes) and elf.machine not in machines:
                 return Outcome.WRONG_BUILD, f"it is not built for {self.machine.arch}"
         return None
+
+    def _report_unreadable(self, search: Search) -> None:
+        if attempt := search.first(Outcome.UNREADABLE):
+            self.diagnostics.add("binary-unreadable", f"not used: {attempt.detail}", path=attempt.path)
 
     def _report_unverified(self, binary: Binary, elf: ElfFile) -> None:
         if binary.path.endswith(DELETED_SUFFIX):

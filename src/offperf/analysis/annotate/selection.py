@@ -19,7 +19,7 @@ _KERNEL_ADVICE = "has no symbols; pass --kallsyms or --vmlinux"
 _WHY_UNNAMED = {
     Cause.BINARY_MISSING: "is missing; put it at that path under --symfs, or anywhere in a --symbols-dir",
     Cause.WRONG_BUILD: "was found only as another build; put the recorded one under --symfs",
-    Cause.BINARY_UNREADABLE: "is damaged; copy it again",
+    Cause.BINARY_UNREADABLE: "cannot be read",
     Cause.STRIPPED: "is stripped; supply its debug file, or pass --group-stripped",
     Cause.JIT_MAP_MISSING: "is missing; put it at that path under --symfs",
     Cause.KERNEL_SYMBOLS_MISSING: _KERNEL_ADVICE,

@@ -19,6 +19,9 @@ class Sources:
         self._options = options
         self._files: dict[str, list[bytes] | None] = {}
         self._found_at: dict[str, str] = {}
+        if options.prefix and not os.path.isdir(options.prefix):
+            message = "the directory given with --prefix does not exist"
+            profile.diagnostics.add("prefix-missing", message, path=options.prefix, remedy="Check the path.")
 
     def text(self, image: Image, path: str, line: int) -> str | None:
         """None when the file or the line is not there."""
