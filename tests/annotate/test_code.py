@@ -174,8 +174,9 @@ def test_code_comes_from_a_kcore_dir_also_under_symfs(kernel, tmp_path):
     (tmp_path / "kcore_dir/kallsyms").write_text((kernel / "kallsyms").read_text() + f"{MODULE:x} t serve\t[m]\n")
     (tmp_path / "data").write_bytes((kernel / "perf.data").read_bytes())
 
-    lines = run_offperf("annotate", "-i", tmp_path, "--symfs", kernel, "work").lines
-    assert "0.00 : ffffffff9a000017: call ffffffff9a00001d <tracer>" in lines
+    result = run_offperf("annotate", "-i", tmp_path, "--symfs", kernel, "work")
+    assert "0.00 : ffffffff9a000017: call ffffffff9a00001d <tracer>" in result.lines
+    assert "--vmlinux" in result.stderr
 
 
 def test_only_a_prefix_leads_to_a_source_outside_the_symfs(tmp_path):

@@ -152,7 +152,9 @@ def _origins(
                 "no-line-information",
                 "no source is shown, because no line information was found for its code",
                 path=profile.symbols.binary_path(binary),
-                remedy="Supply its debug file, or build it with -g.",
+                remedy="Pass the vmlinux of its debug package with --vmlinux."
+                if binary == profile.symbols.kernel_binary
+                else "Supply its debug file, or build it with -g.",
                 warn=bool(options.symbol or options.filters.dsos),
             )
     return origins
