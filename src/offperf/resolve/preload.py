@@ -17,7 +17,7 @@ from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.symbol_cache import SymbolCache
 
 LARGE_RECORDING_BYTES = 8 << 20
-_PREVIEW_BYTES = 1 << 19
+_PREVIEW_BYTES = 1 << 20
 
 
 @contextmanager
@@ -26,18 +26,25 @@ def preloading_symbols(files: RecordingFiles, options: SymbolOptions, cache: Sym
     if len(files.main) < LARGE_RECORDING_BYTES or files.pack:
         yield
         return
-    thread = threading.Thread(target=_preload, args=(files, options._replace(debuginfod_urls=()), cache))
+    scanned = threading.Event()
+    thread = threading.Thread(target=_preload, args=(files, options._replace(debuginfod_urls=()), cache, scanned))
     thread.start()
     try:
         yield
     finally:
+        scanned.set()
         thread.join()
 
 
-def _preload(files: RecordingFiles, options: SymbolOptions, cache: SymbolCache) -> None:
+def _preload(files: RecordingFiles, options: SymbolOptions, cache: SymbolCache, scanned: threading.Event) -> None:
     with suppress(OffperfError, MemoryError):
         recording, samples = scan_recording(files, Diagnostics(), no_progress, first_bytes=_PREVIEW_BYTES)
         preview = ResolvedProfile(recording, samples, options, no_progress, cache)
-        for binary in np.unique(preview.symbols.binary_of(np.arange(len(preview.locations)))).tolist():
-            if binary >= 0 and preview.binaries[binary].kind is BinaryKind.USER:
-                preview.symbols.image(binary).symbols.row_at(0)
+        hit = set(preview.symbols.binary_of(np.arange(len(preview.locations))).tolist())
+        # The recorder lists the build ids of the binaries that were hit, unless it was told to list all.
+        listed = {entry.path for entry in recording.features.build_ids}
+        for number, binary in enumerate(preview.binaries):
+            if scanned.is_set():
+                return
+            if binary.kind is BinaryKind.USER and (number in hit or binary.path in listed):
+                preview.symbols.image(number).symbols.row_at(0)

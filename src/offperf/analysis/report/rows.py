@@ -59,8 +59,11 @@ class Rows:
 
     def _squares(self) -> F64:
         """Squares overflow 64 bits, so they are credited as fractions of their total."""
-        groups = self._items.groups
-        squares = np.bincount(groups.of_row, np.square(self._found.period, dtype=float), groups.size)
+        groups, periods = self._items.groups, self._found.period
+        if len(periods) and periods.min() == periods.max():
+            squares = self._items.chains.samples * float(periods[0]) ** 2
+        else:
+            squares = np.bincount(groups.of_row, np.square(periods, dtype=float), groups.size)
         unit = max(float(squares.sum()) / 2**62, 1.0)
         chains = self._items.chains._replace(period=np.ceil(squares / unit).astype(np.uint64))
         credited = _native.credit_rows(chains, self._options.outermost_first, np.zeros_like(self._member), 1)[-1]
