@@ -59,6 +59,9 @@ void bind_columns(nb::module_& module) {
         Cursor cursor(span_of(data), big_endian);
         return to_numpy(without_gil([&] { return integers_at(cursor, span_of(offsets), shift, size); }));
     });
+    module.def("count_by_group", [](InArray<i32> group, size_t groups) {
+        return to_numpy(without_gil([&] { return count_by_group(span_of(group), groups); }));
+    });
     module.def("render", [](nb::list objects, size_t rows) {
         std::vector<Part> parts;
         for (nb::handle object : objects) parts.push_back(part_of(object));

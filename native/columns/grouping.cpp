@@ -75,4 +75,13 @@ Column<u64> sum_by_group(Span<i32> group, Span<u64> values, size_t groups) {
     return sums;
 }
 
+Column<i64> count_by_group(Span<i32> group, size_t groups) {
+    Column<i64> counts(groups, 0);
+    for (i32 id : group) {
+        if (static_cast<size_t>(id) >= groups) throw std::out_of_range("a group id is out of range");
+        ++counts[id];
+    }
+    return counts;
+}
+
 }  // namespace offperf

@@ -39,7 +39,7 @@ class Groups(NamedTuple):
         return sum_by_id(self.of_row, values, self.size)
 
     def row_counts(self) -> I64:
-        return np.bincount(self.of_row, minlength=self.size)
+        return count_by_id(self.of_row, self.size)
 
 
 def group_rows(*columns: NDArray[Any]) -> Groups:
@@ -49,6 +49,10 @@ def group_rows(*columns: NDArray[Any]) -> Groups:
 
 def sum_by_id(ids: I32, values: U64, id_count: int) -> U64:
     return _native.sum_by_group(ids, values, id_count)
+
+
+def count_by_id(ids: I32, id_count: int) -> I64:
+    return _native.count_by_group(ids, id_count)
 
 
 def rows_by_id(ids: Integers) -> list[tuple[int, I64]]:

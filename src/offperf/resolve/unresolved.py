@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offperf.model.columns import group_rows
+from offperf.model.columns import count_by_id, group_rows
 from offperf.model.diagnostics import Cause
 from offperf.resolve.profile import ResolvedProfile
 
@@ -29,7 +29,7 @@ def unresolved_summary(profile: ResolvedProfile) -> str | None:
     symbols, total = profile.symbols, len(profile.samples)
     if not total or not symbols.binaries_asked_for:
         return None
-    samples = np.bincount(profile.samples.location)
+    samples = count_by_id(profile.samples.location, len(profile.locations))
     locations = np.flatnonzero(samples)
     locations = locations[np.isin(symbols.binary_of(locations), list(symbols.binaries_asked_for))]
     locations = locations[symbols.cause_of(locations) != Cause.RESOLVED]

@@ -7,7 +7,7 @@ import numpy as np
 
 from offperf.analysis.annotate.result import Cost
 from offperf.analysis.filters import Filters, matching_samples
-from offperf.model.columns import I32, I64, U16, U64, Mask, group_rows, rows_by_id, sum_by_id
+from offperf.model.columns import I32, I64, U16, U64, Mask, count_by_id, group_rows, rows_by_id, sum_by_id
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -41,7 +41,10 @@ def count_hits(profile: ResolvedProfile, filters: Filters) -> Hits:
     rows = slice(None) if mask is None else mask
     location, event = samples.location[rows], samples.event[rows]
     if len(profile.recording.events) == 1:
-        counts, periods = np.bincount(location), sum_by_id(location, samples.period[rows], len(profile.locations))
+        counts, periods = (
+            count_by_id(location, len(profile.locations)),
+            sum_by_id(location, samples.period[rows], len(profile.locations)),
+        )
         hit = np.flatnonzero(counts)
         return Hits(hit.astype(np.int32), np.zeros(len(hit), np.uint16), counts[hit].astype(np.uint64), periods[hit])
     groups = group_rows(location, event)

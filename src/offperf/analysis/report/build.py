@@ -35,7 +35,8 @@ def build_report(profile: ResolvedProfile, options: ReportOptions) -> Report:
 
     profile.progress("Summing rows", 0, 0)
     events = found.of(profile.samples.event)
-    counts = np.bincount(events, minlength=len(profile.recording.events))
+    event_count = len(profile.recording.events)
+    counts = np.bincount(events, minlength=event_count) if event_count > 1 else np.array([len(events)])
     if options.skip_empty:
         groups = [filled for group in groups if (filled := group.without_empty(counts)).events]
     tables, branches = [], []

@@ -6,7 +6,7 @@ import numpy as np
 
 from offperf.analysis.report.keys.key import Cells, SortKey, each_distinct, ranks_by, ranks_of
 from offperf.analysis.report.places import Places
-from offperf.model.columns import I32, I64, U64_MASK, Integers
+from offperf.model.columns import I32, I64, U64_MASK, Integers, group_rows
 from offperf.model.tables import BinaryKind, CpuMode
 from offperf.perfdata.units import c_hex
 
@@ -158,7 +158,12 @@ def _text_key(name: str, header: str, help: str, labels_of: Callable[[Places], l
         labels = labels_of(places)
         return Cells([label or None for label in labels], labels, width=max(map(len, labels), default=0))
 
-    key = _place_key(name, header, help, lambda places: [ranks_of(labels_of(places))], cells)
+    def ids(places: Places) -> list[Integers]:
+        # Many places share a line, and so a label.
+        lines = group_rows(places.file, places.line, np.where(places.file < 0, places.location, -1))
+        return [ranks_of(labels_of(places.take(lines.first_row)))[lines.of_row]]
+
+    key = _place_key(name, header, help, ids, cells)
     return key._replace(needs_lines=True, align="")
 
 
