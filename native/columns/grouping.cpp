@@ -5,7 +5,7 @@
 namespace offperf {
 namespace {
 
-constexpr size_t kBlockRows = 1024, kRowsAhead = 12;
+constexpr size_t kBlockRows = 1024;
 
 template <class T>
 void shift_in(const u8* data, size_t count, u64* words) {
@@ -54,10 +54,7 @@ Groups group_rows(const std::vector<IntegerColumn>& columns, size_t rows) {
         std::fill_n(ids, count, 0);
         for (Stage& stage : stages) {
             stage.pack(first, count, words);
-            for (size_t row = 0; row < count; ++row) {
-                if (size_t ahead = row + kRowsAhead; ahead < count) stage.ids.prefetch(words[ahead], ids[ahead]);
-                ids[row] = stage.ids.intern(words[row], ids[row]);
-            }
+            for (size_t row = 0; row < count; ++row) ids[row] = stage.ids.intern(words[row], ids[row]);
         }
         for (size_t row = 0; row < count; ++row)
             if (static_cast<size_t>(ids[row]) == groups.first_row.size()) groups.first_row.push_back(first + row);

@@ -24,12 +24,6 @@ public:
         if (++count_ * 2 > slots_.size()) grow();
         return static_cast<i32>(count_ - 1);
     }
-    // A large table misses the cache on most lookups; asking ahead lets the misses overlap.
-    void prefetch([[maybe_unused]] u64 wide, [[maybe_unused]] u32 narrow) const {
-#ifdef __GNUC__
-        __builtin_prefetch(&slots_[mix_words(wide, narrow) & (slots_.size() - 1)]);
-#endif
-    }
     // -1 when the key has no id.
     i32 find(u64 wide, u32 narrow) { return probe(wide, narrow)->id; }
 

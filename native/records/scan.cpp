@@ -143,7 +143,11 @@ private:
     }
 
     [[gnu::always_inline]] void add_sample(const SampleHead& sample, u64 offset) {
-        if (last_thread_ < 0 || sample.tid != last_tid_ || sample.pid != last_pid_) switch_thread(sample.pid, sample.tid);
+        i32 thread = threads_.intern(static_cast<u32>(sample.pid), sample.tid);
+        if (static_cast<size_t>(thread) == scan_.thread_pid.size()) {
+            scan_.thread_pid.push_back(sample.pid);
+            scan_.thread_tid.push_back(sample.tid);
+        }
         SampleColumns& columns = scan_.samples;
         columns.record_offset.push_back(offset);
         columns.time_ns.push_back(sample.time_ns);
@@ -152,16 +156,7 @@ private:
         columns.event.push_back(sample.event);
         columns.misc.push_back(sample.misc);
         columns.cpu.push_back(sample.cpu);
-        columns.thread.push_back(last_thread_);
-    }
-
-    void switch_thread(i32 pid, i32 tid) {
-        last_pid_ = pid;
-        last_tid_ = tid;
-        last_thread_ = threads_.intern(static_cast<u32>(pid), tid);
-        if (static_cast<size_t>(last_thread_) < scan_.thread_pid.size()) return;
-        scan_.thread_pid.push_back(pid);
-        scan_.thread_tid.push_back(tid);
+        columns.thread.push_back(thread);
     }
 
     void add_side_record(const RecordHeader& header, u64 offset, const RecordOrigin& origin) {
@@ -183,7 +178,6 @@ private:
     TimeQueue queue_;
     bool reserved_ = false;
     u64 latest_ = 0, round_limit_ = 0, released_ = 0;
-    i32 last_pid_ = 0, last_tid_ = 0, last_thread_ = -1;
     IdTable threads_, counters_;
     std::vector<u64> totals_;
 };

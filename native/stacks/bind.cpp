@@ -48,17 +48,11 @@ nb::object locate_samples(LocationTable& table, AddressSpaces& spaces, InArray<u
     Column<i32> ids(rows);
     without_gil([&] {
         Span<i32> pids = span_of(pid_of_thread);
-        constexpr size_t kBatch = 32;
-        for (size_t first = 0; first < rows; first += kBatch) {
-            size_t end = std::min(first + kBatch, rows);
-            // Each id holds its mapping until the second loop, by when the table's slots are in the cache.
-            for (size_t row = first; row < end; ++row) {
-                spaces.advance_to(row);
-                ids[row] = spaces.find(misc.data()[row] & 7, pids.at(threads.data()[row]), ips.data()[row]);
-                table.prefetch(ids[row], ips.data()[row], kExactAddress, misc.data()[row] & 7);
-            }
-            for (size_t row = first; row < end; ++row)
-                ids[row] = table.intern(ids[row], ips.data()[row], kExactAddress, misc.data()[row] & 7);
+        for (size_t row = 0; row < rows; ++row) {
+            u64 ip = ips.data()[row];
+            u8 mode = misc.data()[row] & 7;
+            spaces.advance_to(row);
+            ids[row] = table.intern(spaces.find(mode, pids.at(threads.data()[row]), ip), ip, kExactAddress, mode);
         }
     });
     return to_numpy(std::move(ids));

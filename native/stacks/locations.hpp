@@ -11,7 +11,7 @@ class LocationTable {
 public:
     i32 intern(i32 mapping_id, u64 address, u8 address_kind, u8 mode) {
         if (mapping_id >= (1 << 27) - 1) throw std::length_error("more than 2^27 mappings");
-        i32 id = ids_.intern(address, key(mapping_id, address_kind, mode));
+        i32 id = ids_.intern(address, static_cast<u32>(mapping_id + 1) << 5 | (address_kind & 3) << 3 | (mode & 7));
         if (static_cast<size_t>(id) == mapping.size()) {
             mapping.push_back(mapping_id);
             runtime_addr.push_back(address);
@@ -21,19 +21,11 @@ public:
         return id;
     }
 
-    void prefetch(i32 mapping_id, u64 address, u8 address_kind, u8 mode) const {
-        ids_.prefetch(address, key(mapping_id, address_kind, mode));
-    }
-
     Column<i32> mapping;
     Column<u64> runtime_addr;
     Column<u8> kind, cpu_mode;
 
 private:
-    static u32 key(i32 mapping_id, u8 address_kind, u8 mode) {
-        return static_cast<u32>(mapping_id + 1) << 5 | (address_kind & 3) << 3 | (mode & 7);
-    }
-
     IdTable ids_;
 };
 

@@ -63,7 +63,7 @@ class Rows:
         if len(periods) and periods.min() == periods.max():
             squares = self._items.chains.samples * float(periods[0]) ** 2
         else:
-            squares = np.bincount(groups.of_row, np.square(periods, dtype=float), groups.size)
+            squares = np.bincount(groups.of_row, np.square(periods, dtype=float), groups.size).astype(float)
         unit = max(float(squares.sum()) / 2**62, 1.0)
         chains = self._items.chains._replace(period=np.ceil(squares / unit).astype(np.uint64))
         credited = _native.credit_rows(chains, self._options.outermost_first, np.zeros_like(self._member), 1)[-1]
