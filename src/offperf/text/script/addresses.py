@@ -3,7 +3,7 @@
 import numpy as np
 
 from offperf.analysis.call_stacks import FrameTable, StackOptions, expand_locations
-from offperf.model.columns import I32, Mask, starts_of
+from offperf.model.columns import I32, Mask, count_by_id, distinct_ids, starts_of
 from offperf.model.strings import Part, Strings, hexadecimal, render
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.options import ScriptOptions
@@ -108,11 +108,12 @@ class AddressText:
 
     def _bare_frames(self, locations: I32) -> FrameTable:
         """Reads no symbols."""
-        present = np.zeros(len(self._profile.locations), bool)
-        present[locations] = True
-        used = np.flatnonzero(present).astype(np.int32)
+        location_count = len(self._profile.locations)
+        used = distinct_ids(locations, location_count)
         none = np.full(len(used), -1, np.int32)
-        return FrameTable(starts_of(present.view(np.uint8)), used, none, np.zeros(len(used), bool), none, none)
+        return FrameTable(
+            starts_of(count_by_id(used, location_count)), used, none, np.zeros(len(used), bool), none, none
+        )
 
     def _address(self, frames: FrameTable) -> Part:
         return hexadecimal(self._profile.locations.runtime_addr[frames.location], 16)

@@ -8,7 +8,7 @@ import numpy as np
 from offperf.analysis.call_stacks import FrameTable
 from offperf.model.columns import I32, I64, U64, Mask, group_rows
 from offperf.model.diagnostics import Cause
-from offperf.model.strings import Part, Strings, Text, render
+from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal, render
 from offperf.perfdata.sample_fields import Registers, SampleFields
 from offperf.text.script import payloads
 from offperf.text.script.branches import BRANCH_FIELDS, branch_locations, branch_type
@@ -120,11 +120,11 @@ class SampleObjects(EventPrinter):
             column = trace_format.column(name, self.profile.recording.data, *values.raw)
             parts.append(f"{',' if index else '{'}{json.dumps(name)}:".encode())
             if not isinstance(column, Strings):
-                parts += number("", column)[1:] if column.ndim == 1 else [Strings.of(map(json.dumps, column.tolist()))]
+                parts += [decimal(column)] if column.ndim == 1 else [Strings.of(map(json.dumps, column.tolist()))]
             elif trace_format.fields[name].is_string:
                 parts.append(quoted(column.tolist()))
             else:
-                parts.append(quoted(text.encode("utf-8", "surrogateescape").hex() for text in column.tolist()))
+                parts.append(quoted(encode_name(text).hex() for text in column.tolist()))
         return [*parts, b"}" if own else b"{}"]
 
     def _members(self, locations: I32, functions: I32 | None, fields: frozenset[str]) -> list[Part]:
@@ -161,7 +161,7 @@ class SampleObjects(EventPrinter):
         return parts
 
     def _ip(self, locations: I32) -> list[Part]:
-        return [b'{"ip":"0x', *address("", self.profile.locations.runtime_addr[locations])[1:]]
+        return [b'{"ip":"0x', hexadecimal(self.profile.locations.runtime_addr[locations]), b'"']
 
     def _objects(self, locations: I32, fields: frozenset[str]) -> Text:
         groups = group_rows(locations)

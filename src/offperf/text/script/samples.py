@@ -43,7 +43,7 @@ class EventPrinter:
         self.fields = fields
         self.options = options
         self.addresses = AddressText(profile, fields, options)
-        self.with_chain = options.call_chains and "ip" in fields and self.layout.has(SampleField.CALLCHAIN)
+        self.with_chain = _prints_chain(self.layout, fields, options)
 
     def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
         raise NotImplementedError
@@ -206,10 +206,14 @@ class SampleLines(EventPrinter):
         return payloads.DataSources()
 
 
+def _prints_chain(attr: EventAttr, fields: frozenset[str], options: ScriptOptions) -> bool:
+    return options.call_chains and "ip" in fields and attr.has(SampleField.CALLCHAIN)
+
+
 def prefix_for(
     profile: ResolvedProfile, attr: EventAttr, fields: frozenset[str], options: ScriptOptions, comms: list[str]
 ) -> Prefix:
-    heads_a_chain = options.call_chains and "ip" in fields and attr.has(SampleField.CALLCHAIN)
+    heads_a_chain = _prints_chain(attr, fields, options)
     return Prefix(
         fields, options, comms, profile.recording.features.wall_clock_offset_ns or 0, pad_comm=not heads_a_chain
     )
