@@ -28,8 +28,8 @@ from offperf.cli.main import EXIT_FAILED, EXIT_USAGE, main
 from offperf.model.errors import OffperfError
 from offperf.objfile.elf import ELF_MAGIC, ElfFile
 from offperf.objfile.files import map_file, uncompressed
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.load import load_profile
-from offperf.resolve.options import SymbolOptions
 
 MEMORY_CAP = 4 << 30
 SECONDS_CAP = 20

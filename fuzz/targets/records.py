@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 
 import offperf.perfdata.compression
-import offperf.resolve.stacks
-import offperf.resolve.user_chains  # noqa: F401 (modules that are imported on demand would get no coverage)
+import offperf.resolve.unwind.methods
+import offperf.resolve.unwind.user_chains  # noqa: F401 (modules that are imported on demand would get no coverage)
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.progress import no_progress
 from offperf.perfdata.inputs import RecordingFiles
 from offperf.perfdata.reader import scan_recording
-from offperf.resolve.options import SymbolOptions
+from offperf.resolve.files.options import SymbolOptions
+from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbol_cache import SymbolCache
 from offperf.text.header import header_text
 from offperf.text.stats import stats_text
 

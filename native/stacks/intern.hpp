@@ -7,7 +7,7 @@
 
 namespace offperf {
 
-// User frames that were found outside the recorded chain; see offperf.resolve.user_chains.
+// User frames that were found outside the recorded chain; see offperf.resolve.unwind.user_chains.
 struct UserChains {
     Span<i64> samples, starts;
     Span<u64> addresses;

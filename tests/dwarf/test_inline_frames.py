@@ -11,8 +11,8 @@ from offperf.objfile.dwarf import DebugInfo
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import symbol_value
 from offperf.perfdata.attr import SampleField
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.load import load_profile
-from offperf.resolve.options import SymbolOptions
 from support.builder import MARK_KERNEL, MARK_USER, RecordingBuilder
 from support.command import run_offperf
 from support.debug_programs import LOAD_ADDRESS, PROGRAMS, addresses_in, build, line_of, mapped, run_in

@@ -7,7 +7,7 @@ import pytest
 from offperf.fleet.local import local_workers
 from offperf.fleet.merge import merge
 from offperf.objfile.kallsyms import Kallsyms
-from offperf.resolve.options import SymbolOptions
+from offperf.resolve.files.options import SymbolOptions
 from support.command import run_offperf
 from support.fleets import CountSamples
 from support.paths import KALLSYMS, KALLSYMS_BOOT2, SYMBOL_FLAGS, recording

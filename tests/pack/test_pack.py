@@ -11,15 +11,15 @@ import tarfile
 import pytest
 
 import offperf
-from offperf.analysis.needed_files import needed_files
 from offperf.model.diagnostics import Cause, Diagnostics
 from offperf.model.progress import no_progress
 from offperf.objfile.elf import ElfFile
+from offperf.pack.needed_files import needed_files
+from offperf.pack.running_processes import RunningProcesses
 from offperf.perfdata.features import Feature
 from offperf.perfdata.inputs import open_recording_files
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.load import resolve_files
-from offperf.resolve.options import SymbolOptions
-from offperf.resolve.running_processes import RunningProcesses
 from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf
 from support.debug_programs import LOAD_ADDRESS, addresses_in, build, mapped, run_in
@@ -222,7 +222,7 @@ def test_an_interruption_or_a_full_disk_leaves_the_old_file_and_no_other(tmp_pat
         raise failure
 
     (tmp_path / "out.tar").write_text("old")
-    monkeypatch.setattr("offperf.model.archive.BufferReader.read", fail)
+    monkeypatch.setattr("offperf.io.archive.BufferReader.read", fail)
 
     run_offperf("pack", "-i", recording("flat"), "-o", tmp_path / "out.tar", status=status)
 

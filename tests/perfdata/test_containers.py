@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import offperf
-from offperf.perfdata import spool
+from offperf.io import spool
 from offperf.perfdata.attr import SampleField as F
 from offperf.perfdata.features import Feature
 from offperf.perfdata.reader import read_recording

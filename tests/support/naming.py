@@ -1,8 +1,8 @@
 """What the samples of a recording resolve to."""
 
 from offperf.model.diagnostics import Cause
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.load import load_profile
-from offperf.resolve.options import SymbolOptions
 from support.builder import RecordingBuilder
 
 BASE = 0x7F0000000000

@@ -8,8 +8,8 @@ import offperf
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError
 from offperf.objfile import elf as e
-from offperf.resolve.search import Outcome, Role
-from offperf.resolve.symbol_cache import SymbolCache
+from offperf.resolve.files.search import Outcome, Role
+from offperf.resolve.files.symbol_cache import SymbolCache
 from support.builder import RecordingBuilder
 from support.command import run_offperf
 from support.elf_writer import ElfWriter, one_function

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.call_stacks import FrameTable, StackOptions, call_stacks, expand_locations
-from offperf.analysis.filters import Filters, select_samples
 from offperf.analysis.stack_table import (
     UNKNOWN_BINARY,
     NamedBinary,
@@ -22,6 +21,7 @@ from offperf.model.errors import unknown_name
 from offperf.model.runs import Runs
 from offperf.model.strings import valid_text
 from offperf.model.tables import AddressKind, CpuMode
+from offperf.query.filters import Filters, select_samples
 from offperf.resolve.profile import ResolvedProfile
 
 

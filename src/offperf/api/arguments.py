@@ -7,8 +7,8 @@ from typing import TypeAlias, cast
 
 import numpy as np
 
-from offperf.analysis.filters import Filters
 from offperf.model.errors import UsageError
+from offperf.query.filters import Filters
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]

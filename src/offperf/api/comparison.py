@@ -15,7 +15,7 @@ from offperf.api.report import NamedRow
 from offperf.api.tabular import Tabular
 from offperf.model.diagnostics import Diagnostic
 from offperf.model.errors import UsageError, unknown_name
-from offperf.resolve.options import SymbolOptions
+from offperf.resolve.files.options import SymbolOptions
 
 Recordings: TypeAlias = StrPath | Profile | Sequence[StrPath | Profile]
 Files: TypeAlias = StrPath | Sequence[StrPath | None] | None

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from numpy.typing import NDArray
 
-from offperf.analysis.filters import Filters
 from offperf.api.arguments import Names, Numbers, StrPath, filters_of, path_text, sort_text
 from offperf.api.samples import SampleColumns
 from offperf.model.diagnostics import Diagnostic
+from offperf.query.filters import Filters
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.load import load_profile
-from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from offperf.cli.parser import CommandParser
 from offperf.model.errors import OffperfError, SymbolFileError
 from offperf.model.tables import BinaryKind
 from offperf.objfile.elf import ELF_MAGIC, ElfFile
-from offperf.resolve.host import running_kernel_build_id
+from offperf.resolve.files.host import running_kernel_build_id
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.load import load_profile
-from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 
 EXAMPLES = """

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple, TypeAlias, cast
 
 from offperf.analysis.stack_table import StackTable
 from offperf.cli.console import Console
-from offperf.model.atomic_file import atomic_file
+from offperf.io.atomic_file import atomic_file
 from offperf.model.errors import UsageError, unknown_name
 
 STDOUT = "-"

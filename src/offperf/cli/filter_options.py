@@ -4,8 +4,8 @@ import argparse
 import re
 from collections.abc import Mapping
 
-from offperf.analysis.filters import Filters
 from offperf.model.errors import UsageError
+from offperf.query.filters import Filters
 
 _MAX_CPU = 1 << 16
 _SHORT_FLAGS = {"comms": "-c", "cpu": "-C", "dsos": "-d", "symbols": "-S"}

@@ -5,22 +5,22 @@ import os
 import sys
 
 from offperf.analysis.annotate.options import AnnotateOptions
-from offperf.analysis.needed_files import needed_files
 from offperf.cli.console import Console
 from offperf.cli.input_options import add_force_option, add_input_option, input_path
 from offperf.cli.parser import CommandParser
 from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, symbol_options
-from offperf.export.pack import pack_contents, write_pack
-from offperf.model.atomic_file import atomic_file
+from offperf.io.atomic_file import atomic_file
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import UsageError
+from offperf.pack.needed_files import needed_files
+from offperf.pack.running_processes import RunningProcesses
+from offperf.pack.summary import pack_summary
+from offperf.pack.writing import pack_contents, write_pack
 from offperf.perfdata.inputs import STDIN, RecordingFiles, open_recording_files
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.load import resolve_files
-from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.running_processes import RunningProcesses
-from offperf.text.pack import pack_summary
 
 EXAMPLES = """
 sudo offperf pack -i perf.data -o profile.tar.zst

@@ -5,7 +5,6 @@ import argparse
 import numpy as np
 
 from offperf.analysis.call_stacks import DEFAULT_MAX_STACK
-from offperf.analysis.filters import select_samples
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters, name_list
 from offperf.cli.header_options import add_header_options, write_dump
@@ -14,6 +13,7 @@ from offperf.cli.parser import CommandParser, whole_number
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.perfdata.records import RecordType
+from offperf.query.filters import select_samples
 from offperf.text.script.fields import FIELDS, FieldChoice
 from offperf.text.script.options import Clock, ScriptOptions
 from offperf.text.script.stream import Script
@@ -140,7 +140,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
 
     samples = select_samples(profile, chosen)
     if args.switch_on or args.switch_off:
-        from offperf.analysis.event_switch import switched_on
+        from offperf.query.event_switch import switched_on
 
         samples = switched_on(profile, samples, args.switch_on, args.switch_off, keep_switches=args.show_on_off_events)
     if dumps:

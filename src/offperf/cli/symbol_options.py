@@ -4,8 +4,8 @@ import argparse
 
 from offperf.cli.console import Console
 from offperf.cli.input_options import input_path
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.load import load_profile
-from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 
 

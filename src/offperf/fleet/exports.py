@@ -10,7 +10,7 @@ import numpy as np
 from offperf.analysis.report.keys.origin import ORIGINS, UNKNOWN_ORIGIN
 from offperf.analysis.stack_table import NamedBinary, NamedFrames, NamedThread, StackTable, Weights
 from offperf.analysis.tabulate import TableOptions, events_named, stack_table
-from offperf.model.atomic_file import atomic_file
+from offperf.io.atomic_file import atomic_file
 from offperf.model.columns import NO_ID, group_rows, pooled_values
 from offperf.model.errors import OffperfError, UsageError
 from offperf.model.runs import Runs

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from offperf.fleet.tasks import Job, Numbered, Outcome, Sum, Work, lost
 from offperf.model.progress import Progress, no_progress
-from offperf.resolve.options import SymbolOptions
+from offperf.resolve.files.options import SymbolOptions
 
 _FAN_IN = 8
 _MAX_BATCH = 16

@@ -12,10 +12,10 @@ from offperf.model.diagnostics import Diagnostic, Diagnostics
 from offperf.model.errors import OffperfError, RecordingError
 from offperf.model.progress import no_progress
 from offperf.perfdata.inputs import open_recording_files
+from offperf.resolve.files.options import SymbolOptions
+from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.load import resolve_files
-from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbol_cache import SymbolCache
 from offperf.resolve.unresolved import unresolved_summary
 
 Sum = TypeVar("Sum")

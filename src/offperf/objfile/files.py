@@ -7,8 +7,8 @@ import os
 import stat
 from typing import TypeAlias
 
+from offperf.io.compressed import DamagedStream, compression_of, expanded_chunks
 from offperf.model.columns import U8
-from offperf.model.compressed import DamagedStream, compression_of, expanded_chunks
 from offperf.model.errors import SymbolFileError
 
 Buffer: TypeAlias = bytes | memoryview | U8

@@ -1,11 +1,11 @@
 """Expands the zstd records that `perf record -z` writes."""
 
 from offperf import _native
+from offperf.io.spool import Spool
 from offperf.model.columns import U8
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.progress import Progress
 from offperf.perfdata.records import HEADER_SIZE, Record, RecordType, record_at
-from offperf.perfdata.spool import Spool
 
 # zstd expands at most about 32,000-fold, so this bounds what one step can put in memory.
 _FEED_SIZE = 4096

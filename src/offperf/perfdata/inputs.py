@@ -9,13 +9,13 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from offperf.io.compressed import DamagedStream, compression_of, expanded_chunks
+from offperf.io.spool import Spool
 from offperf.model.columns import U8
-from offperf.model.compressed import DamagedStream, compression_of, expanded_chunks
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import RecordingError
 from offperf.model.progress import Progress
 from offperf.perfdata.container import MAGICS
-from offperf.perfdata.spool import Spool
 
 if TYPE_CHECKING:
     from offperf.perfdata.pack import Pack

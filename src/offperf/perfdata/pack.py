@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from offperf.model.archive import Archive, member_path
+from offperf.io.archive import Archive, member_path
 from offperf.model.errors import RecordingError, SymbolFileError
 
 VERSION = 1
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     member: str
     size: int
     role: str
-    """`recording`, or the value of a `resolve.search.Role`."""
+    """`recording`, or the value of a `resolve.files.search.Role`."""
     binary: str = ""
     """The path, in the recording, of the binary that needs it."""
     build_id: str = ""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from offperf import _native
+from offperf.io.spool import Spool
 from offperf.model.columns import U8
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.progress import Progress, no_progress
@@ -15,7 +16,6 @@ from offperf.perfdata.findings import note_findings
 from offperf.perfdata.inputs import RecordingFiles, open_recording_files
 from offperf.perfdata.recording import RawSamples, Recording, SideRecords
 from offperf.perfdata.records import RecordType
-from offperf.perfdata.spool import Spool
 
 
 def read_recording(path: str, progress: Progress = no_progress) -> Recording:

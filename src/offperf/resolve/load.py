@@ -4,11 +4,11 @@ from offperf.model.diagnostics import Diagnostics
 from offperf.model.progress import Progress, no_progress
 from offperf.perfdata.inputs import RecordingFiles, open_recording_files
 from offperf.perfdata.reader import scan_recording
-from offperf.resolve.options import SymbolOptions
+from offperf.resolve.files.options import SymbolOptions
+from offperf.resolve.files.supplier import Supplier
+from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.preload import preloading_symbols
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.supplier import Supplier
-from offperf.resolve.symbol_cache import SymbolCache
 
 
 def load_profile(

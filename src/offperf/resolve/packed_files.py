@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from offperf.model.archive import member_path
+from offperf.io.archive import member_path
 from offperf.model.tables import Binary
 from offperf.perfdata.pack import Entry, Pack
-from offperf.resolve.file_trees import ArchiveTree
-from offperf.resolve.search import Place, Role
-from offperf.resolve.supplier import Supplier
+from offperf.resolve.files.search import Place, Role
+from offperf.resolve.files.supplier import Supplier
+from offperf.resolve.files.trees import ArchiveTree
 
 _BY_PATH = (Role.DWARF_PART.value, Role.SOURCE.value)
 _OF_JIT_CODE = (Role.JIT_MAP.value, Role.JITDUMP.value)

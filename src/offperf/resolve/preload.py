@@ -12,9 +12,9 @@ from offperf.model.progress import no_progress
 from offperf.model.tables import BinaryKind
 from offperf.perfdata.inputs import RecordingFiles
 from offperf.perfdata.reader import scan_recording
-from offperf.resolve.options import SymbolOptions
+from offperf.resolve.files.options import SymbolOptions
+from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbol_cache import SymbolCache
 
 LARGE_RECORDING_BYTES = 8 << 20
 _PREVIEW_BYTES = 1 << 20

@@ -25,14 +25,14 @@ from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import RawSamples, Recording
 from offperf.perfdata.records import RecordType, parse_cgroup
 from offperf.perfdata.sample_fields import SampleFields
-from offperf.resolve.host import Machine
-from offperf.resolve.locator import Locator
-from offperf.resolve.options import SymbolOptions
-from offperf.resolve.supplier import Supplier
-from offperf.resolve.symbol_cache import SymbolCache
-from offperf.resolve.symbolizer import Symbolizer
-from offperf.resolve.text_pokes import TextPokes
-from offperf.resolve.timeline import replay
+from offperf.resolve.files.host import Machine
+from offperf.resolve.files.locator import Locator
+from offperf.resolve.files.options import SymbolOptions
+from offperf.resolve.files.supplier import Supplier
+from offperf.resolve.files.symbol_cache import SymbolCache
+from offperf.resolve.symbols.symbolizer import Symbolizer
+from offperf.resolve.timeline.replay import replay
+from offperf.resolve.timeline.text_pokes import TextPokes
 
 
 class ResolvedProfile:
@@ -55,7 +55,7 @@ class ResolvedProfile:
         if locator.places.jit_files or any(
             binary.name.startswith(("jit-", "jitted-")) for binary in self._log.binaries
         ):
-            from offperf.resolve.jit_code import add_jit_code
+            from offperf.resolve.jit.code import add_jit_code
 
             add_jit_code(self._log, locator, raw.time_ns)
         self.binaries = self._log.binaries
@@ -85,7 +85,7 @@ class ResolvedProfile:
 
     @cached_property
     def stacks(self) -> Stacks:
-        from offperf.resolve.stacks import user_chains
+        from offperf.resolve.unwind.methods import user_chains
 
         side = self.recording.side
         deferred = side.record_offset[side.rows_of(RecordType.CALLCHAIN_DEFERRED)]

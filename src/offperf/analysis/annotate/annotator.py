@@ -15,10 +15,10 @@ from offperf.analysis.annotate.result import Annotation, Cost
 from offperf.analysis.annotate.selection import named_functions, unnamed_code_hints
 from offperf.analysis.annotate.sources import Sources
 from offperf.analysis.annotate.targets import Describer
-from offperf.analysis.filters import Filters
 from offperf.model.columns import U64_MASK, distinct_values
 from offperf.model.errors import OffperfError, SymbolFileError
 from offperf.objfile.code_references import GotSlots
+from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
 
 _FUNCTIONS_PER_LOOKUP = 64
@@ -131,7 +131,7 @@ def _shown_time_ns(profile: ResolvedProfile, filters: Filters) -> int:
     """The start of the time range or, when only its end is given, that end."""
     if not filters.time.strip():
         return 0
-    from offperf.analysis.time_ranges import time_ranges
+    from offperf.query.time_ranges import time_ranges
 
     first_ns, last_ns = min(time_ranges(profile, filters.time, relative=filters.time_is_relative))
     return first_ns or (0 if last_ns == U64_MASK else last_ns)

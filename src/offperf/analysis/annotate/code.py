@@ -14,10 +14,10 @@ from offperf.model.errors import SymbolFileError
 from offperf.model.tables import BinaryKind, Function
 from offperf.objfile.code_references import arm_instruction_sets
 from offperf.objfile.elf import SHF_EXECINSTR
-from offperf.resolve.images import Image
+from offperf.resolve.files.search import Outcome
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.search import Outcome
-from offperf.resolve.text_pokes import TextPoke
+from offperf.resolve.symbols.images import Image
+from offperf.resolve.timeline.text_pokes import TextPoke
 
 MAX_FUNCTION_BYTES = 4 << 20
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.annotate.result import Cost
-from offperf.analysis.filters import Filters, matching_samples
 from offperf.model.columns import I32, I64, U16, U64, Mask, count_by_id, group_rows, rows_by_id, sum_by_id
+from offperf.query.filters import Filters, matching_samples
 from offperf.resolve.profile import ResolvedProfile
 
 

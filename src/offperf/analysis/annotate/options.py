@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from offperf.analysis.filters import Filters
+from offperf.query.filters import Filters
 
 
 class AnnotateOptions(NamedTuple):

@@ -6,11 +6,11 @@ import numpy as np
 
 from offperf.analysis.annotate.costs import Hits
 from offperf.analysis.annotate.names import longest_word, matching_names, whole_function
-from offperf.analysis.filters import Filters
 from offperf.model.columns import distinct_ids
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError, UsageError
 from offperf.model.tables import BinaryKind
+from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
 
 _LISTED_CANDIDATES = 20

@@ -11,7 +11,6 @@ from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions, fo
 from offperf.analysis.diff.ordering import row_order
 from offperf.analysis.diff.result import Comparison, DiffTable, Side
 from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, RunPeriods, estimate_change
-from offperf.analysis.filters import Filters
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.figures import Figure
 from offperf.analysis.report.layout import spelled_out
@@ -22,6 +21,7 @@ from offperf.model.columns import I32, sum_by_id
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import UsageError
 from offperf.perfdata.recording import Event
+from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from offperf.analysis.diff.options import for_each_recording
 from offperf.model.errors import UsageError
 from offperf.model.progress import Progress, no_progress
+from offperf.resolve.files.options import SymbolOptions
+from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.load import load_profile
-from offperf.resolve.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbol_cache import SymbolCache
 
 _Paths: TypeAlias = Sequence[str | None] | None
 

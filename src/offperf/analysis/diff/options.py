@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
-from offperf.analysis.filters import Filters
 from offperf.model.errors import UsageError
+from offperf.query.filters import Filters
 
 DEFAULT_SORT = "dso,symbol"
 

@@ -17,9 +17,9 @@ from offperf.analysis.doctor.names import (
 from offperf.analysis.doctor.result import BinaryStatus, Checkup, Finding
 from offperf.analysis.doctor.shares import Shares
 from offperf.analysis.doctor.stacks import cut_stacks
-from offperf.analysis.filters import Filters
 from offperf.model.diagnostics import Cause, Diagnostic
 from offperf.model.tables import BinaryKind
+from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
 
 DEFAULT_PERCENT_LIMIT = 1.0

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
-from offperf.resolve.places import DELETED_SUFFIX
+from offperf.resolve.files.places import DELETED_SUFFIX
 from offperf.resolve.profile import ResolvedProfile
 
 SYMBOLS_DIR = "symbols"

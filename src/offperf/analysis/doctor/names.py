@@ -10,9 +10,9 @@ from offperf.analysis.doctor.shares import Share, Shares
 from offperf.model.columns import NO_ID, group_rows
 from offperf.model.diagnostics import Cause
 from offperf.model.tables import BinaryKind
-from offperf.resolve.images import Image
+from offperf.resolve.files.search import Outcome, Role
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.search import Outcome, Role
+from offperf.resolve.symbols.images import Image
 from offperf.resolve.unresolved import CAUSE_PHRASES
 
 _PUBLIC_DEBUGINFOD = "https://debuginfod.elfutils.org/"

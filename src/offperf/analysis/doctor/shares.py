@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offperf.analysis.call_stacks import stack_locations
-from offperf.analysis.filters import Filters, select_samples
 from offperf.model.columns import I32, I64, NO_ID, U8, U64_MASK, Integers, Mask, distinct_ids, group_rows
 from offperf.model.tables import AddressKind, CpuMode
+from offperf.query.filters import Filters, select_samples
 from offperf.resolve.profile import ResolvedProfile
 
 _DEEPEST_STACK = 8192

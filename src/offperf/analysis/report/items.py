@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.analysis.filters import Filters, locations_match, threads_match
 from offperf.analysis.report.call_graph import ChainItems
 from offperf.analysis.report.keys.key import SortKey
 from offperf.analysis.report.keys.sample import sockets
@@ -13,6 +12,7 @@ from offperf.analysis.report.observations import Observations
 from offperf.analysis.report.places import Places
 from offperf.analysis.report.stacks import ReportStacks
 from offperf.model.columns import I32, NO_ID, Groups, Integers, Mask, group_rows
+from offperf.query.filters import Filters, locations_match, threads_match
 
 
 class Items(NamedTuple):

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.analysis.filters import in_scope
 from offperf.analysis.report.options import Mode, ReportOptions
 from offperf.model.columns import I32, I64, U64, Integers, Mask
 from offperf.model.tables import CPU_MODE_MASK, CpuMode
 from offperf.perfdata.sample_fields import Branches, SampleFields
+from offperf.query.filters import in_scope
 from offperf.resolve.profile import ResolvedProfile
 
 _Item = TypeVar("_Item", bound=np.generic)

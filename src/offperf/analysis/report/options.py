@@ -3,8 +3,8 @@
 from enum import Enum, StrEnum
 from typing import Any, NamedTuple
 
-from offperf.analysis.filters import Filters
 from offperf.model.errors import UsageError, unknown_name
+from offperf.query.filters import Filters
 
 DEFAULT_PARENT = "^sys_|^do_page_fault"
 

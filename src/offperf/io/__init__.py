@@ -1,0 +1,1 @@
+"""Archives, compression, temporary room for streams, and output files that appear whole."""

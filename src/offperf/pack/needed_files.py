@@ -1,0 +1,73 @@
+"""Every file that some view of a profile reads."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from offperf.analysis.annotate.code import FunctionCode
+from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.analysis.annotate.sources import Sources
+from offperf.model.columns import I32, U64, distinct_ids
+from offperf.model.errors import SymbolFileError
+from offperf.perfdata.attr import SampleField
+from offperf.perfdata.records import RecordType
+from offperf.resolve.files.search import UsedFile
+from offperf.resolve.profile import ResolvedProfile
+
+_KERNEL_RECORDS = (RecordType.TEXT_POKE, RecordType.KSYMBOL)
+
+
+def needed_files(profile: ResolvedProfile, sources: AnnotateOptions | None) -> list[UsedFile]:
+    """Does the look-ups that the views would, and returns what they opened. `sources` says where to find those."""
+    symbols, recording = profile.symbols, profile.recording
+    locations = np.concatenate(list(_locations(profile)))
+    locations = distinct_ids(locations[locations >= 0], len(profile.locations))
+    symbols.frames_of(locations, inline=True, lines=False)
+    binaries = set(symbols.binary_of(locations).tolist())
+    # These records and tracepoint payloads hold kernel addresses of their own.
+    if recording.features.tracing_data or any(kind in recording.record_counts for kind in _KERNEL_RECORDS):
+        binaries.add(symbols.kernel_binary)
+    for image in (symbols.image(binary) for binary in sorted(binaries) if binary >= 0):
+        _ = image.symbols, image.runtime_elf, image.debug_elf
+    if sources:
+        _read_sources(profile, locations, Sources(profile, sources))
+    return symbols.locator.used_files()
+
+
+def _locations(profile: ResolvedProfile) -> Iterator[I32]:
+    samples = profile.samples
+    yield samples.location
+    if profile.has_stacks:
+        yield profile.stacks.location
+    for number, event in enumerate(profile.recording.events):
+        rows = np.flatnonzero(samples.event == number)
+        if event.attr.has(SampleField.ADDR):
+            yield profile.locate(rows, profile.fields(rows).addr)
+        if event.attr.has(SampleField.BRANCH_STACK):
+            branches = profile.fields(rows).branches
+            owners = np.repeat(rows, np.diff(branches.starts))
+            yield from (profile.locate(owners, ends) for ends in (branches.source, branches.target))
+
+
+def _read_sources(profile: ResolvedProfile, locations: I32, sources: Sources) -> None:
+    """Of every line that a stack passes through, and of the whole of each function that was hit."""
+    symbols = profile.symbols
+    addresses: dict[int, list[U64]] = {}
+    functions = [symbols.functions[at] for at in np.unique(symbols.function_of(locations)).tolist() if at >= 0]
+    for done, function in enumerate(functions):
+        profile.progress("Finding sources", done, len(functions))
+        if symbols.image(function.binary).debug_elf and not function.is_data:
+            with suppress(SymbolFileError):
+                instructions = FunctionCode(profile, function, 0, intel=False).instructions
+                addresses.setdefault(function.binary, []).append(
+                    np.array([it.address for it in instructions], np.uint64)
+                )
+    binaries = symbols.binary_of(locations)
+    for binary in np.unique(binaries[binaries >= 0]).tolist():
+        image = symbols.image(binary)
+        wanted = np.concatenate([symbols.elf_vaddr_of(locations[binaries == binary]), *addresses.get(binary, ())])
+        found = image.source_stacks(wanted, inline=True, lines=True)
+        for file in np.unique(found.file[found.file >= 0]).tolist():
+            sources.read(image, found.files[file])
+    sources.report_missing()

@@ -1,0 +1,1 @@
+"""Finds and verifies the files that name code."""

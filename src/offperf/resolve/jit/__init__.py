@@ -1,0 +1,1 @@
+"""Symbols and code that a JIT compiler wrote at run time."""

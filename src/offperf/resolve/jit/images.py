@@ -1,0 +1,107 @@
+"""Code that a JIT compiler wrote into anonymous memory."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from offperf.model.columns import NO_ID, U64
+from offperf.model.diagnostics import Cause
+from offperf.model.errors import SymbolFileError
+from offperf.model.tables import Binary
+from offperf.objfile.dwarf import SourceStacks
+from offperf.objfile.files import uncompressed
+from offperf.objfile.jit_map import read_jit_map
+from offperf.objfile.jitdump import Jitdump, is_jitdump
+from offperf.objfile.symbol_table import SymbolTable
+from offperf.resolve.files.locator import Locator
+from offperf.resolve.files.search import Place, Role
+from offperf.resolve.symbols.images import Image, Placed
+
+
+class JitMapImage(Image):
+    """Named by a perf-PID.map, whose addresses are runtime addresses."""
+
+    @cached_property
+    def symbols(self) -> SymbolTable:
+        places = self.locator.places
+        bound = [place for pid, place in places.jit_files if pid == self.binary.pid and not holds_jitdump(place)]
+        for place in bound or places.recorded_or_named(self.binary.path):
+            if (data := self.search.read(place)) is not None and (table := self._parsed(place, data)) is not None:
+                return table
+        return SymbolTable.of()
+
+    @property
+    def gap_cause(self) -> Cause:
+        return Cause.NO_SYMBOL if len(self.symbols) else self._cause_of_absence(Cause.JIT_MAP_MISSING)
+
+    @property
+    def origin(self) -> str:
+        return "j" if len(self.symbols) else "!"
+
+    def _parsed(self, place: Place, data: memoryview) -> SymbolTable | None:
+        diagnostics = self.locator.diagnostics
+        try:
+            table, overlaps, skipped_lines = read_jit_map(data, place.shown)
+        except SymbolFileError as error:
+            self.search.note_damage(place.shown, error)
+            diagnostics.add("jit-map-unusable", error.cause, path=place.shown)
+            return None
+        self.search.use(Role.JIT_MAP, place, data, asked_as=self.binary.path)
+        if overlaps:
+            diagnostics.add(
+                "jit-map-overlaps",
+                f"lines that share addresses with another: {overlaps}. A map has no times, so the later line wins",
+                path=place.shown,
+                remedy="A jitdump file has times.",
+            )
+        if skipped_lines:
+            diagnostics.add("skipped-lines", f"lines that are no symbol: {skipped_lines}", path=place.shown, warn=False)
+        return table
+
+
+class JitdumpImage(Image):
+    """Its own addresses are offsets into the dump, which holds the code."""
+
+    def __init__(self, binary: Binary, locator: Locator, dump: Jitdump) -> None:
+        super().__init__(binary, locator)
+        self.dump = dump
+        self.symbols = dump.symbols
+
+    @property
+    def origin(self) -> str:
+        return "j"
+
+    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+        return placed.file_offset, placed.file_offset
+
+    def source_stacks(self, elf_vaddrs: U64, *, inline: bool, lines: bool) -> SourceStacks:
+        places = [place or ("", 0) for place in self.dump.lines_at(elf_vaddrs)]
+        files = sorted({path for path, _ in places} - {""})
+        number_of = {path: number for number, path in enumerate(files)}
+        file = np.array([number_of.get(path, NO_ID) for path, _ in places], np.int32)
+        line = np.array([line for _, line in places], np.int32)
+        unknown = SourceStacks.unknown(len(places))
+        return unknown._replace(file=file, line=line, files=files) if lines else unknown
+
+    def read_code(self, elf_vaddr: int, size: int) -> bytes:
+        row = self.symbols.row_at(elf_vaddr)
+        return b"" if row < 0 else bytes(self.dump.data[elf_vaddr : min(elf_vaddr + size, self.symbols.end.item(row))])
+
+
+def jit_image(binary: Binary, locator: Locator) -> Image:
+    """A dump has been found by now: its code had to be mapped before any sample could be placed."""
+    for used in locator.search(binary).used:
+        if used.role is Role.JITDUMP:
+            return JitdumpImage(binary, locator, parsed_jitdump(locator, used.place, used.data))
+    return JitMapImage(binary, locator)
+
+
+def parsed_jitdump(locator: Locator, place: Place, data: memoryview) -> Jitdump:
+    return locator.cache.get(("jitdump", place.shown), lambda: Jitdump(data, place.shown))
+
+
+def holds_jitdump(place: Place) -> bool:
+    with suppress(SymbolFileError):
+        return is_jitdump(uncompressed(place.tree.read(place.path) or memoryview(b""), place.shown))
+    return False

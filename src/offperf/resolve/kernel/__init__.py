@@ -1,0 +1,1 @@
+"""Symbols and code of the kernel and its modules."""

@@ -1,0 +1,246 @@
+"""The kernel and its modules, from kallsyms, vmlinux, `.ko` files and kcore."""
+
+from functools import cached_property
+
+from offperf.model.columns import U64, U64_MASK, Mask
+from offperf.model.diagnostics import Cause
+from offperf.model.errors import SymbolFileError
+from offperf.model.tables import Binary
+from offperf.objfile.elf import ET_CORE, ElfFile
+from offperf.objfile.elf_symbols import elf_symbol_table, symbol_value
+from offperf.objfile.layout import Layout, module_section_addresses, moved
+from offperf.objfile.symbol_table import PAGE_SIZE, SymbolTable
+from offperf.resolve.files.locator import Locator
+from offperf.resolve.files.search import Outcome, Role
+from offperf.resolve.files.symbol_cache import elf_key
+from offperf.resolve.kernel.kallsyms import MAX_KERNEL_BYTES, KernelList, RecordedKernel, find_kernel_list
+from offperf.resolve.symbols.images import ElfImage, Placed
+from offperf.resolve.timeline.kernel_maps import KERNEL_NAME
+
+
+class KernelImage(ElfImage):
+    """Its own addresses are those of vmlinux if there is one, and otherwise the recorded runtime addresses."""
+
+    def __init__(self, recorded: RecordedKernel, locator: Locator) -> None:
+        super().__init__(recorded.binary, locator)
+        self.recorded = recorded
+
+    @cached_property
+    def runtime_elf(self) -> ElfFile | None:
+        """vmlinux. It is large, so debuginfod is asked only when there is no other source of names."""
+        named = self.locator.places.vmlinux
+        remote = not named and not self.locator.options.ignore_vmlinux
+        elf = self.locator.runtime_file(self.binary, remote=False)
+        if elf is None and remote and self.kernel_list is None:
+            elf = self.locator.runtime_file(self.binary)
+        return elf
+
+    @cached_property
+    def symtab_elf(self) -> ElfFile | None:
+        runtime, named = self.runtime_elf, self.locator.places.vmlinux
+        if runtime and runtime.has_contents(".symtab"):
+            return runtime
+        if self.locator.options.ignore_vmlinux:
+            return None
+        elf = self.locator.debug_file(self.binary, runtime, ".symtab", remote=not named and self.kernel_list is None)
+        if elf is None and named:
+            details = [attempt.detail for attempt in self.search.attempts if attempt.path == named.shown]
+            problem = "it has no symbol table" if runtime else "".join(details)
+            remedy = "Use the uncompressed vmlinux of the recorded kernel, from its debug package."
+            self.locator.diagnostics.add("vmlinux-unusable", f"not used: {problem}", path=named.shown, remedy=remedy)
+        return elf
+
+    @property
+    def kernel_list(self) -> KernelList | None:
+        return self._list_or_cause if isinstance(self._list_or_cause, KernelList) else None
+
+    @cached_property
+    def kcore(self) -> ElfFile | None:
+        """A copy of the running kernel's code, which lies beside a kallsyms of the recorded boot."""
+        found = self._naming_list
+        if (
+            found is None
+            or found.slide
+            or not found.place.path.endswith("kallsyms")
+            or found.place.path.startswith("/proc/")
+        ):
+            return None
+        place = found.place.beside("kcore")
+        elf = self.search.open_elf(place, b"")
+        if elf is None or elf.type != ET_CORE or not elf.loads:
+            return None
+        if any(self.module_shift(name, start) for name, start in self.recorded.module_starts.items()):
+            self.search.note(place.shown, Outcome.WRONG_BUILD, "its modules are not at the recorded addresses")
+            return None
+        self.search.use(Role.KCORE, place, elf.data)
+        return elf
+
+    @cached_property
+    def slide(self) -> int:
+        """Add it to one of the kernel's own addresses to get the runtime address."""
+        vmlinux, recorded = self.symtab_elf, self.recorded
+        if vmlinux is None:
+            return 0
+        anchor, runtime_addr = recorded.binary.anchor or "_stext", recorded.anchor_addr if recorded.binary.anchor else 0
+        if not runtime_addr and (found := self.kernel_list):
+            runtime_addr = found.kallsyms.address_of(anchor) or 0
+        try:
+            linked = self.locator.cache.get(("value", elf_key(vmlinux), anchor), lambda: symbol_value(vmlinux, anchor))
+        except SymbolFileError:
+            linked = None  # Reading its symbols reports the damage.
+        if linked is not None and runtime_addr:
+            return runtime_addr - linked
+        cause = f"it has no {anchor}" if runtime_addr else "the recording lacks the kernel's address"
+        problem = f"unverified: {cause}, so its names are right only if the kernel ran without KASLR"
+        self.locator.diagnostics.add("kernel-not-relocated", problem, path=vmlinux.path)
+        return 0
+
+    @cached_property
+    def symbols(self) -> SymbolTable:
+        if (found := self._naming_list) is None:
+            return self._elf_symbols
+        table = found.kallsyms.whole_table if self.kcore else found.kallsyms.kernel_table
+        return table.moved(found.slide - self.slide)
+
+    @property
+    def gap_cause(self) -> Cause:
+        if len(self.symbols):
+            return Cause.NO_SYMBOL
+        failure = self._list_or_cause
+        if isinstance(failure, Cause) and failure is not Cause.KERNEL_SYMBOLS_MISSING:
+            return failure
+        missing = Cause.KERNEL_SYMBOLS_MISSING
+        return self._cause_of_absence(missing) if self.locator.places.vmlinux else missing
+
+    @property
+    def origin(self) -> str:
+        return "k" if self._naming_list else "v" if self.symtab_elf else "!"
+
+    @property
+    def demangles(self) -> bool:
+        return self.locator.options.demangle_kernel
+
+    @property
+    def long_name(self) -> str:
+        elf = self.kcore if self._naming_list else self.symtab_elf
+        return self.search.original_path(elf) if elf else KERNEL_NAME if self._naming_list else self.binary.path
+
+    @property
+    def shows_offsets(self) -> bool:
+        return self._naming_list is None or self.kcore is not None
+
+    def elf_with(self, section: str) -> ElfFile | None:
+        vmlinux = self.symtab_elf
+        return vmlinux if vmlinux is None or vmlinux.has_contents(section) else super().elf_with(section)
+
+    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+        elf_vaddrs = moved(placed.runtime_addr, -self.slide)
+        if self.kcore:
+            return Layout(self.kcore).file_offsets(placed.runtime_addr), elf_vaddrs
+        if self._naming_list is None and self.symtab_elf and self.layout:
+            return self.layout.file_offsets(elf_vaddrs), elf_vaddrs
+        return placed.runtime_addr, elf_vaddrs
+
+    def covers(self, runtime_addrs: U64) -> Mask | None:
+        """Which addresses the symbols span; None when there are none, and the recorded mapping must do."""
+        table = self.symbols
+        if self.kcore:
+            return Layout(self.kcore).holds(runtime_addrs)
+        if not len(table):
+            return None
+        # Per-CPU variables are listed as small offsets, far from the kernel however it is moved.
+        resident = moved(table.start, MAX_KERNEL_BYTES - table.start.item(len(table) // 2)) < 2 * MAX_KERNEL_BYTES
+        elf_vaddrs = moved(runtime_addrs, -self.slide)
+        inside: Mask = (elf_vaddrs >= table.start[resident].min()) & (elf_vaddrs < table.end[resident].max())
+        return inside
+
+    def read_code(self, elf_vaddr: int, size: int) -> bytes:
+        """kcore is preferred: it has the code as patched at boot."""
+        return self.read_runtime_code(elf_vaddr + self.slide, size) or (
+            super().read_code(elf_vaddr, size) if self.symtab_elf else b""
+        )
+
+    def read_runtime_code(self, runtime_addr: int, size: int) -> bytes:
+        """From kcore, which also holds modules, trampolines and BPF programs."""
+        return self.kcore.bytes_at(runtime_addr & U64_MASK, size) if self.kcore else b""
+
+    def module_shift(self, name: str, start: int) -> int | None:
+        """How far a module lay, in the recorded boot, from where kallsyms lists it. None if it is not listed.
+
+        Each boot puts modules elsewhere, but a module's code always begins at the start of a page.
+        """
+        found = self.kernel_list
+        listed = found and found.kallsyms.module_code_start(name)
+        return None if listed is None else (start - start % PAGE_SIZE) - (listed - listed % PAGE_SIZE)
+
+    @cached_property
+    def _list_or_cause(self) -> KernelList | Cause:
+        return find_kernel_list(self.recorded, self.locator)
+
+    @cached_property
+    def _naming_list(self) -> KernelList | None:
+        """As in perf: --kallsyms, then --vmlinux, a kcore_dir, a vmlinux that is found, and any other kallsyms."""
+        places = self.locator.places
+        list_first = places.kallsyms or (self.recorded.kcore_dir and not places.vmlinux)
+        return self.kernel_list if list_first or not self.symtab_elf else None
+
+
+class ModuleImage(ElfImage):
+    """Its own addresses count from the module's address."""
+
+    def __init__(self, binary: Binary, locator: Locator, kernel: KernelImage | None, start: int) -> None:
+        super().__init__(binary, locator)
+        self._kernel = kernel
+        self._start = start
+
+    @cached_property
+    def section_addresses(self) -> dict[str, int]:
+        elf = self.runtime_elf or self.symtab_elf
+        return module_section_addresses(elf) if elf else {}
+
+    @cached_property
+    def symbols(self) -> SymbolTable:
+        if len(self._elf_symbols) or self._kernel is None:
+            return self._elf_symbols
+        found, shift = self._kernel.kernel_list, self._kernel.module_shift(self.binary.name, self._start)
+        if found is None or shift is None:
+            return self._elf_symbols
+        self.search.note(found.place.shown, Outcome.USED, Role.KALLSYMS.value)
+        # A module's data is allocated apart from its code, so another boot's list says nothing about it.
+        return found.kallsyms.module_table(self.binary.name, code_only=shift != 0).moved(shift - self._start)
+
+    @property
+    def gap_cause(self) -> Cause:
+        if len(self.symbols):
+            return Cause.NO_SYMBOL
+        found = self._kernel and self._kernel.kernel_list
+        if found and found.slide:
+            return self._cause_of_absence(Cause.OTHER_BOOT)
+        return self._cause_of_absence(Cause.BINARY_MISSING if found else Cause.KERNEL_SYMBOLS_MISSING)
+
+    @property
+    def origin(self) -> str:
+        return "K" if self.binary.path.endswith(".ko") else "m"
+
+    @property
+    def demangles(self) -> bool:
+        return self.locator.options.demangle_kernel
+
+    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+        elf = self.symtab_elf and (self.runtime_elf or self.symtab_elf)
+        text = elf and elf.section(".text")
+        into = placed.runtime_addr - placed.mapping_start
+        return moved(into, text.offset if text else 0), into
+
+    def read_code(self, elf_vaddr: int, size: int) -> bytes:
+        """From kcore, or else from the `.ko`, where calls and data references are not yet relocated."""
+        if self._kernel and (code := self._kernel.read_runtime_code(self._start + elf_vaddr, size)):
+            return code
+        for name, address in self.section_addresses.items():
+            section = self.runtime_elf and self.runtime_elf.section(name)
+            if self.runtime_elf and section and 0 <= (into := elf_vaddr - address) < section.size:
+                return bytes(self.runtime_elf.data[section.offset + into :][: min(size, section.size - into)])
+        return b""
+
+    def _read_symbols(self, elf: ElfFile) -> SymbolTable:
+        return elf_symbol_table([elf], None, self.section_addresses)

@@ -1,0 +1,245 @@
+"""From locations to binaries, symbols and frames. A location is resolved once, and a binary read when first hit."""
+
+import copy
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, group_rows, rows_by_id
+from offperf.model.diagnostics import Cause
+from offperf.model.tables import Binary, BinaryKind, CpuMode, Frames, Function, Locations, Mappings
+from offperf.resolve.files.locator import Locator
+from offperf.resolve.kernel.images import KernelImage, ModuleImage
+from offperf.resolve.kernel.kallsyms import RecordedKernel
+from offperf.resolve.symbols.images import ElfImage, Image, KsymbolImage, Placed
+
+if TYPE_CHECKING:
+    from offperf.resolve.symbols.inline_frames import InlineFrames
+
+_UNKNOWN, _BINARY_KNOWN, _SYMBOL_KNOWN = 0, 1, 2
+_OUTSIDE_THE_HOST = [CpuMode.HYPERVISOR, CpuMode.GUEST_KERNEL, CpuMode.GUEST_USER]
+
+
+class _Resolved:
+    """Columns beside Locations. One more row, at the end, answers for the id -1."""
+
+    def __init__(self) -> None:
+        self.stage: U8 = np.array([_SYMBOL_KNOWN], np.uint8)
+        self.binary: I32 = np.array([NO_ID], np.int32)
+        self.function: I32 = np.array([NO_ID], np.int32)
+        self.cause: U8 = np.array([Cause.NO_MAPPING], np.uint8)
+        self.file_offset: U64 = np.zeros(1, np.uint64)
+        self.elf_vaddr: U64 = np.zeros(1, np.uint64)
+
+    def pending(self, ids: Integers, location_count: int, stage: int) -> I64:
+        """The distinct ids that have not reached the stage."""
+        if (known := len(self.stage) - 1) < location_count:
+            added = max(location_count - known, known // 2)
+            for name, column in list(vars(self).items()):
+                setattr(self, name, np.concatenate([column, np.full(added, column[-1])]))
+            self.stage[known:-1] = _UNKNOWN
+        behind = ids[self.stage[ids] < stage]
+        if not len(behind):
+            return np.empty(0, np.int64)
+        wanted = np.zeros(len(self.stage), np.bool_)
+        wanted[behind] = True
+        return np.flatnonzero(wanted)
+
+
+class Symbolizer:
+    """The methods that end in `_of` take location ids."""
+
+    def __init__(
+        self, locator: Locator, binaries: list[Binary], mappings: Mappings, locations: Locations, kcore_dir: str | None
+    ) -> None:
+        self.locator = locator
+        self.binaries = binaries
+        self.mappings = mappings
+        self.locations = locations
+        self.options = locator.options
+        self.diagnostics = locator.diagnostics
+        self.functions: list[Function] = []
+        self.source_files: list[str] = []
+        self.binaries_asked_for: set[int] = set()
+        """Those in which a symbol has been looked up; -1 stands for the addresses in none."""
+        self.kernel_binary = next(
+            (number for number, binary in enumerate(binaries) if binary.kind is BinaryKind.KERNEL), NO_ID
+        )
+        self._kcore_dir = kcore_dir
+        self.progress = locator.progress
+        self._resolved = _Resolved()
+        self._images: dict[int, Image] = {}
+        self._function_of_symbol: dict[tuple[int, int], int] = {}
+
+    def binary_of(self, ids: Integers) -> I32:
+        """Not always the mapping's binary: once its symbols are known, they say how far the kernel reaches."""
+        return self._with_binaries(ids).binary[ids]
+
+    def function_of(self, ids: Integers) -> I32:
+        return self._with_symbols(ids).function[ids]
+
+    def cause_of(self, ids: Integers) -> U8:
+        return self._with_symbols(ids).cause[ids]
+
+    def file_offset_of(self, ids: Integers) -> U64:
+        """perf's map-relative address. Where there is no file, that is the runtime address."""
+        return self._with_symbols(ids).file_offset[ids]
+
+    def elf_vaddr_of(self, ids: Integers) -> U64:
+        """The binary's own address, in which `Function.start` is given too."""
+        return self._with_symbols(ids).elf_vaddr[ids]
+
+    def symbol_offset_of(self, ids: Integers) -> U64:
+        """How far each lies into its symbol, inlined there or not. Without a symbol, the binary's own address."""
+        functions = self.function_of(ids)
+        distinct = group_rows(functions)
+        starts = [self.functions[at].start if at >= 0 else 0 for at in functions[distinct.first_row].tolist()]
+        return self.elf_vaddr_of(ids) - np.array(starts, np.uint64)[distinct.of_row]
+
+    def frames_of(self, ids: Integers, *, inline: bool, lines: bool) -> Frames:
+        if inline or lines:
+            return self._inline_frames.frames_of(ids, inline=inline, lines=lines)
+        return Frames.of_symbols(self.function_of(ids))
+
+    def binary_name(self, binary: int) -> str:
+        """perf's short name, as `report` prints it."""
+        return self.binaries[binary].name
+
+    def binary_path(self, binary: int) -> str:
+        """As recorded."""
+        return self.binaries[binary].path
+
+    def binary_label(self, binary: int) -> str:
+        """The name that `script` prints. Beside a file offset it prints `image(binary).long_name`."""
+        return self.binaries[binary].label or self.binaries[binary].path
+
+    def image(self, binary: int) -> Image:
+        if binary not in self._images:
+            self._images[binary] = self._new_image(binary)
+        return self._images[binary]
+
+    def function_of_symbol(self, binary: int, row: int) -> int:
+        """The function id of a row of `image(binary).symbols`."""
+        if row < 0:
+            return NO_ID
+        if (binary, row) not in self._function_of_symbol:
+            image = self.image(binary)
+            name, start, end = image.symbol(row)
+            self._function_of_symbol[binary, row] = len(self.functions)
+            self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
+        return self._function_of_symbol[binary, row]
+
+    def without(self, binaries: Iterable[int]) -> "Symbolizer":
+        """A symbolizer that knows no symbol and no line of these binaries."""
+        other = copy.copy(self)
+        vars(other).pop("_inline_frames", None)
+        other._images = self._images | {binary: Image(self.binaries[binary], self.locator) for binary in binaries}
+        other._resolved, other.source_files = _Resolved(), []
+        other.functions, other._function_of_symbol = [], {}
+        return other
+
+    @cached_property
+    def kernel(self) -> KernelImage | None:
+        if self.kernel_binary < 0:
+            return None
+        row, mappings = self._last_mapping[self.kernel_binary], self.mappings
+        module_starts = {
+            self.binaries[binary].name: mappings.start.item(module_row)
+            for binary, module_row in self._last_mapping.items()
+            if self.binaries[binary].kind is BinaryKind.MODULE
+        }
+        start, end, anchor_addr = (column.item(row) for column in (mappings.start, mappings.end, mappings.file_offset))
+        recorded = RecordedKernel(
+            self.binaries[self.kernel_binary], start, end, anchor_addr, module_starts, self._kcore_dir
+        )
+        return KernelImage(recorded, self.locator)
+
+    @cached_property
+    def _inline_frames(self) -> "InlineFrames":
+        from offperf.resolve.symbols.inline_frames import InlineFrames
+
+        return InlineFrames(self)
+
+    @cached_property
+    def _last_mapping(self) -> dict[int, int]:
+        return {binary: row for row, binary in enumerate(self.mappings.binary.tolist())}
+
+    def _new_image(self, number: int) -> Image:
+        binary, mappings = self.binaries[number], self.mappings
+        match binary.kind:
+            case BinaryKind.KERNEL if number == self.kernel_binary and self.kernel:
+                return self.kernel
+            case BinaryKind.USER | BinaryKind.VDSO:
+                return ElfImage(binary, self.locator)
+            case BinaryKind.MODULE:
+                return ModuleImage(binary, self.locator, self.kernel, mappings.start.item(self._last_mapping[number]))
+            case BinaryKind.KSYMBOL:
+                return KsymbolImage(
+                    binary, self.locator, int((mappings.end - mappings.start)[mappings.binary == number].max())
+                )
+            case BinaryKind.JIT:
+                from offperf.resolve.jit.images import jit_image
+
+                return jit_image(binary, self.locator)
+        return Image(binary, self.locator)
+
+    def _with_binaries(self, ids: Integers) -> _Resolved:
+        resolved = self._resolved
+        rows = resolved.pending(ids, len(self.locations), _BINARY_KNOWN)
+        if len(rows):
+            binary = np.append(self.mappings.binary, np.int32(NO_ID))[self.locations.mapping[rows]]
+            in_kernel = np.flatnonzero(self.locations.cpu_mode[rows] == CpuMode.KERNEL)
+            if len(in_kernel) and self.kernel:
+                binary[in_kernel] = self._kernel_binaries(
+                    self.kernel, binary[in_kernel], self.locations.runtime_addr[rows[in_kernel]]
+                )
+            resolved.binary[rows] = binary
+            resolved.stage[rows] = _BINARY_KNOWN
+        return resolved
+
+    def _kernel_binaries(self, kernel: KernelImage, mapped: I32, runtime_addrs: U64) -> I32:
+        """As in perf, the kernel's extent becomes that of its symbols, and a kcore takes in the modules."""
+        covered = kernel.covers(runtime_addrs)
+        if covered is None:
+            return mapped
+        absorbed = [binary.kind is BinaryKind.MODULE and kernel.kcore is not None for binary in self.binaries]
+        binary = np.where(covered & np.array([*absorbed, True])[mapped], self.kernel_binary, mapped)
+        binary[~covered & (mapped == self.kernel_binary)] = NO_ID
+        return binary
+
+    def _with_symbols(self, ids: Integers) -> _Resolved:
+        resolved = self._resolved
+        rows = resolved.pending(ids, len(self.locations), _SYMBOL_KNOWN)
+        groups = rows_by_id(self.binary_of(rows))
+        for done, (binary, members) in enumerate(groups):
+            self.binaries_asked_for.add(binary)
+            if binary < 0:
+                self._leave_unresolved(rows[members])
+            else:
+                if binary not in self._images:
+                    self.progress("Reading symbols", done, len(groups))
+                self._resolve(binary, rows[members])
+        resolved.stage[rows] = _SYMBOL_KNOWN
+        return resolved
+
+    def _leave_unresolved(self, rows: I64) -> None:
+        resolved, cpu_mode = self._resolved, self.locations.cpu_mode[rows]
+        resolved.file_offset[rows] = resolved.elf_vaddr[rows] = self.locations.runtime_addr[rows]
+        resolved.cause[rows[np.isin(cpu_mode, _OUTSIDE_THE_HOST)]] = Cause.GUEST
+        if self.kernel_binary < 0 or self.mappings.file_offset[self._last_mapping[self.kernel_binary]] == 0:
+            resolved.cause[rows[cpu_mode == CpuMode.KERNEL]] = Cause.KERNEL_ADDRESSES_HIDDEN
+
+    def _resolve(self, binary: int, rows: I64) -> None:
+        image, resolved, mapping = self.image(binary), self._resolved, self.locations.mapping[rows]
+        placed = Placed(
+            self.locations.runtime_addr[rows], self.mappings.start[mapping], self.mappings.file_offset[mapping]
+        )
+        resolved.file_offset[rows], elf_vaddrs = image.addresses(placed)
+        resolved.elf_vaddr[rows] = elf_vaddrs
+        symbol_rows = image.symbols.rows_at(elf_vaddrs)
+        distinct = group_rows(symbol_rows)
+        functions = [self.function_of_symbol(binary, row) for row in symbol_rows[distinct.first_row].tolist()]
+        resolved.function[rows] = np.array(functions, np.int32)[distinct.of_row]
+        resolved.cause[rows] = np.where(symbol_rows < 0, image.gap_cause, Cause.RESOLVED)

@@ -1,0 +1,1 @@
+"""Finds the user frames that a sample's recorded chain lacks."""
