@@ -1,4 +1,3 @@
-#include "calltree/perf_order.hpp"
 #include "calltree/rows.hpp"
 #include "calltree/trees.hpp"
 #include "common/python.hpp"
@@ -43,23 +42,6 @@ void bind_calltree(nb::module_& module) {
             return to_tuple(trees.parent, trees.period, trees.count, trees.own_period, trees.own_count,
                             trees.frame_starts, trees.frames);
         });
-    module.def("order_by_children", [](InArray<u64> children, InArray<i32> thread, InArray<i32> depth, InArray<i64> rank) {
-        return to_numpy(without_gil(
-            [&] { return order_by_children(span_of(children), span_of(thread), span_of(depth), span_of(rank)); }));
-    });
-    module.def("search_rows", [](nb::handle object, bool outermost_first, InArray<i32> item_of_sample,
-                                 InArray<i32> row_key_of_place, nb::list keys, bool collapse) {
-        Items items = items_of(object);
-        std::vector<Comparison> comparisons;
-        for (nb::handle key : keys)
-            comparisons.push_back({nb::cast<bool>(key[0]), nb::cast<bool>(key[1]), borrow_span<i64>(key[2]),
-                                   borrow_span<u8>(key[3]), borrow_span<i64>(key[4])});
-        Variants variants = without_gil([&] {
-            return search_rows(items, outermost_first, span_of(item_of_sample), span_of(row_key_of_place), comparisons,
-                               collapse);
-        });
-        return to_tuple(variants.of_sample, variants.item, variants.own_row, variants.frame_rows);
-    });
 }
 
 }  // namespace offperf

@@ -25,7 +25,7 @@ struct UnwindAbi {
     u32 stack_pointer, frame_pointer;
     i32 link_register;
     i64 frame_record_offset;
-    bool frame_record_floats, reduces_interrupted_address, marks_cut, repairs;
+    bool frame_record_floats, marks_cut;
     std::vector<u32> address_widths;
     std::vector<SignalTrampoline> trampolines;
 

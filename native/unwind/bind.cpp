@@ -26,9 +26,7 @@ UnwindAbi abi_of(nb::handle abi) {
             field<i32>(abi, "link_register"),
             field<i64>(abi, "frame_record_offset"),
             field<bool>(abi, "frame_record_floats"),
-            field<bool>(abi, "reduces_interrupted_address"),
             field<bool>(abi, "marks_cut"),
-            field<bool>(abi, "repairs"),
             field<std::vector<u32>>(abi, "address_widths"),
             std::move(trampolines)};
 }
@@ -76,9 +74,9 @@ nb::object unwind(Unwinder& unwinder, const Records& records, AddressSpaces& spa
 }
 
 nb::object leaf_callers(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i64> positions,
-                        InArray<u64> offsets, bool of_lone_frames) {
+                        InArray<u64> offsets) {
     return to_numpy(without_gil(
-        [&] { return unwinder.leaf_callers(records, spaces, span_of(positions), span_of(offsets), of_lone_frames); }));
+        [&] { return unwinder.leaf_callers(records, spaces, span_of(positions), span_of(offsets)); }));
 }
 
 void construct_table(CfiTable* self, nb::handle data, u64 elf_vaddr, bool is_eh_frame, bool big_endian, bool is_64) {

@@ -34,7 +34,6 @@ struct Site {
     std::optional<FrameRules> rules;
     // Why the stack ends here if there are no rules and no frame pointer leads on.
     StackEnd without_rules = StackEnd::kNoMapping;
-    bool starts_function = false;
 
     bool is_signal_trampoline() const { return rules && rules->signal_frame; }
 };

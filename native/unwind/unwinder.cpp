@@ -51,8 +51,7 @@ Outcome unwind_sample(const ProcessCode& process, const Records& records, const 
     std::optional<u64> stack_pointer = registers.get(abi.stack_pointer);
     if (!pc || !*pc || !stack_pointer) return {StackEnd::kNoUserState};
 
-    // perf 6.12 does not read the last word of a dump (access_mem).
-    Bytes bytes = records.data().at(sample.user_stack_at).bytes(sample.user_stack_size - !abi.repairs);
+    Bytes bytes = records.data().at(sample.user_stack_at).bytes(sample.user_stack_size);
     StackDump dump(bytes, *stack_pointer, records.data().big_endian());
     Outcome outcome{walk_stack(process, *pc, registers, dump, addresses)};
     u64 reach = dump.missed() ? dump.missed() - dump.start() : dump.size();
@@ -83,7 +82,7 @@ UnwoundStacks Unwinder::unwind(const Records& records, AddressSpaces& spaces, Sp
 }
 
 Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions,
-                                   Span<u64> offsets, bool of_lone_frames) {
+                                   Span<u64> offsets) {
     Column<u64> callers(positions.size, 0);
     for (size_t row = 0; row < positions.size; ++row) {
         Sample sample = records.parse_sample(offsets.at(row));
@@ -93,8 +92,7 @@ Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces
         std::optional<u64> link = user_register(records, sample, abi.mask_bits.at(abi.link_register), abi.word_size);
         std::optional<Leaf> leaf = user_leaf(records, sample);
         spaces.advance_to(positions[row]);
-        if (link && leaf && (leaf->recorded_caller || of_lone_frames))
-            callers[row] = caller_in_link_register(process, leaf->pc, leaf->recorded_caller, *link);
+        if (link && leaf) callers[row] = caller_in_link_register(process, leaf->pc, leaf->recorded_caller, *link);
     }
     return callers;
 }

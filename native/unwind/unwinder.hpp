@@ -25,8 +25,7 @@ public:
 
     UnwoundStacks unwind(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
     // For each sample of a frame-pointer recording, the address missing after its first user frame, or 0.
-    Column<u64> leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets,
-                             bool of_lone_frames);
+    Column<u64> leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
 
 private:
     ProcessCode process_of(const Sample& sample, AddressSpaces& spaces);

@@ -25,7 +25,7 @@ public:
     StackEnd walk(Column<u64>& addresses) {
         for (size_t depth = 0; depth < kMaxFrames; ++depth) {
             const Site& site = process_.site_at(frame_.pc, frame_.running);
-            addresses.push_back(frame_.pc - is_reduced(site, depth));
+            addresses.push_back(frame_.pc - (!frame_.running && !site.is_signal_trampoline()));
             dump_.forget_miss();
             std::optional<StackEnd> end = site.rules ? leave_by_rules(*site.rules) : leave_without_rules(site);
             if (end == StackEnd::kDumpTooSmall && abi_.marks_cut) addresses.push_back(kCutMark);
@@ -38,10 +38,6 @@ public:
     }
 
 private:
-    bool is_reduced(const Site& site, size_t depth) const {
-        if (depth == 0 || site.is_signal_trampoline()) return false;
-        return !frame_.running || (abi_.reduces_interrupted_address && !site.starts_function);
-    }
     u64 wrapped(u64 value) const { return abi_.word_size == 4 ? static_cast<u32>(value) : value; }
     u64 stack_pointer() const { return frame_.registers.value(abi_.stack_pointer); }
 
@@ -105,7 +101,7 @@ private:
             if (!dump_.missed()) continue;
             // In an epilogue the CFI still names the slots of registers that have been popped.
             if (dump_.missed() >= stack_pointer()) lost_to_short_dump_ = true;
-            else if (abi_.repairs) known[number] = true, values[number] = frame_.registers.value(number);
+            else known[number] = true, values[number] = frame_.registers.value(number);
         }
         frame_.registers.set(abi_.stack_pointer, cfa);
         frame_.registers.set(abi_.link_register, 0, false);
@@ -189,11 +185,10 @@ u64 caller_in_link_register(const ProcessCode& process, u64 pc, u64 recorded_cal
     const UnwindAbi& abi = process.abi;
     const std::optional<FrameRules>& rules = process.site_at(pc, true).rules;
     u64 return_address = process.without_signature(link_register);
-    // perf 6.12 falls back on the link register whenever it cannot apply the CFI, which may need the frame pointer.
-    if (rules && (abi.repairs || rules->cfa.source == abi.stack_pointer)) {
+    if (rules) {
         const Rule& rule = rules->return_address;
         if (rule.kind != Rule::kRegisterOffset || rule.source != u32(abi.link_register)) return 0;
-    } else if (abi.repairs && return_address == recorded_caller) {
+    } else if (return_address == recorded_caller) {
         return 0;
     }
     if (!process.is_mapped(return_address - 1)) return 0;

@@ -7,7 +7,8 @@ from offperf.perfdata.attr import SampleField as F
 from offperf.perfdata.features import Feature
 from offperf.perfdata.records import RecordType
 from support.builder import BASIC, EventSpec
-from support.paths import KALLSYMS, SYMFS, recording
+from support.command import run_offperf
+from support.paths import EXAMPLES, KALLSYMS, SYMFS, recording
 from support.sketches import Sketch, report_on
 
 FLAT = ("-g", "none", "--no-children")
@@ -145,18 +146,20 @@ def test_events_without_samples_are_shown_on_request(tmp_path):
     assert sketch.rows("--group", "-s", "sym") == ["100.00% [.] a"]
 
 
-def test_rows_that_perf_repeats_can_be_merged():
-    def samples_by_row(*flags):
-        result = report_on("synthetic-lbr", "-F", "sample,symbol_from,symbol_to,mispredict", *flags)
-        return [line.split(" ", 1) for line in result.lines if line[0].isdigit()], result.stderr
+@pytest.mark.parametrize("flags", [(), ("--merge-rows",)])
+def test_a_row_of_branches_is_printed_once(flags):
+    result = report_on("synthetic-lbr", "-F", "sample,symbol_from,symbol_to,mispredict", *flags)
+    rows = [line.split(" ", 1)[1] for line in result.lines if line[0].isdigit()]
 
-    (repeated, warning), (merged, silence) = samples_by_row(), samples_by_row("--merge-rows")
+    assert len(rows) == len(set(rows)) > 1
 
-    assert len(repeated) > len(merged)
-    assert "--merge-rows" in warning
-    assert "--merge-rows" not in silence
-    for count, row in merged[:20]:
-        assert int(count) == sum(int(part) for part, same in repeated if same == row)
+
+def test_a_function_is_one_row_beside_unresolved_addresses():
+    result = run_offperf(
+        "report", "-i", EXAMPLES / "after.data", "--symfs", EXAMPLES / "symfs", "-s", "sym", "-g", "none"
+    )
+
+    assert [line.split()[-3] for line in result.lines if line.endswith(" crc_byte")] == ["12.19%"]
 
 
 def test_every_sample_of_a_real_recording_is_in_one_row():

@@ -88,7 +88,7 @@ def small(tmp_path):
 
 def test_rows_have_the_figures_of_the_text_report():
     path = recording("fp")
-    text = run_offperf("report", "-i", path, *SYMBOL_FLAGS, "-g", "none", "-q", "--merge-rows").lines
+    text = run_offperf("report", "-i", path, *SYMBOL_FLAGS, "-g", "none", "-q").lines
 
     (view,) = drive(browser(path, graph=GraphOptions(GraphStyle.NONE)), size=(400, 16))
 

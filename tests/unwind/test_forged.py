@@ -152,16 +152,14 @@ def test_each_early_end_keeps_its_frames_and_cause(x86_64):
     assert after_leaf(x86_64["in_circular"]) == (["leaf", "circular"], StackEnd.BAD_CFI)
 
 
-def test_repair_completes_a_stack_sampled_in_an_epilogue(x86_64):
+def test_a_stack_sampled_in_an_epilogue_is_complete(x86_64):
     registers, stack = {"IP": x86_64["popped"], "BP": STACK + 32}, {0: x86_64["in_framed"], 40: x86_64["in_start"]}
 
     frames, end = unwound(x86_64, registers, stack)
-    assert (frames[1:], end) == (["framed"], StackEnd.BAD_CFI)
-    frames, end = unwound(x86_64, registers, stack, repair_stacks=True)
     assert (frames[1:], end) == complete("framed", "start")
     command = ("script", "-i", x86_64.directory / "perf.data", "--symfs", x86_64.directory)
-    assert "--repair-stacks" in run_offperf(*command).stderr
-    assert "start" in run_offperf(*command, "--repair-stacks").stdout
+    assert "start" in run_offperf(*command).stdout
+    assert run_offperf(*command, "--repair-stacks").stdout == run_offperf(*command).stdout
 
 
 def chain_of(program, labels, link, **options):
@@ -178,10 +176,9 @@ def test_a_link_register_that_has_been_saved_is_not_a_caller(arm64):
     assert chain_of(arm64, ["in_signing", "start"], arm64["in_signing"]) == ["signing", "start"]
 
 
-def test_repair_leaves_out_the_callers_that_perf_invents(arm64):
+def test_a_stale_link_register_is_not_a_caller(arm64):
     for leaf, link in (("in_growing", "after_call"), ("in_bare", "in_start")):
-        assert len(chain_of(arm64, [leaf, "start"], arm64[link])) == 3
-        assert len(chain_of(arm64, [leaf, "start"], arm64[link], repair_stacks=True)) == 2
+        assert len(chain_of(arm64, [leaf, "start"], arm64[link])) == 2
 
 
 def dump_builder(arch):

@@ -176,6 +176,7 @@ def open(
 ) -> Profile:
     """Opens a recording. The keywords are the command line's options of the same names; `jit_maps` is keyed by pid.
 
+    Stacks are always unwound in full, whatever `repair_stacks` says.
     Raises `OffperfError` when the recording, or a file named here, cannot be read.
     """
     directories = [symbols_dirs] if isinstance(symbols_dirs, str | os.PathLike) else symbols_dirs
@@ -186,6 +187,5 @@ def open(
         symbols_dirs=tuple(os.fspath(directory) for directory in directories),
         jit_maps=tuple((pid, os.fspath(file)) for pid, file in (jit_maps or {}).items()),
         demangle=demangle,
-        repair_stacks=repair_stacks,
     )
     return Profile(load_profile(os.fspath(path), options))

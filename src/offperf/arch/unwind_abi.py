@@ -32,25 +32,18 @@ class UnwindAbi(NamedTuple):
     """From the frame pointer to the caller's frame pointer, which the return address follows."""
     frame_record_floats: bool = False
     """The record may lie anywhere in its frame, so it does not give the caller's stack pointer."""
-    reduces_interrupted_address: bool = False
-    """perf 6.12 prints a frame that a signal interrupted one byte early, like a caller (libunwind on AArch64)."""
     marks_cut: bool = False
     """As in perf 6.12, a stack that outgrew its dump ends in a frame whose address is all ones."""
-    repairs: bool = False
-    """Find the true frames where perf 6.12 loses or invents some."""
     address_widths: tuple[int, ...] = ()
     """Where the bits above an address may hold a signature: the widths that kernels are built with, widest first."""
     trampolines: tuple[SignalTrampoline, ...] = ()
 
 
-def unwind_abis(kernel: Arch, *, repairs: bool) -> tuple[UnwindAbi, UnwindAbi]:
+def unwind_abis(kernel: Arch) -> tuple[UnwindAbi, UnwindAbi]:
     """For the kernel's 64-bit processes and for its 32-bit ones."""
     names = register_names(kernel)
     pc_bit = next((bit for bit, name in enumerate(names) if name in _PC_NAMES), -1)
-    native, compat = _abi(kernel, 8, pc_bit), _abi(arch_of_32_bit_process(kernel), 4, pc_bit)
-    if repairs:
-        return native._replace(repairs=True, reduces_interrupted_address=False), compat._replace(repairs=True)
-    return native, compat
+    return _abi(kernel, 8, pc_bit), _abi(arch_of_32_bit_process(kernel), 4, pc_bit)
 
 
 def _abi(arch: Arch, word_size: int, pc_bit: int) -> UnwindAbi:
@@ -96,7 +89,6 @@ def _aarch64(pc_bit: int) -> UnwindAbi:
         frame_pointer=29,
         link_register=30,
         frame_record_floats=True,
-        reduces_interrupted_address=True,
         address_widths=(52, 48, 47, 42, 39, 36),
         trampolines=(SignalTrampoline(bytes.fromhex("681180d2 010000d4"), x0 + 256, tuple(range(x0, x0 + 256, 8))),),
     )

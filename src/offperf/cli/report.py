@@ -71,7 +71,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     browses = wants_browser(args, console, _text_only(args, options))
     if args.no_itrace:
         console.muted.add("aux-trace")
-    profile = open_profile(args, console, by_time=not args.disable_order, callee_first=not options.outermost_first)
+    profile = open_profile(args, console, by_time=not args.disable_order)
     header = ""
     if args.header_only or (args.header and not args.quiet):
         from offperf.text.header import header_text
@@ -88,9 +88,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         remedy = "Record with -g or --call-graph, or leave out -g here."
         raise UsageError("the samples have no call stacks", path=profile.recording.path, remedy=remedy)
 
-    if browses:
-        options = options._replace(repeat_rows=False)
-    else:
+    if not browses:
         options = _with_ipc_column(
             profile, _with_pipe_defaults(args, options) if profile.recording.is_pipe else options
         )

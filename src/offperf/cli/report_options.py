@@ -67,12 +67,12 @@ def add_row_options(parser: argparse.ArgumentParser, *, one_recording: bool = Tr
     add("--raw-trace", action="store_true", help="show tracepoints as field=value")
     parser.add_argument_group("sort keys", "\n".join(f"{key.name:<20}{key.help}" for key in SORT_KEYS.values()))
     if not one_recording:
-        parser.set_defaults(children=True, group=False, group_sort_idx=0, symbol_part=None, merge_rows=True)
+        parser.set_defaults(children=True, group=False, group_sort_idx=0, symbol_part=None)
         return
     add("--group", action=_NEGATABLE, help="show events side by side")
     add("--group-sort-idx", metavar="N", type=whole_number, default=0, help="sort by this event of the group, from 0")
     add("symbol_part", metavar="TEXT", nargs="?", help="the same as --symbol-filter")
-    add("--merge-rows", action="store_true", help="sum the rows that perf would print more than once")
+    add("--merge-rows", action="store_true", help="always on: equal rows are summed")
 
 
 def add_graph_options(parser: argparse.ArgumentParser) -> None:
@@ -147,7 +147,6 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
         full_source_path=args.full_source_path,
         raw_trace=args.raw_trace,
         verbose=args.verbose > 0,
-        repeat_rows=not args.merge_rows,
         tight_columns=bool(args.field_separator or args.column_widths),
     )
 

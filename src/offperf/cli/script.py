@@ -130,7 +130,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
     if args.no_itrace:
         console.muted.add("aux-trace")
     in_file_order = args.dump_unsorted_raw_trace or RecordType.FINISHED_ROUND in options.records
-    profile = open_profile(args, console, by_time=not in_file_order, callee_first=True)
+    profile = open_profile(args, console, by_time=not in_file_order)
     if args.header or args.header_only:
         from offperf.text.header import header_text
 

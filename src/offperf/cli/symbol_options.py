@@ -49,7 +49,7 @@ def add_symbol_options(parser: argparse.ArgumentParser, *, repeated: str | None 
         "--group-stripped", action="store_true", help="name code without symbols after its .eh_frame function"
     )
     negatable = argparse.BooleanOptionalAction
-    group.add_argument("--repair-stacks", action="store_true", help="unwind fully where perf loses or invents frames")
+    group.add_argument("--repair-stacks", action="store_true", help="always on: stacks are unwound in full")
     group.add_argument("--demangle", action=negatable, default=True, help="demangle C++ and Rust names (default)")
     group.add_argument("--demangle-kernel", action=negatable, default=False, help="demangle kernel names too")
 
@@ -61,7 +61,6 @@ def symbol_options(args: argparse.Namespace) -> SymbolOptions:
         vmlinux=args.vmlinux,
         ignore_vmlinux=args.ignore_vmlinux,
         demangle=args.demangle,
-        repair_stacks=args.repair_stacks,
         demangle_kernel=args.demangle_kernel,
         buildid_dir=args.buildid_dir,
         symbols_dirs=tuple(args.symbols_dir),
@@ -78,11 +77,8 @@ def _pid_and_file(text: str) -> tuple[int, str]:
     return int(pid), path
 
 
-def open_profile(
-    args: argparse.Namespace, console: Console, *, by_time: bool = True, callee_first: bool = False
-) -> ResolvedProfile:
+def open_profile(args: argparse.Namespace, console: Console, *, by_time: bool = True) -> ResolvedProfile:
     """Loads the recording that the options name. The console prints its findings when the command ends."""
-    options = symbol_options(args)._replace(callee_first=callee_first)
-    profile = load_profile(input_path(args), options, console.progress, by_time=by_time)
+    profile = load_profile(input_path(args), symbol_options(args), console.progress, by_time=by_time)
     console.watch_profile(profile)
     return profile

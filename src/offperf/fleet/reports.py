@@ -41,7 +41,7 @@ class ReportWork(NamedTuple):
             sort = DEFAULT_SORT[mode]
         elif sort is not None:
             sort = spelled_out(sort, DEFAULT_SORT[mode])
-        return cls(options._replace(mode=mode, sort=sort, group=False, repeat_rows=False))
+        return cls(options._replace(mode=mode, sort=sort, group=False))
 
     def summarise(self, profile: ResolvedProfile, number: int) -> ReportSum:
         report = build_report(profile, self.options)

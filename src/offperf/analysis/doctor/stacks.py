@@ -68,7 +68,6 @@ def _from_the_unwinder(profile: ResolvedProfile, end: StackEnd, commands: Comman
         if found.kind == _TOLD_BY_THE_UNWINDER[end]:
             remedy = found.remedy or ""
             steps = [commands.record("--call-graph", mode) for mode in re.findall(r"--call-graph ([\w,]+)", remedy)]
-            steps += [commands.offperf("report", "--repair-stacks")] * ("--repair-stacks" in remedy)
             yield Finding(found.kind, "", f"{found.message}.", remedy, tuple(steps))
 
 

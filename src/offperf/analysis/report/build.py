@@ -9,7 +9,6 @@ from offperf.analysis.report.keys.key import SortKey
 from offperf.analysis.report.layout import plan_layout
 from offperf.analysis.report.observations import observe
 from offperf.analysis.report.options import GraphStyle, Mode, ReportOptions
-from offperf.analysis.report.repeated_rows import as_perf_finds_them, can_repeat
 from offperf.analysis.report.rows import Rows
 from offperf.analysis.report.stacks import ReportStacks, attach_stacks
 from offperf.analysis.report.table import Report
@@ -45,14 +44,6 @@ def build_report(profile: ResolvedProfile, options: ReportOptions) -> Report:
         own_keys = [key for key in keys.values() if key.event is None or key.event in group.events]
         items = collapse(own, stacks, own_keys, children=children, several_events=len(group.events) > 1)
         rows = Rows(own, items, group)
-        if options.repeat_rows and len(group.events) == 1 and not options.hierarchy and can_repeat(items, own_keys):
-            whole, rows = rows, Rows(own, as_perf_finds_them(own, items, own_keys), group)
-            if rows.size > whole.size:
-                profile.diagnostics.add(
-                    "repeated-rows",
-                    "with these sort keys some rows appear more than once, as they do in perf",
-                    remedy="Add --merge-rows to sum them.",
-                )
         tables.append(table := rows.table(own_keys, layout, children=children, graphs=graphs))
         if len(rows.origins.branch):
             branches.append((rows.origins.branch[table.origin], table.sums["samples"].sum(axis=0)))

@@ -112,8 +112,6 @@ class ReportOptions(NamedTuple):
     full_source_path: bool = False
     raw_trace: bool = False
     verbose: bool = False
-    repeat_rows: bool = False
-    """Whether to split a row where perf does; see `repeated_rows`."""
     tight_columns: bool = False
     """Whether to leave out the room that perf keeps for addresses in columns of binaries."""
     by_name: bool = False

@@ -9,11 +9,11 @@ from offperf.analysis.report.call_graph import CallGraphs
 from offperf.analysis.report.events import EventGroup
 from offperf.analysis.report.figures import Figure
 from offperf.analysis.report.items import Items
-from offperf.analysis.report.keys.key import SortKey, dense_ranks
+from offperf.analysis.report.keys.key import SortKey
 from offperf.analysis.report.observations import Observations
 from offperf.analysis.report.places import Places
 from offperf.analysis.report.table import EventTotals, Layout, Table
-from offperf.model.columns import F64, I32, I64, NO_ID, U64, sum_by_id
+from offperf.model.columns import F64, I32, I64, NO_ID, U64, group_rows, sum_by_id
 
 
 class Rows:
@@ -108,9 +108,10 @@ class Rows:
         return CallGraphs(leaders, self._items.frames, chains.context[self._first_item], row_key, total_period)
 
     def _callers_beside_callees(self, table: Table, order: I64) -> I64:
-        """Of one thread's rows with equal Children, perf puts callers above their callees (__hpp__sort_acc)."""
-        by_keys = np.argsort(dense_ranks([column.ids for column in table.keys.values()], self.size), kind="stable")
-        threads = self.origins.of(self._found.profile.samples.thread)
-        depth = -self._depth if self._options.outermost_first else self._depth
-        children, ranks = table.sums["children"][0], np.argsort(order)
-        return by_keys[_native.order_by_children(children[by_keys], threads[by_keys], depth[by_keys], ranks[by_keys])]
+        """Of one thread's rows with equal Children, callers go above their callees, or below them in callee order."""
+        threads = self.origins.of(self._found.profile.samples.thread)[order]
+        depth = (-self._depth if self._options.outermost_first else self._depth)[order]
+        tie = group_rows(table.sums["children"][0][order], threads).of_row
+        arranged = np.empty_like(order)
+        arranged[np.argsort(tie, kind="stable")] = order[np.lexsort((depth, tie))]
+        return arranged

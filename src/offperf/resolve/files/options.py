@@ -22,7 +22,3 @@ class SymbolOptions(NamedTuple):
     """None means those in $DEBUGINFOD_URLS."""
     group_stripped: bool = False
     """Name the addresses that have no symbol after the `.eh_frame` function that holds them."""
-    repair_stacks: bool = False
-    """Unwind correctly where perf loses or invents frames."""
-    callee_first: bool = False
-    """The stacks are for a command in which perf reads chains from the innermost frame."""

@@ -37,14 +37,7 @@ def unwind_dumps(profile: ResolvedProfile, samples: I64) -> UserChains:
 
 def leaf_callers(profile: ResolvedProfile, samples: I64) -> UserChains:
     """For frame-pointer samples, the callers that only the link register holds."""
-    unwinder, options = _unwinder(profile), profile.symbols.options
-    # Going outwards, perf 6.12 adds the caller only before a second user frame (thread__resolve_callchain_sample).
-    of_lone_frames = options.repair_stacks or not options.callee_first
-
-    def find(records: _native.Records, spaces: _native.AddressSpaces, positions: I64, offsets: U64) -> U64:
-        return unwinder.leaf_callers(records, spaces, positions, offsets, of_lone_frames)
-
-    callers = np.concatenate(_in_batches(profile, samples, find))
+    callers = np.concatenate(_in_batches(profile, samples, _unwinder(profile).leaf_callers))
     found = np.flatnonzero(callers)
     # Each address already lies in its call instruction, and unlike an unwound one it has no inlines unless asked.
     kinds = np.full(len(found), AddressKind.EXACT, np.uint8)
@@ -54,7 +47,7 @@ def leaf_callers(profile: ResolvedProfile, samples: I64) -> UserChains:
 
 def _unwinder(profile: ResolvedProfile) -> _native.Unwinder:
     mappings = profile.mappings
-    native, compat = unwind_abis(profile.arch, repairs=profile.symbols.options.repair_stacks)
+    native, compat = unwind_abis(profile.arch)
     return _native.Unwinder(
         UnwindTables(profile), native, compat, mappings.start, mappings.file_offset, mappings.binary
     )
@@ -97,12 +90,10 @@ def _report_short_dumps(profile: ResolvedProfile, samples: I64, wanted_sizes: U3
 
 def _report_bad_rules(profile: ResolvedProfile, ends: U8) -> None:
     if count := int(np.count_nonzero(ends == StackEnd.BAD_CFI)):
-        repairs = profile.symbols.options.repair_stacks
         profile.diagnostics.add(
             "cfi-inexact",
             f"{count} of {len(ends)} stacks end early, where the call frame information does not fit the code",
             path=profile.recording.path,
-            remedy=None if repairs else "--repair-stacks completes those that were sampled in an epilogue.",
             warn=count / len(ends) >= _CUT_SHARE_WORTH_A_WARNING,
         )
 
