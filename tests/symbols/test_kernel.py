@@ -164,7 +164,7 @@ def test_this_machines_kernel_is_not_used_for_another_machines_recording(tmp_pat
 def test_this_machines_vdso_is_used_for_its_own_recording(tmp_path):
     rec, here = RecordingBuilder(arch=os.uname().machine), os.uname()
     rec.features |= {Feature.HOSTNAME: rec.string(here.nodename), Feature.OS_RELEASE: rec.string(here.release)}
-    rec.mmap(0x7000, 0x2000, "[vdso]")
+    rec.mmap(0x7FFF_0000_0000, 0x2000, "[vdso]")
     image = load(rec.write(tmp_path)).symbols.image(0)
 
     assert any("clock_gettime" in image.symbol(row).name for row in range(len(image.symbols)))

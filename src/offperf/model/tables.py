@@ -86,6 +86,10 @@ class BinaryKind(StrEnum):
     """A BPF program or trampoline: one symbol, named like the binary, that covers its mapping."""
 
 
+VDSO_32 = "[vdso32]"
+"""The path of the vDSO that a 64-bit kernel gives its 32-bit processes."""
+
+
 class Binary(NamedTuple):
     """What the recording says about a mapped file. Two builds at one path are two binaries."""
 

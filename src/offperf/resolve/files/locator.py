@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import SymbolFileError
 from offperf.model.progress import Progress, no_progress
-from offperf.model.tables import Binary, BinaryKind
+from offperf.model.tables import VDSO_32, Binary, BinaryKind
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile
 from offperf.resolve.files.host import Machine
@@ -167,6 +167,8 @@ class Locator:
                 defect = (None if build_id else self._foreign_architecture(elf)) or defect_of(elf)
             except SymbolFileError as error:
                 defect = Outcome.UNREADABLE, error.cause
+            if search.binary.path == VDSO_32 and elf.is_64:
+                defect = Outcome.WRONG_BUILD, "it is the vDSO of 64-bit processes, and this process is a 32-bit one"
             if defect is None:
                 search.use(role, place, elf.data, asked_as=asked_as, build_id=elf.build_id)
                 search.verified |= bool(search.binary.build_id) and role is not Role.DWARF_PART

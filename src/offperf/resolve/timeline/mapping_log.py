@@ -1,5 +1,6 @@
 """Collects binaries, mappings and the changes that they make to each address space."""
 
+from collections import defaultdict
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class MappingLog:
         self.recording = recording
         host_entries = [entry for entry in recording.features.build_ids if entry.cpu_mode < CpuMode.GUEST_KERNEL]
         self.build_id_of_path = {entry.path: entry.build_id for entry in host_entries}
+        self.inodes_without_id: defaultdict[str, set[tuple[int, ...]]] = defaultdict(set)
         self._id_of_binary: dict[Binary, int] = {}
         self._mappings: list[Change] = []
         self.changes: list[Change] = []
@@ -69,6 +71,15 @@ class MappingLog:
 
     def fork(self, row: int, pid: int, parent_pid: int) -> None:
         self.changes.append(Change(*self._moment(row), COPY, pid, 0, 0, parent_pid))
+
+    def replace_binaries(self, replacements: dict[Binary, Binary]) -> None:
+        if not replacements:
+            return
+        kept: dict[Binary, int] = {}
+        new_ids = [kept.setdefault(replacements.get(binary, binary), len(kept)) for binary in self._id_of_binary]
+        self._id_of_binary = kept
+        for changes in (self._mappings, self.changes):
+            changes[:] = (one if one.binary == NO_ID else one._replace(binary=new_ids[one.binary]) for one in changes)
 
     def ordered_changes(self) -> list[Change]:
         return sorted(self.changes, key=attrgetter("position"))

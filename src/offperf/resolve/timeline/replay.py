@@ -16,7 +16,7 @@ from offperf.perfdata.records import (
 from offperf.resolve.timeline.kernel_maps import add_kernel_mapping, add_ksymbol
 from offperf.resolve.timeline.mapping_log import MappingLog
 from offperf.resolve.timeline.thread_names import ThreadNames
-from offperf.resolve.timeline.user_maps import add_user_mapping
+from offperf.resolve.timeline.user_maps import add_user_mapping, share_build_ids
 
 
 class Timeline(NamedTuple):
@@ -49,6 +49,7 @@ def replay(recording: Recording) -> Timeline:
                 add_ksymbol(mappings, row, parse_ksymbol(record))
         except ShortData:
             malformed += 1
+    share_build_ids(mappings)
     if malformed:
         message = f"{malformed} thread or mapping records are too short and were skipped"
         recording.diagnostics.add("records-malformed", message, path=recording.path)
