@@ -182,7 +182,10 @@ StackTree intern_stacks(const Records& records, Span<u64> sample_offsets, Span<u
 
         i32 node = recent.nodes_from_root.empty() ? -1 : recent.nodes_from_root.back();
         for (; fresh != frames.rend(); ++fresh) {
-            i32 mapping = spaces.find(fresh->cpu_mode, sample.pid, fresh->address);
+            // A caller belongs to the mapping of its call, which may be that mapping's last instruction.
+            bool is_caller = fresh->kind == kReturnAddress;
+            i32 mapping = spaces.find(fresh->cpu_mode, sample.pid, fresh->address - is_caller);
+            if (mapping < 0 && is_caller) mapping = spaces.find(fresh->cpu_mode, sample.pid, fresh->address);
             i32 location = locations.intern(mapping, fresh->address, fresh->kind, fresh->cpu_mode);
             node = nodes.child(node, location);
             recent.nodes_from_root.push_back(node);

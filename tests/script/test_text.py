@@ -190,3 +190,12 @@ def test_order_holds_across_many_blocks(tmp_path):
 def test_sym_without_an_address_says_why_it_prints_nothing():
     assert "Add ip or addr" in script("flat", "-F", "comm,sym,symoff").stderr
     assert "Add ip or addr" not in script("flat", "-F", "-ip").stderr
+
+
+def test_older_perfs_spelling_of_fields_works_beside_force():
+    command, fields = ("script", "-i", recording("flat")), "sw:comm,tid,time,ip,sym"
+    chosen, usual = run_offperf(*command, "-F", fields).stdout, run_offperf(*command).stdout
+
+    assert run_offperf(*command, "-f", fields).stdout == chosen != usual
+    assert run_offperf(*command, "-f", "-f", fields, "-f").stdout == chosen
+    assert run_offperf("script", "-f", *command[1:]).stdout == usual

@@ -26,6 +26,8 @@ class CommandParser(argparse.ArgumentParser):
             formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80),
         )
         self.absent: dict[str, str] = {}
+        self.with_value_means: dict[str, str] = {}
+        """Flags that stand for another option when a value follows them."""
 
     def refuse(self, options: Mapping[str, str]) -> None:
         """Names perf's options that offperf lacks, each with advice. A key lists spellings, as in `-g --gen-script`."""
@@ -58,7 +60,7 @@ class CommandParser(argparse.ArgumentParser):
     def _with_attached_values(self, arguments: list[str]) -> list[str]:
         """perf takes the next word as an option's value even when it starts with a dash, as in `-F -period`."""
         joined: list[str] = []
-        words = iter(arguments)
+        words, after_flag = iter(arguments), False
         for word in words:
             if word == "--":
                 return [*joined, word, *words]
@@ -66,8 +68,13 @@ class CommandParser(argparse.ArgumentParser):
             action = self.options.get(word)
             if action is not None and action.nargs is None and (value := next(words, None)) is not None:
                 joined += [f"{word}={value}"] if value.startswith("-") else [word, value]
+                after_flag = False
+            elif after_flag and not word.startswith("-"):
+                joined[-1:] = [self.with_value_means[joined[-1]], word]
+                after_flag = False
             else:
                 joined.append(word)
+                after_flag = word in self.with_value_means
         return joined
 
     def _check_present(self, option: str) -> None:

@@ -53,6 +53,7 @@ _ABSENT = {
 def add_arguments(parser: CommandParser) -> None:
     add_input_option(parser)
     add_force_option(parser)
+    parser.with_value_means["-f"] = "-F"
     add = parser.add_argument
     add(
         "-F",
@@ -61,7 +62,7 @@ def add_arguments(parser: CommandParser) -> None:
         default=[],
         metavar="LIST",
         help="fields to print; +FIELD adds, -FIELD removes, and hw:, sw:, trace:, raw: or break: in front picks the "
-        f"events. Fields: {', '.join(FIELDS)}",
+        f"events; -f LIST, as in older perfs, is the same. Fields: {', '.join(FIELDS)}",
     )
     add("--json", action="store_true", help="one JSON object a line")
     add("-L", "--Latency", action="store_true", help="narrower comm and cpu fields")

@@ -66,7 +66,9 @@ def _read_sources(profile: ResolvedProfile, locations: I32, sources: Sources) ->
     binaries = symbols.binary_of(locations)
     for binary in np.unique(binaries[binaries >= 0]).tolist():
         image = symbols.image(binary)
-        wanted = np.concatenate([symbols.elf_vaddr_of(locations[binaries == binary]), *addresses.get(binary, ())])
+        wanted = np.concatenate(
+            [symbols.instruction_vaddr_of(locations[binaries == binary]), *addresses.get(binary, ())]
+        )
         found = image.source_stacks(wanted, inline=True, lines=True)
         for file in np.unique(found.file[found.file >= 0]).tolist():
             sources.read(image, found.files[file])

@@ -95,7 +95,8 @@ class ResolvedProfile:
             self.spaces, self.recording.native, self.samples.record_offset, deferred, chains
         )
         self._take_new_locations()
-        return Stacks(*tree)
+        self.symbols.stacks = Stacks(*tree)
+        return self.symbols.stacks
 
     @cached_property
     def cgroups(self) -> dict[int, str]:

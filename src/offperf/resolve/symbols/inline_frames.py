@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, NO_ID, U64, Integers, rows_by_id, starts_of, take_runs
-from offperf.model.tables import AddressKind, Frames, Function
+from offperf.model.columns import I32, I64, NO_ID, Integers, rows_by_id, starts_of, take_runs
+from offperf.model.tables import Frames, Function
 from offperf.objfile.demangle import demangle
 
 if TYPE_CHECKING:
@@ -76,24 +76,15 @@ class InlineFrames:
         outermost = symbols.function_of(ids)
         if binary < 0:
             return Frames.of_symbols(outermost)
-        elf_vaddrs = symbols.elf_vaddr_of(ids) - (symbols.locations.kind[ids] == AddressKind.RETURN)
-        found = symbols.image(binary).source_stacks(elf_vaddrs, inline=inline, lines=lines)
+        found = symbols.image(binary).source_stacks(symbols.instruction_vaddr_of(ids), inline=inline, lines=lines)
         functions = [self._inlined_function(binary, name) for name in found.names]
         last_rows = found.starts[1:] - 1
         is_nameless = np.delete(found.name, last_rows).min(initial=0) < 0
         function = np.array([*functions, self._inlined_function(binary, NAMELESS) if is_nameless else NO_ID], np.int32)
         function = function[found.name]
-        function[last_rows] = self._hosts(binary, outermost, elf_vaddrs, np.flatnonzero(np.diff(found.starts) > 1))
+        function[last_rows] = outermost
         files = np.array([*map(self._source_file, found.files), NO_ID], np.int32)
         return Frames(found.starts, function, files[found.file], found.line)
-
-    def _hosts(self, binary: int, recorded: I32, elf_vaddrs: U64, with_inlines: I64) -> I32:
-        """After a call that never returns, the return address may lie past the function that holds the inlines."""
-        table = self._symbols.image(binary).symbols
-        rows, of_address = np.unique(table.rows_at(elf_vaddrs[with_inlines]), return_inverse=True)
-        hosts = np.array([self._symbols.function_of_symbol(binary, row) for row in rows.tolist()], np.int32)[of_address]
-        recorded[with_inlines] = np.where(hosts < 0, recorded[with_inlines], hosts)
-        return recorded
 
     def _inlined_function(self, binary: int, linkage_name: str) -> int:
         name = demangle(linkage_name) if self._symbols.image(binary).demangles else linkage_name

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from offperf.arch.registers import Arch, arch_of_name
 from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, group_rows, rows_by_id
 from offperf.model.diagnostics import Cause
-from offperf.model.tables import Binary, BinaryKind, CpuMode, Frames, Function, Locations, Mappings
+from offperf.model.tables import AddressKind, Binary, BinaryKind, CpuMode, Frames, Function, Locations, Mappings, Stacks
+from offperf.objfile.layout import moved
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.kernel.images import KernelImage, ModuleImage
 from offperf.resolve.kernel.kallsyms import RecordedKernel
+from offperf.resolve.symbols.callers import begin_functions_uncalled, bytes_back_to_call
 from offperf.resolve.symbols.images import ElfImage, Image, KsymbolImage, Placed
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ class _Resolved:
         self.cause: U8 = np.array([Cause.NO_MAPPING], np.uint8)
         self.file_offset: U64 = np.zeros(1, np.uint64)
         self.elf_vaddr: U64 = np.zeros(1, np.uint64)
+        self.back_to_call: U8 = np.zeros(1, np.uint8)
 
     def pending(self, ids: Integers, location_count: int, stage: int) -> I64:
         """The distinct ids that have not reached the stage."""
@@ -67,6 +71,9 @@ class Symbolizer:
         self.kernel_binary = next(
             (number for number, binary in enumerate(binaries) if binary.kind is BinaryKind.KERNEL), NO_ID
         )
+        self.stacks: Stacks | None = None
+        """Once they are collected. They show which frames an interrupt stopped."""
+        self._arch: Arch = arch_of_name(locator.machine.arch)
         self._kcore_dir = kcore_dir
         self.progress = locator.progress
         self._resolved = _Resolved()
@@ -78,6 +85,7 @@ class Symbolizer:
         return self._with_binaries(ids).binary[ids]
 
     def function_of(self, ids: Integers) -> I32:
+        """For a caller, the function that holds its call, which its return address may lie just past."""
         return self._with_symbols(ids).function[ids]
 
     def cause_of(self, ids: Integers) -> U8:
@@ -90,6 +98,10 @@ class Symbolizer:
     def elf_vaddr_of(self, ids: Integers) -> U64:
         """The binary's own address, in which `Function.start` is given too."""
         return self._with_symbols(ids).elf_vaddr[ids]
+
+    def instruction_vaddr_of(self, ids: Integers) -> U64:
+        """Like `elf_vaddr_of`, but for a caller an address inside its call."""
+        return self.elf_vaddr_of(ids) - self._resolved.back_to_call[ids]
 
     def symbol_offset_of(self, ids: Integers) -> U64:
         """How far each lies into its symbol, inlined there or not. Without a symbol, the binary's own address."""
@@ -192,16 +204,14 @@ class Symbolizer:
             binary = np.append(self.mappings.binary, np.int32(NO_ID))[self.locations.mapping[rows]]
             in_kernel = np.flatnonzero(self.locations.cpu_mode[rows] == CpuMode.KERNEL)
             if len(in_kernel) and self.kernel:
-                binary[in_kernel] = self._kernel_binaries(
-                    self.kernel, binary[in_kernel], self.locations.runtime_addr[rows[in_kernel]]
-                )
+                binary[in_kernel] = self._kernel_binaries(self.kernel, binary[in_kernel], rows[in_kernel])
             resolved.binary[rows] = binary
             resolved.stage[rows] = _BINARY_KNOWN
         return resolved
 
-    def _kernel_binaries(self, kernel: KernelImage, mapped: I32, runtime_addrs: U64) -> I32:
+    def _kernel_binaries(self, kernel: KernelImage, mapped: I32, rows: I64) -> I32:
         """As in perf, the kernel's extent becomes that of its symbols, and a kcore takes in the modules."""
-        covered = kernel.covers(runtime_addrs)
+        covered = kernel.covers(self.locations.runtime_addr[rows] - self._back_to_call(rows))
         if covered is None:
             return mapped
         absorbed = [binary.kind is BinaryKind.MODULE and kernel.kcore is not None for binary in self.binaries]
@@ -231,14 +241,38 @@ class Symbolizer:
         if self.kernel_binary < 0 or self.mappings.file_offset[self._last_mapping[self.kernel_binary]] == 0:
             resolved.cause[rows[cpu_mode == CpuMode.KERNEL]] = Cause.KERNEL_ADDRESSES_HIDDEN
 
+    def _back_to_call(self, rows: I64) -> U64:
+        """0 for all but return addresses. One that begins its mapping follows no call."""
+        runtime_addrs, mapping = self.locations.runtime_addr[rows], self.locations.mapping[rows]
+        begins_mapping = (mapping >= 0) & (runtime_addrs == self.mappings.start[mapping])
+        is_caller = (self.locations.kind[rows] == AddressKind.RETURN) & ~begins_mapping
+        return np.where(is_caller, bytes_back_to_call(runtime_addrs, self._arch), np.uint64(0))
+
+    def _kernel_callees(self, location: int) -> list[str]:
+        """The names of the kernel's frames that lie just inside a frame, in any stack."""
+        stacks, kernel = self.stacks, self.kernel
+        if stacks is None or kernel is None or self.locations.cpu_mode[location] != CpuMode.KERNEL:
+            return []
+        inner = np.unique(stacks.location[np.isin(stacks.parent, np.flatnonzero(stacks.location == location))])
+        rows = kernel.symbols.rows_at(moved(self.locations.runtime_addr[inner], -kernel.slide))
+        return [kernel.symbol(row).name for row in rows[rows >= 0].tolist()]
+
     def _resolve(self, binary: int, rows: I64) -> None:
         image, resolved, mapping = self.image(binary), self._resolved, self.locations.mapping[rows]
+        # A return address may lie past its segment, so it is the call's address that is translated.
+        back = self._back_to_call(rows)
         placed = Placed(
-            self.locations.runtime_addr[rows], self.mappings.start[mapping], self.mappings.file_offset[mapping]
+            self.locations.runtime_addr[rows] - back, self.mappings.start[mapping], self.mappings.file_offset[mapping]
         )
-        resolved.file_offset[rows], elf_vaddrs = image.addresses(placed)
-        resolved.elf_vaddr[rows] = elf_vaddrs
-        symbol_rows = image.symbols.rows_at(elf_vaddrs)
+        file_offsets, elf_vaddrs = (addresses + back for addresses in image.addresses(placed))
+        if len(callers := np.flatnonzero(back)):
+            uncalled = begin_functions_uncalled(
+                image, self._arch, elf_vaddrs[callers], lambda at: self._kernel_callees(rows.item(callers[at]))
+            )
+            back[callers[uncalled]] = 0
+        resolved.file_offset[rows], resolved.elf_vaddr[rows] = file_offsets, elf_vaddrs
+        resolved.back_to_call[rows] = back
+        symbol_rows = image.symbols.rows_at(elf_vaddrs - back)
         distinct = group_rows(symbol_rows)
         functions = [self.function_of_symbol(binary, row) for row in symbol_rows[distinct.first_row].tolist()]
         resolved.function[rows] = np.array(functions, np.int32)[distinct.of_row]
