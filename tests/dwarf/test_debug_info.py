@@ -6,7 +6,7 @@ import pytest
 
 from offperf.model.diagnostics import Diagnostics
 from offperf.objfile.elf import ElfFile
-from offperf.objfile.layout import module_section_addresses
+from offperf.objfile.module_layout import module_section_addresses
 from support.debug_programs import PROGRAMS, addresses_in, build, line_of, run_in
 from support.differential import code_addresses, our_stacks
 from support.elf_writer import ElfWriter

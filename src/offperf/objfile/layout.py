@@ -50,20 +50,6 @@ def moved(addresses: U64, distance: int) -> U64:
     return addresses + np.uint64(distance & U64_MASK)
 
 
-def module_section_addresses(elf: ElfFile) -> dict[str, int]:
-    """Where the kernel puts a module's resident code sections, counted from the module's address.
-
-    It packs them in the order of the section table. Its init sections and data lie elsewhere, at unrecorded addresses.
-    """
-    addresses, at = {}, 0
-    for section in elf.sections:
-        if section.flags & e.SHF_ALLOC and section.flags & e.SHF_EXECINSTR and not section.name.startswith(".init"):
-            at += -at % max(section.align, 1)
-            addresses[section.name] = at & U64_MASK
-            at += section.size
-    return addresses
-
-
 def _translated(values: U64, spans: list[tuple[int, int, int]], usual_distance: int) -> U64:
     result = moved(values, usual_distance)
     for start, size, target in spans:

@@ -141,11 +141,11 @@ def _origins(
     profile: ResolvedProfile, codes: list[FunctionCode], options: AnnotateOptions
 ) -> dict[FunctionCode, list[Origin]]:
     origins: dict[FunctionCode, list[Origin]] = {}
-    for binary in dict.fromkeys(code.function.binary for code in codes):
-        own = [code for code in codes if code.function.binary == binary]
-        addresses = np.array([found.address for code in own for found in code.instructions], np.uint64)
-        stacks = own[0].image.source_stacks(addresses, inline=True, lines=True)
-        in_order = iter(origins_of(stacks, demangled=own[0].image.demangles))
+    for binary in dict.fromkeys(code.compiled_in[0] for code in codes):
+        own, image = [code for code in codes if code.compiled_in[0] == binary], profile.symbols.image(binary)
+        addresses = [found.address - code.compiled_in[1] for code in own for found in code.instructions]
+        stacks = image.source_stacks(np.array(addresses, np.uint64), inline=True, lines=True)
+        in_order = iter(origins_of(stacks, demangled=image.demangles))
         origins |= {code: list(islice(in_order, len(code.instructions))) for code in own}
         if not stacks.line.any():
             profile.diagnostics.add(

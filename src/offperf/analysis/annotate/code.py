@@ -60,13 +60,25 @@ class FunctionCode:
         """A kallsyms has no sizes, so each of its functions runs up to the next."""
         return self.image.origin == "k"
 
+    @cached_property
+    def compiled_in(self) -> tuple[int, int]:
+        """The binary that has its lines, and where that starts. Only a module in a kcore differs from its function."""
+        profile, mappings = self.profile, self.profile.mappings
+        if self.image is profile.symbols.kernel:
+            holders = (mappings.start <= self.runtime_start) & (mappings.end > self.runtime_start)
+            for row in reversed(np.flatnonzero(holders).tolist()):
+                if profile.binaries[binary := mappings.binary.item(row)].kind is BinaryKind.MODULE:
+                    return binary, (mappings.start.item(row) - (self.runtime_distance or 0)) & U64_MASK
+        return self.function.binary, 0
+
     @property
     def section(self) -> str:
-        elf = self.image.runtime_elf
-        placed = self.image.section_addresses
+        binary, base = self.compiled_in
+        image = self.profile.symbols.image(binary)
+        elf, placed, own_start = image.runtime_elf, image.section_addresses, self.function.start - base
         for section in elf.sections if elf else ():
             start = placed.get(section.name) if placed else section.addr
-            if section.flags & SHF_EXECINSTR and start is not None and 0 <= self.function.start - start < section.size:
+            if section.flags & SHF_EXECINSTR and start is not None and 0 <= own_start - start < section.size:
                 return section.name
         return ".text"
 
@@ -88,7 +100,7 @@ class FunctionCode:
     def _runtime_distance(self) -> int | None:
         kernel = self.profile.symbols.kernel
         if kernel is not None and self.image is kernel:
-            return kernel.slide
+            return kernel.slide_at(self.function.start)
         if self.image.binary.kind in (BinaryKind.MODULE, BinaryKind.KSYMBOL):
             return int(self.profile.mappings.start[self._mapping])
         return None
@@ -102,8 +114,8 @@ class FunctionCode:
         # A kcore is copied when the recording starts, so it lacks what is loaded later.
         is_late = binary.kind is BinaryKind.KSYMBOL and self.profile.mappings.time_ns[self._mapping] > 0
         in_kcore = self.runtime_distance is not None and not is_late
-        if in_kcore and kernel and kernel.kcore and (code := kernel.read_runtime_code(self.runtime_start, size)):
-            return code, kernel.search.original_path(kernel.kcore)
+        if in_kcore and kernel and kernel.running_code and (code := kernel.read_runtime_code(self.runtime_start, size)):
+            return code, kernel.search.original_path(kernel.running_code)
         elf = self.image.runtime_elf
         if code := self.image.read_code(self.function.start, size):
             return code, self.image.search.original_path(elf) if elf else binary.path

@@ -68,13 +68,13 @@ def listed_lines(
     distinct = set(origins)
     with_code = {*costs, *((call.call_file, call.call_line) for origin in distinct for call in origin.inlined)}
     own = {origin[:2] for origin in distinct if not origin.inlined}
-    lines = {}
+    image, lines = code.profile.symbols.image(code.compiled_in[0]), {}
     for (file, line), cost in costs.items():
-        text = sources.text(code.image, file, line) if sources else None
+        text = sources.text(image, file, line) if sources else None
         lead_in: list[str] = []
         while sources and text and (file, line) in own and len(lead_in) < _LEAD_IN_LINES:
             before = line - len(lead_in) - 1
-            earlier = None if (file, before) in with_code else sources.text(code.image, file, before)
+            earlier = None if (file, before) in with_code else sources.text(image, file, before)
             if not earlier or earlier.lstrip().startswith("#") or earlier.endswith((";", "}", "*/", ":")):
                 break
             lead_in.insert(0, earlier)

@@ -74,6 +74,11 @@ class Describer:
             return _Label(address, address, self._with_offset(function.name, address - function.start))
         if self._image.binary.kind is BinaryKind.JIT:
             return self._label_from_jit_code(address)
+        if self._image is (kernel := self._code.profile.symbols.kernel) and kernel is not None:
+            # The distance between vmlinux and a module differs in each boot.
+            runtime_addr = self._runtime_addr(address)
+            own = (runtime_addr - kernel.slides(np.array([runtime_addr], np.uint64)).item()) & U64_MASK
+            return _Label(own, own, self._name_in_kernel(address, position) or self._name_in_image(own))
         if self._lies_outside_the_module(address):
             return _Label(None, self._runtime_addr(address), self._name_at(address, position))
         return _Label(address, address, self._name_at(address, position))
@@ -109,6 +114,9 @@ class Describer:
             return f"{self._with_offset(symbol.name, content - symbol.start)}@got"
         if self._code.runtime_distance is not None and (name := self._name_in_kernel(address, position)):
             return name
+        return self._name_in_image(address)
+
+    def _name_in_image(self, address: int) -> str | None:
         symbol = self._image.symbol_at(address)
         return self._with_offset(symbol.name, address - symbol.start) if symbol else None
 

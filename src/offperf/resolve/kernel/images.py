@@ -1,17 +1,21 @@
 """The kernel and its modules, from kallsyms, vmlinux, `.ko` files and kcore."""
 
+import os
 from functools import cached_property
+
+import numpy as np
 
 from offperf.model.columns import U64, U64_MASK, Mask
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import SymbolFileError
 from offperf.model.tables import Binary
-from offperf.objfile.elf import ET_CORE, ElfFile
+from offperf.objfile.elf import EM_AARCH64, ET_CORE, ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table, symbol_value
-from offperf.objfile.layout import Layout, module_section_addresses, moved
+from offperf.objfile.layout import Layout, moved
+from offperf.objfile.module_layout import listed_section_addresses, module_section_addresses, sections_behind_stubs
 from offperf.objfile.symbol_table import PAGE_SIZE, SymbolTable
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.files.search import Outcome, Role
+from offperf.resolve.files.search import Outcome, Place, Role
 from offperf.resolve.files.symbol_cache import elf_key
 from offperf.resolve.kernel.kallsyms import MAX_KERNEL_BYTES, KernelList, RecordedKernel, find_kernel_list
 from offperf.resolve.symbols.images import ElfImage, Placed
@@ -19,7 +23,7 @@ from offperf.resolve.timeline.kernel_maps import KERNEL_NAME
 
 
 class KernelImage(ElfImage):
-    """Its own addresses are those of vmlinux if there is one, and otherwise the recorded runtime addresses."""
+    """Its own addresses are those of vmlinux for what lies in one, and otherwise the recorded runtime addresses."""
 
     def __init__(self, recorded: RecordedKernel, locator: Locator) -> None:
         super().__init__(recorded.binary, locator)
@@ -56,7 +60,7 @@ class KernelImage(ElfImage):
 
     @cached_property
     def kcore(self) -> ElfFile | None:
-        """A copy of the running kernel's code, which lies beside a kallsyms of the recorded boot."""
+        """A copy of the running kernel's code beside the kallsyms that gives the names. It takes in the modules."""
         found = self._naming_list
         if (
             found is None
@@ -65,11 +69,21 @@ class KernelImage(ElfImage):
             or found.place.path.startswith("/proc/")
         ):
             return None
-        place = found.place.beside("kcore")
+        return self._open_kcore(found.place.beside("kcore"))
+
+    @cached_property
+    def running_code(self) -> ElfFile | None:
+        """A kcore of the recorded boot, wherever the names come from."""
+        if self.kcore or not self.recorded.kcore_dir:
+            return self.kcore
+        return self._open_kcore(self.locator.places.local(os.path.join(self.recorded.kcore_dir, "kcore")), own=True)
+
+    def _open_kcore(self, place: Place, *, own: bool = False) -> ElfFile | None:
+        """The recording's `own` is of the recorded boot whatever kallsyms is in use."""
         elf = self.search.open_elf(place, b"")
         if elf is None or elf.type != ET_CORE or not elf.loads:
             return None
-        if any(self.module_shift(name, start) for name, start in self.recorded.module_starts.items()):
+        if not own and any(self.module_shift(name, start) for name, start in self.recorded.module_starts.items()):
             self.search.note(place.shown, Outcome.WRONG_BUILD, "its modules are not at the recorded addresses")
             return None
         self.search.use(Role.KCORE, place, elf.data)
@@ -77,7 +91,7 @@ class KernelImage(ElfImage):
 
     @cached_property
     def slide(self) -> int:
-        """Add it to one of the kernel's own addresses to get the runtime address."""
+        """Add it to an address in vmlinux to get the runtime address."""
         vmlinux, recorded = self.symtab_elf, self.recorded
         if vmlinux is None:
             return 0
@@ -99,8 +113,25 @@ class KernelImage(ElfImage):
     def symbols(self) -> SymbolTable:
         if (found := self._naming_list) is None:
             return self._elf_symbols
-        table = found.kallsyms.whole_table if self.kcore else found.kallsyms.kernel_table
-        return table.moved(found.slide - self.slide)
+        if not self.kcore:
+            return found.kallsyms.kernel_table.moved(found.slide - self.slide)
+        table = found.kallsyms.whole_table.moved(0)
+        slides = self.slides(table.start)
+        table.start, table.end = table.start - slides, table.end - slides
+        return table
+
+    def slides(self, runtime_addrs: U64) -> U64:
+        """How far each lies from its own address. Modules and trampolines do not move with the kernel."""
+        slides = moved(np.zeros_like(runtime_addrs), self.slide)
+        if self.slide and self.layout:
+            slides[~self.layout.holds(runtime_addrs - slides)] = 0
+        return slides
+
+    def slide_at(self, elf_vaddr: int) -> int:
+        """What to add to one of its own addresses to get the runtime address."""
+        if not self.kcore:
+            return self.slide
+        return self.slides(np.array([(elf_vaddr + self.slide) & U64_MASK], np.uint64)).item()
 
     @property
     def gap_cause(self) -> Cause:
@@ -134,9 +165,10 @@ class KernelImage(ElfImage):
         return vmlinux if vmlinux is None or vmlinux.has_contents(section) else super().elf_with(section)
 
     def addresses(self, placed: Placed) -> tuple[U64, U64]:
-        elf_vaddrs = moved(placed.runtime_addr, -self.slide)
         if self.kcore:
-            return Layout(self.kcore).file_offsets(placed.runtime_addr), elf_vaddrs
+            runtime_addrs = placed.runtime_addr
+            return Layout(self.kcore).file_offsets(runtime_addrs), runtime_addrs - self.slides(runtime_addrs)
+        elf_vaddrs = moved(placed.runtime_addr, -self.slide)
         if self._naming_list is None and self.symtab_elf and self.layout:
             return self.layout.file_offsets(elf_vaddrs), elf_vaddrs
         return placed.runtime_addr, elf_vaddrs
@@ -156,13 +188,13 @@ class KernelImage(ElfImage):
 
     def read_code(self, elf_vaddr: int, size: int) -> bytes:
         """kcore is preferred: it has the code as patched at boot."""
-        return self.read_runtime_code(elf_vaddr + self.slide, size) or (
+        return self.read_runtime_code(elf_vaddr + self.slide_at(elf_vaddr), size) or (
             super().read_code(elf_vaddr, size) if self.symtab_elf else b""
         )
 
     def read_runtime_code(self, runtime_addr: int, size: int) -> bytes:
         """From kcore, which also holds modules, trampolines and BPF programs."""
-        return self.kcore.bytes_at(runtime_addr & U64_MASK, size) if self.kcore else b""
+        return self.running_code.bytes_at(runtime_addr & U64_MASK, size) if self.running_code else b""
 
     def module_shift(self, name: str, start: int) -> int | None:
         """How far a module lay, in the recorded boot, from where kallsyms lists it. None if it is not listed.
@@ -196,7 +228,26 @@ class ModuleImage(ElfImage):
     @cached_property
     def section_addresses(self) -> dict[str, int]:
         elf = self.runtime_elf or self.symtab_elf
-        return module_section_addresses(elf) if elf else {}
+        if elf is None or elf.machine != EM_AARCH64:
+            return module_section_addresses(elf) if elf else {}
+        listed: dict[str, int] = {}
+        try:
+            if self._kernel and (found := self._kernel.kernel_list):
+                table = found.kallsyms.module_table(self.binary.name, code_only=True)
+                listed = listed_section_addresses(self.symtab_elf or elf, table)
+            addresses = module_section_addresses(elf, listed)
+        except SymbolFileError as error:
+            self.locator.diagnostics.add("damaged-binary", error.cause, path=elf.path, remedy=error.remedy)
+            return {}
+        if unsure := [name for name in sections_behind_stubs(elf) if name not in listed]:
+            self.locator.diagnostics.add(
+                "module-layout-unverified",
+                f"unverified: names in {', '.join(unsure)} assume the usual size for the .plt that the kernel fills in",
+                path=elf.path,
+                remedy="Pass --kallsyms, from any boot of that machine with the module loaded.",
+                warn=".text" in unsure,
+            )
+        return addresses
 
     @cached_property
     def symbols(self) -> SymbolTable:
