@@ -79,6 +79,14 @@ nb::object leaf_callers(Unwinder& unwinder, const Records& records, AddressSpace
         [&] { return unwinder.leaf_callers(records, spaces, span_of(positions), span_of(offsets)); }));
 }
 
+nb::object clean_chains(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i64> positions,
+                        InArray<u64> offsets) {
+    CleanedChains chains =
+        without_gil([&] { return unwinder.clean_chains(records, spaces, span_of(positions), span_of(offsets)); });
+    return nb::make_tuple(to_numpy(std::move(chains.positions)), to_numpy(std::move(chains.lengths)),
+                          to_numpy(std::move(chains.addresses)), to_numpy(std::move(chains.kinds)));
+}
+
 void construct_table(CfiTable* self, nb::handle data, u64 elf_vaddr, bool is_eh_frame, bool big_endian, bool is_64) {
     CfiSection section{borrow_span<u8>(data), elf_vaddr, is_eh_frame, big_endian, is_64 ? 8u : 4u};
     without_gil([&] { new (self) CfiTable(section); });
@@ -100,7 +108,8 @@ void bind_unwind(nb::module_& module) {
     nb::class_<Unwinder>(module, "Unwinder")
         .def("__init__", construct_unwinder, nb::keep_alive<1, 2>())
         .def("unwind", unwind)
-        .def("leaf_callers", leaf_callers);
+        .def("leaf_callers", leaf_callers)
+        .def("clean_chains", clean_chains);
 }
 
 }  // namespace offperf

@@ -17,9 +17,12 @@ enum Op : u8 {
     kAdvanceLoc = 0x40, kOffset = 0x80, kRestore = 0xc0,
 };
 
+// PowerPC numbers its link register above the vector registers, so the rule for it has a slot of its own.
+constexpr u32 kHighReturnSlot = kRegisterCount, kSlotCount = kRegisterCount + 1;
+
 struct State {
     Rule cfa;
-    std::array<Rule, kRegisterCount> registers;
+    std::array<Rule, kSlotCount> registers;
 };
 
 class Program {
@@ -32,9 +35,8 @@ public:
         initial_ = state_;
         run(instructions, wanted);
         if (state_.cfa.kind == Rule::kUnchanged) code_.fail("a function has no rule for its frame address");
-        if (cie_.return_column >= kRegisterCount) code_.fail("the return address is in an unknown register");
 
-        u32 return_column = static_cast<u32>(cie_.return_column);
+        u32 return_column = slot_of(cie_.return_column);
         FrameRules rules{state_.cfa, state_.registers[return_column], {}, cie_.signal_frame};
         if (rules.return_address.kind == Rule::kUnchanged) rules.return_address = {Rule::kRegisterOffset, return_column};
         for (u32 number = 0; number < kRegisterCount; ++number)
@@ -49,15 +51,20 @@ private:
         while (!code_.at_end() && location_ <= wanted) step(code_.read<u8>());
     }
 
-    u32 read_register() { return static_cast<u32>(std::min<u64>(code_.uleb(), kRegisterCount)); }
+    // kSlotCount for a register whose rule is not kept.
+    u32 slot_of(u64 number) const {
+        if (number < kRegisterCount) return static_cast<u32>(number);
+        return number == cie_.return_column ? kHighReturnSlot : kSlotCount;
+    }
+    u32 read_register() { return slot_of(code_.uleb()); }
     Cursor read_block() { return code_.window(code_.uleb()); }
     i64 scaled(u64 factor) const { return static_cast<i64>(factor * static_cast<u64>(cie_.data_alignment)); }
     void advance(u64 steps) { location_ += steps * cie_.code_alignment; }
     void set(u32 number, const Rule& rule) {
-        if (number < kRegisterCount) state_.registers[number] = rule;
+        if (number < kSlotCount) state_.registers[number] = rule;
     }
     void restore(u32 number) {
-        if (number < kRegisterCount) state_.registers[number] = initial_.registers[number];
+        if (number < kSlotCount) state_.registers[number] = initial_.registers[number];
     }
 
     void step(u8 op) {
@@ -70,8 +77,8 @@ private:
         case kSetLoc:
             location_ = read_encoded_pointer(code_, cie_.pointer_encoding, cie_.word_size, section_vaddr_);
             return;
-        case kOffset: return set(operand, {Rule::kAtCfaOffset, 0, scaled(code_.uleb())});
-        case kRestore: return restore(operand);
+        case kOffset: return set(slot_of(operand), {Rule::kAtCfaOffset, 0, scaled(code_.uleb())});
+        case kRestore: return restore(slot_of(operand));
         case kRestoreExtended: return restore(read_register());
         case kDefCfa: state_.cfa = {Rule::kRegisterOffset, read_register(), static_cast<i64>(code_.uleb())}; return;
         case kDefCfaSf: state_.cfa = {Rule::kRegisterOffset, read_register(), scaled(code_.sleb())}; return;

@@ -111,6 +111,7 @@ void Sites::look_up_cfi(i32 binary, u64 elf_vaddr, Site& site) {
     auto found_in = [&](const CfiTable* table) {
         const Fde* fde = table ? table->find(elf_vaddr) : nullptr;
         if (!fde) return false;
+        site.function_vaddr = fde->start;
         try {
             site.rules = table->rules_at(*fde, elf_vaddr);
         } catch (const Malformed&) {

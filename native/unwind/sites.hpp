@@ -34,6 +34,8 @@ struct Site {
     std::optional<FrameRules> rules;
     // Why the stack ends here if there are no rules and no frame pointer leads on.
     StackEnd without_rules = StackEnd::kNoMapping;
+    // Where the function starts, if it has CFI.
+    std::optional<u64> function_vaddr = std::nullopt;
 
     bool is_signal_trampoline() const { return rules && rules->signal_frame; }
 };

@@ -2,11 +2,14 @@
 
 #include <bitset>
 
+#include "stacks/locations.hpp"
+#include "unwind/back_chain.hpp"
+
 namespace offperf {
 namespace {
 
 constexpr u64 kRegsAbi32 = 1;
-constexpr u64 kUserMarker = u64(0) - 512;
+constexpr u64 kUserMarker = u64(0) - 512, kLowestMarker = u64(0) - 4095;
 // An address further than this from the stack pointer is on another stack, which no dump size would help with.
 constexpr u64 kLargestStack = 64 << 20;
 
@@ -28,6 +31,19 @@ std::optional<Leaf> user_leaf(const Records& records, const Sample& sample) {
     while (chain.remaining() >= 16)
         if (chain.read<u64>() == kUserMarker) return Leaf{chain.read<u64>(), chain.at_end() ? 0 : chain.read<u64>()};
     return std::nullopt;
+}
+
+// The kernel starts another part for the code that a signal interrupted. There are none if other markers follow.
+std::vector<std::vector<u64>> user_parts(const Records& records, const Sample& sample) {
+    std::vector<std::vector<u64>> parts;
+    for (Cursor chain = records.data().at(sample.chain_at).window(sample.chain_count * 8); !chain.at_end();) {
+        u64 word = chain.read<u64>();
+        if (word == kUserMarker) parts.emplace_back();
+        else if (parts.empty()) continue;
+        else if (word >= kLowestMarker) return {};
+        else parts.back().push_back(word);
+    }
+    return parts;
 }
 
 struct Outcome {
@@ -95,6 +111,28 @@ Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces
         if (link && leaf) callers[row] = caller_in_link_register(process, leaf->pc, leaf->recorded_caller, *link);
     }
     return callers;
+}
+
+CleanedChains Unwinder::clean_chains(const Records& records, AddressSpaces& spaces, Span<i64> positions,
+                                     Span<u64> offsets) {
+    CleanedChains cleaned;
+    for (size_t row = 0; row < positions.size; ++row) {
+        Sample sample = records.parse_sample(offsets.at(row));
+        spaces.advance_to(positions[row]);
+        std::vector<std::vector<u64>> parts = user_parts(records, sample);
+        bool changed = false;
+        for (std::vector<u64>& part : parts) changed |= drop_false_callers(process_of(sample, spaces), part);
+        if (!changed) continue;
+        size_t before = cleaned.addresses.size();
+        for (const std::vector<u64>& part : parts)
+            for (size_t depth = 0; depth < part.size(); ++depth) {
+                cleaned.addresses.push_back(part[depth]);
+                cleaned.kinds.push_back(depth ? kReturnAddress : kExactAddress);
+            }
+        cleaned.positions.push_back(positions[row]);
+        cleaned.lengths.push_back(cleaned.addresses.size() - before);
+    }
+    return cleaned;
 }
 
 }  // namespace offperf

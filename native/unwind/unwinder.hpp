@@ -15,6 +15,13 @@ struct UnwoundStacks {
     Column<u32> wanted_sizes;
 };
 
+// The user frames of those samples whose chains changed; `positions` says which they are.
+struct CleanedChains {
+    Column<i64> positions, lengths;
+    Column<u64> addresses;
+    Column<u8> kinds;
+};
+
 class Unwinder {
 public:
     // `compat` is for 32-bit processes.
@@ -26,6 +33,8 @@ public:
     UnwoundStacks unwind(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
     // For each sample of a frame-pointer recording, the address missing after its first user frame, or 0.
     Column<u64> leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
+    // For PowerPC frame-pointer recordings; see back_chain.hpp.
+    CleanedChains clean_chains(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets);
 
 private:
     ProcessCode process_of(const Sample& sample, AddressSpaces& spaces);

@@ -97,6 +97,9 @@ class Unwinder:
         self, records: Records, spaces: AddressSpaces, positions: _I64, offsets: _U64, /
     ) -> tuple[_I64, _U64, _U8, _U32]: ...
     def leaf_callers(self, records: Records, spaces: AddressSpaces, positions: _I64, offsets: _U64, /) -> _U64: ...
+    def clean_chains(
+        self, records: Records, spaces: AddressSpaces, positions: _I64, offsets: _U64, /
+    ) -> tuple[_I64, _I64, _U64, _U8]: ...
 
 # calltree
 

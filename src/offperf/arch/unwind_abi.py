@@ -47,6 +47,8 @@ def unwind_abis(kernel: Arch) -> tuple[UnwindAbi, UnwindAbi]:
 
 
 def _abi(arch: Arch, word_size: int, pc_bit: int) -> UnwindAbi:
+    if arch is Arch.POWERPC:
+        return UnwindAbi(word_size, pc_bit, stack_pointer=1, link_register=65)
     known = {Arch.X86_64: _x86_64, Arch.I386: _i386, Arch.AARCH64: _aarch64, Arch.RISCV64: _riscv64}.get(arch)
     return known(pc_bit) if known else UnwindAbi(word_size, pc_bit)
 

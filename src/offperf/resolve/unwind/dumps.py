@@ -1,4 +1,4 @@
-"""User frames from the registers and stack dumps that samples hold."""
+"""User frames from the registers, stack dumps and chains that samples hold, read with the binaries' CFI."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -43,6 +43,13 @@ def leaf_callers(profile: ResolvedProfile, samples: I64) -> UserChains:
     kinds = np.full(len(found), AddressKind.EXACT, np.uint8)
     ends = np.full(len(found), StackEnd.COMPLETE, np.uint8)
     return UserChains(samples[found], np.arange(len(found) + 1), callers[found], kinds, ends, follow_leaf=True)
+
+
+def cleaned_chains(profile: ResolvedProfile, samples: I64) -> UserChains:
+    """PowerPC's user chains, without the entries that the CFI shows to be no callers."""
+    batches = _in_batches(profile, samples, _unwinder(profile).clean_chains)
+    changed, lengths, addresses, kinds = (np.concatenate(column) for column in zip(*batches, strict=True))
+    return UserChains(changed, starts_of(lengths), addresses, kinds, np.full(len(changed), StackEnd.COMPLETE, np.uint8))
 
 
 def _unwinder(profile: ResolvedProfile) -> _native.Unwinder:

@@ -13,11 +13,12 @@ def user_chains(profile: ResolvedProfile) -> list[UserChains]:
     attrs = [event.attr for event in profile.recording.events]
     with_dumps = _samples_of(profile, [_has_dumps(attr) for attr in attrs])
     with_link_register = _samples_of(profile, [_may_hide_a_caller(attr, profile.arch) for attr in attrs])
-    if not len(with_dumps) and not len(with_link_register):
+    with_false_callers = _samples_of(profile, [_may_invent_a_caller(attr, profile.arch) for attr in attrs])
+    if not (len(with_dumps) or len(with_link_register) or len(with_false_callers)):
         return []
-    from offperf.resolve.unwind.dumps import leaf_callers, unwind_dumps
+    from offperf.resolve.unwind.dumps import cleaned_chains, leaf_callers, unwind_dumps
 
-    ways = ((unwind_dumps, with_dumps), (leaf_callers, with_link_register))
+    ways = ((unwind_dumps, with_dumps), (leaf_callers, with_link_register), (cleaned_chains, with_false_callers))
     return [find(profile, samples) for find, samples in ways if len(samples)]
 
 
@@ -28,6 +29,10 @@ def _has_dumps(attr: EventAttr) -> bool:
 def _may_hide_a_caller(attr: EventAttr, arch: Arch) -> bool:
     has_chain_and_registers = attr.has(SampleField.CALLCHAIN) and attr.has(SampleField.REGS_USER)
     return arch is Arch.AARCH64 and has_chain_and_registers and not _has_dumps(attr)
+
+
+def _may_invent_a_caller(attr: EventAttr, arch: Arch) -> bool:
+    return arch is Arch.POWERPC and attr.has(SampleField.CALLCHAIN) and not _has_dumps(attr)
 
 
 def _samples_of(profile: ResolvedProfile, events: list[bool]) -> I64:
