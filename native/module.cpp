@@ -3,6 +3,7 @@
 namespace offperf {
 void bind_columns(nb::module_&);
 void bind_dwarf(nb::module_&);
+void bind_missing_pages(nb::module_&);
 void bind_records(nb::module_&);
 void bind_stacks(nb::module_&);
 void bind_calltree(nb::module_&);
@@ -28,6 +29,7 @@ NB_MODULE(_native, module) {
 
     bind_columns(module);
     bind_dwarf(module);
+    bind_missing_pages(module);
     bind_records(module);
     bind_stacks(module);
     bind_calltree(module);

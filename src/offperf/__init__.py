@@ -3,19 +3,19 @@
 The names in `__all__` are the whole public interface; every module of the package is private.
 """
 
-from typing import TYPE_CHECKING, Any
-
-from offperf.model.errors import OffperfError
-
+# Not typing's: Ctrl-C during an import here would come before the program can handle it.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from offperf.api.comparison import diff
     from offperf.api.profile import Profile, open
     from offperf.export.notebook import flame_graph
+    from offperf.model.errors import OffperfError
 
 __all__ = ["OffperfError", "Profile", "diff", "flame_graph", "open"]
 
 # Imported on first use, so that the command line loads only what its command needs.
 _MODULE_OF = {
+    "OffperfError": "offperf.model.errors",
     "Profile": "offperf.api.profile",
     "diff": "offperf.api.comparison",
     "flame_graph": "offperf.export.notebook",
@@ -24,7 +24,7 @@ _MODULE_OF = {
 
 if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         import importlib
 
         if name not in _MODULE_OF:

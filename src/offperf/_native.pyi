@@ -112,3 +112,6 @@ class StackTrie:
     def grow(
         self, context: _I32, key: _I32, outermost_first: bool, min_period: int, min_share: float, rooted: bool, /
     ) -> tuple[_I32, _U64, _U64, _U64, _U64, _I64, _I32]: ...
+
+def survive_missing_pages() -> None:
+    """Has SIGBUS on a mapped file reach the Python handler, which must be set first. The page reads as zeros."""

@@ -95,7 +95,7 @@ def test_name_ending_in_gz_is_compressed_and_need_not_be_unicode_inside(tmp_path
         (["-o", "a.json"], "the name 'a.json' does not tell the format"),
         (["--format", "speedscop"], "Did you mean 'speedscope'?"),
         (["-o", "absent/a.svg"], "its directory does not exist"),
-        (["-o", "perf.data", "--format", "svg"], "would replace the recording"),
+        (["-o", "perf.data", "--format", "svg"], "would replace its own input"),
         (["-o", "a.svg", "--event", "cpu-clok"], "Did you mean 'cpu-clock'?"),
         (["-o", "a.svg", "--comms", "other"], "there are no samples to export"),
         (["-o", "a.svg", "--no-source"], "svg holds no source"),

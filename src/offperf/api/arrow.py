@@ -13,7 +13,7 @@ from offperf.model.strings import valid_text
 
 try:
     import pyarrow as pa
-except ImportError as error:
+except ModuleNotFoundError as error:
     raise OffperfError(
         "data frames and Parquet need PyArrow", remedy='Install it with pip install ".[arrow]" in a clone of offperf.'
     ) from error

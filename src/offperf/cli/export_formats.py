@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from typing import IO, NamedTuple, TypeAlias, cast
@@ -63,7 +63,7 @@ def chosen_format(name: str | None, path: str) -> Format:
     raise UsageError(cause, remedy=f"Give --format, or -o with a name that ends as one of these does: {FORMAT_NAMES}.")
 
 
-def check_output(path: str, entry: Format, inputs: Iterable[str], console: Console) -> None:
+def check_output(path: str, entry: Format, console: Console) -> None:
     """Refuses a hopeless destination before the long work starts."""
     if path == STDOUT:
         if console.on_terminal and not entry.is_text:
@@ -71,8 +71,6 @@ def check_output(path: str, entry: Format, inputs: Iterable[str], console: Conso
     elif os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
         cause = "it is a directory" if os.path.isdir(path) else "its directory does not exist"
         raise UsageError(cause, path=path, remedy="Name a file in an existing directory.")
-    elif os.path.isfile(path) and any(os.path.exists(given) and os.path.samefile(given, path) for given in inputs):
-        raise UsageError("the output would replace the recording", path=path, remedy="Choose another name.")
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import argparse
 import re
 from collections.abc import Mapping
 
+from offperf.io.input_files import note_input
 from offperf.model.errors import UsageError
 from offperf.query.filters import Filters
 
@@ -57,6 +58,7 @@ def name_list(text: str) -> tuple[str, ...]:
 def _read_list(path: str) -> list[str]:
     try:
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            note_input(path, file.fileno())
             return file.read().splitlines()
     except OSError as error:
         raise UsageError(f"cannot read the list: {error.strerror}", path=path, remedy="Check its path.") from error

@@ -1,13 +1,17 @@
 """Picks the command, runs it, and turns every failure into a message and an exit status."""
 
+import errno
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from offperf.cli.console import Console
-from offperf.model.errors import OffperfError, UsageError, unknown_name
+from offperf.cli.signals import InputVanished, handle_signals
+from offperf.io.input_files import protecting_inputs, vanished_input
+from offperf.model.errors import OffperfError, UsageError, is_out_of_memory, unknown_name
 
 COMMANDS = {
     "report": "show where the samples fell, with call graphs",
@@ -47,28 +51,45 @@ def main(argv: Sequence[str]) -> int:
         return 0
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
-    except OffperfError as error:
-        console.print_warnings()
+    except (Exception, InputVanished) as failure:
+        if (error := _explained(failure)) is None:
+            raise
+        if error is failure:
+            console.print_warnings()
         console.tell(f"error: {error}")
         return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
-    except MemoryError:
-        console.tell("error: out of memory\nNarrow the work with --time or --max-stack, or use a larger machine.")
-        return EXIT_FAILED
-    except OSError as error:
-        console.tell(f"error: {error.filename or 'cannot write the output'}: {error.strerror or error}")
-        return EXIT_FAILED
     return status
 
 
+def _explained(failure: BaseException) -> OffperfError | None:
+    """None for a fault of offperf's own, which keeps its traceback."""
+    # A system call that is given a missing page of a mapped file fails with EFAULT instead of raising SIGBUS.
+    if isinstance(failure, InputVanished) or getattr(failure.__cause__ or failure, "errno", None) == errno.EFAULT:
+        return vanished_input()
+    if isinstance(failure, OffperfError):
+        return failure
+    if is_out_of_memory(failure):
+        remedy = "Narrow the work with --time or --max-stack, raise any ulimit -v, or use a larger machine."
+        return OffperfError("out of memory", remedy=remedy)
+    if isinstance(failure, OSError):
+        return OffperfError(str(failure.strerror or failure), path=str(failure.filename or "cannot write the output"))
+    return None
+
+
 def run() -> NoReturn:
-    """The `offperf` program."""
+    """Runs `main` as the whole of a process."""
     # Nothing here does linear algebra, and starting NumPy's BLAS threads is a noticeable part of a short run.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 50, 50)
     # Python has no stream for a closed descriptor. Results must then fail to be written, and messages are dropped.
     sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
     sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
-    status = main(sys.argv[1:])
+    try:
+        handle_signals()
+        status = main(sys.argv[1:])
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    except KeyboardInterrupt:
+        status = EXIT_INTERRUPTED
     # Leaves the objects to the system, which frees them much sooner than the collector's last pass would.
     gc.freeze()
     sys.exit(status)
@@ -101,7 +122,13 @@ def _dispatch(argv: list[str], console: Console) -> int:
     except HelpRequested as request:
         console.write_text(request.text)
         return 0
-    return int(command_module(name).run(args, console) or 0)
+    output = getattr(args, "output", None)
+    named_inputs = [getattr(args, option, None) for option in ("kallsyms", "vmlinux", "symfs")]
+    if hasattr(args, "input"):
+        named_inputs.append(args.input or "perf.data")
+    # With >> or <>, a shell can make stdout one of the inputs.
+    with protecting_inputs("/dev/stdout" if output in (None, "-") else output, named_inputs):
+        return int(command_module(name).run(args, console) or 0)
 
 
 def _overview() -> str:

@@ -5,13 +5,14 @@ import os
 import sys
 import tempfile
 import webbrowser
-from contextlib import suppress
+from contextlib import nullcontext
 from pathlib import Path
 
 from offperf.cli.console import Console
 from offperf.cli.export import add_table_options, export
 from offperf.cli.export_formats import FORMATS, STDOUT
 from offperf.cli.parser import CommandParser
+from offperf.io.leftovers import removed_afterwards
 from offperf.model.errors import UsageError
 
 EXAMPLES = """
@@ -30,12 +31,8 @@ def run(args: argparse.Namespace, console: Console) -> None:
         raise UsageError("a browser cannot open stdout", remedy="Use offperf export --format html.")
     # The browser reads the page after this program ends, so the file stays. Only its owner can enter the directory.
     path = args.output or os.path.join(tempfile.mkdtemp(prefix="offperf-"), "profile.html")
-    try:
+    with nullcontext() if args.output else removed_afterwards(os.path.dirname(path)):
         export(args, FORMATS["html"], path, console)
-    finally:
-        if not args.output:
-            with suppress(OSError):
-                os.rmdir(os.path.dirname(path))
     console.use_pager = False
     console.write_text(f"{os.path.abspath(path)}\n")
     console.end_output()

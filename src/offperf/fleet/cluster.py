@@ -12,7 +12,7 @@ from offperf.model.errors import OffperfError
 
 try:
     import distributed
-except ImportError as error:
+except ModuleNotFoundError as error:
     raise OffperfError(
         "--scheduler needs Dask", remedy='Install it with pip install ".[fleet]" in a clone of offperf.'
     ) from error

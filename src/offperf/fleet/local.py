@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -11,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from offperf.fleet.tasks import Job, Numbered, Outcome, sum_batch, sum_outcomes
+from offperf.io.leftovers import remove_leftovers, remove_leftovers_on
 
 _Ticket: TypeAlias = Future[Outcome[Any]]
 
@@ -80,12 +80,13 @@ def _submit(
 
 
 def _prepare_worker() -> None:
-    """Ctrl-C ends a worker at once and in silence, and so does the end of its parent."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    """Ctrl-C ends a worker in silence, and so does the end of its parent."""
+    remove_leftovers_on("SIGINT", "SIGTERM", "SIGHUP")
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
 def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
+        remove_leftovers()
         os._exit(1)

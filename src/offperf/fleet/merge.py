@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from offperf.fleet.tasks import Job, Numbered, Outcome, Sum, Work, lost
+from offperf.io.input_files import protected_output
 from offperf.model.progress import Progress, no_progress
 from offperf.resolve.files.options import SymbolOptions
 
@@ -42,7 +43,7 @@ def merge(
     paths: Sequence[str], work: Work[Sum], symbols: SymbolOptions, workers: Workers, progress: Progress = no_progress
 ) -> Outcome[Sum]:
     """Sums are always combined in the order of `paths`, so the result does not depend on the workers."""
-    job = Job(work, symbols, os.getcwd(), os.urandom(8).hex())
+    job = Job(work, symbols, os.getcwd(), os.urandom(8).hex(), protected_output())
     levels: list[list[Any]] = [[]]
     for ticket in _finished_batches(job, paths, workers, progress):
         levels[0].append(ticket)

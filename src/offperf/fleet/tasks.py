@@ -8,8 +8,9 @@ import threading
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from offperf.io.input_files import OutputIsInput, protecting_inputs
 from offperf.model.diagnostics import Diagnostic, Diagnostics
-from offperf.model.errors import OffperfError, RecordingError
+from offperf.model.errors import OffperfError, RecordingError, is_out_of_memory
 from offperf.model.progress import no_progress
 from offperf.perfdata.inputs import open_recording_files
 from offperf.resolve.files.options import SymbolOptions
@@ -42,6 +43,8 @@ class Job(NamedTuple):
     """What relative paths start from; a worker's own may differ."""
     token: str
     """Tells jobs apart, so that none sees files that an earlier one parsed."""
+    output: str | None = None
+    """The file that the result will replace, which therefore must not be an input."""
 
 
 class Numbered(NamedTuple):
@@ -76,7 +79,8 @@ _STATE = _WorkerState()
 
 
 def sum_batch(job: Job, batch: Sequence[Numbered]) -> Outcome[Any]:
-    return sum_outcomes(job, *(_outcome(job, recording) for recording in batch))
+    with protecting_inputs(job.output):
+        return sum_outcomes(job, *(_outcome(job, recording) for recording in batch))
 
 
 def sum_outcomes(job: Job, *outcomes: Outcome[Any]) -> Outcome[Any]:
@@ -112,6 +116,8 @@ def _outcome(job: Job, recording: Numbered) -> Outcome[Any]:
         total = job.work.summarise(profile, recording.number)
         if summary := unresolved_summary(profile):
             diagnostics.add("unresolved", summary, path=recording.path)
+    except OutputIsInput as error:
+        return _failed(copy.copy(error))
     except OffperfError as error:
         # The copy has no traceback, which would keep the recording mapped.
         named = copy.copy(error)
@@ -120,7 +126,8 @@ def _outcome(job: Job, recording: Numbered) -> Outcome[Any]:
         named.path = recording.path
         return _failed(named)
     except Exception as error:
-        return _failed(RecordingError(f"{type(error).__name__}: {error}", path=recording.path))
+        cause = "out of memory" if is_out_of_memory(error) else f"{type(error).__name__}: {error}"
+        return _failed(RecordingError(cause, path=recording.path))
     found = [dataclasses.replace(one, path=recording.path) if one.path == path else one for one in diagnostics]
     return Outcome(total, 1, [], found)
 

@@ -3,10 +3,11 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import BinaryIO
 
-from offperf.model.errors import OffperfError
+from offperf.io.leftovers import removed_afterwards
+from offperf.model.errors import OffperfError, raise_if_out_of_memory
 
 
 @contextmanager
@@ -25,6 +26,7 @@ def atomic_file(path: str, *, private: bool = False) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        raise_if_out_of_memory(error)
         remedy = "Name a file in a directory that exists, is writable and has room."
         raise OffperfError(f"cannot write it: {error.strerror or error}", path=path, remedy=remedy) from error
 
@@ -34,10 +36,7 @@ def replacing(path: str, *, private: bool = False) -> Iterator[BinaryIO]:
     """A new file beside `path`, which takes its place once it is written. Failures stay OSErrors."""
     partial = os.path.join(os.path.dirname(path), f".offperf-{os.urandom(6).hex()}.partial")
     mode = 0o600 if private else 0o666
-    try:
+    with removed_afterwards(partial):
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
             yield stream
         os.replace(partial, path)
-    finally:
-        with suppress(OSError):
-            os.unlink(partial)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
+from offperf.model.escaping import one_line
+
 
 class Cause(IntEnum):
     """Why an address has no symbol."""
@@ -50,7 +52,7 @@ class Diagnostic:
 
     def __str__(self) -> str:
         place = "" if self.path is None else f"{self.path}: "
-        return f"{place}{self.message}" + (f". {self.remedy}" if self.remedy else "")
+        return one_line(f"{place}{self.message}" + (f". {self.remedy}" if self.remedy else ""))
 
 
 class Diagnostics:

@@ -1,7 +1,13 @@
 """What cannot go on. Only the front ends print these."""
 
+import errno
 import os
 from collections.abc import Iterable
+
+from offperf.model.escaping import one_line
+
+# How the dynamic loader, Python's threads and zstd say that they were refused memory.
+_NO_MEMORY = ("failed to map segment", "cannot allocate memory", "can't start new thread", "not enough memory")
 
 
 class OffperfError(Exception):
@@ -24,7 +30,7 @@ class OffperfError(Exception):
     def __str__(self) -> str:
         place = "" if self.path is None else f"{self.path}: "
         at = "" if self.offset is None else f" (at offset {self.offset:#x})"
-        return f"{place}{self.cause}{at}" + (f"\n{self.remedy}" if self.remedy else "")
+        return one_line(f"{place}{self.cause}{at}") + (f"\n{one_line(self.remedy)}" if self.remedy else "")
 
 
 class RecordingError(OffperfError):
@@ -47,3 +53,15 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> UsageError:
     nearest = difflib.get_close_matches(name, names, n=1)
     remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
     return UsageError(f"unknown {kind} '{name}'", remedy=remedy)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, OSError) and error.errno is not None:
+        return error.errno == errno.ENOMEM
+    return isinstance(error, MemoryError) or any(words in str(error).lower() for words in _NO_MEMORY)
+
+
+def raise_if_out_of_memory(error: BaseException) -> None:
+    """For a handler that would otherwise blame a file."""
+    if is_out_of_memory(error):
+        raise MemoryError from error

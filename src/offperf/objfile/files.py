@@ -8,8 +8,9 @@ import stat
 from typing import TypeAlias
 
 from offperf.io.compressed import DamagedStream, compression_of, expanded_chunks
+from offperf.io.input_files import note_input
 from offperf.model.columns import U8
-from offperf.model.errors import SymbolFileError
+from offperf.model.errors import SymbolFileError, raise_if_out_of_memory
 
 Buffer: TypeAlias = bytes | memoryview | U8
 
@@ -31,6 +32,7 @@ def map_file(path: str) -> memoryview:
             raise SymbolFileError("it is not a regular file", path=path)
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
         with open(descriptor, "rb") as file:
+            note_input(path, descriptor)
             size = os.fstat(descriptor).st_size
             if size > _SMALL_FILE_BYTES and descriptor < _MAX_HELD_DESCRIPTOR:
                 with contextlib.suppress(OSError):  # Some file systems cannot map files.
@@ -45,6 +47,7 @@ def read_stream(path: str) -> memoryview:
     try:
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
         with open(descriptor, "rb") as file:
+            note_input(path, descriptor)
             os.set_blocking(descriptor, True)
             data = bytearray()
             while chunk := file.read(_CHUNK_BYTES):
@@ -64,6 +67,7 @@ def as_utf8(text: memoryview) -> memoryview:
 
 
 def unreadable(path: str, error: Exception) -> SymbolFileError:
+    raise_if_out_of_memory(error)
     remedy = "Make it readable to you with chmod or chown." if isinstance(error, PermissionError) else None
     return SymbolFileError(str(getattr(error, "strerror", None) or error).lower(), path=path, remedy=remedy)
 

@@ -52,10 +52,11 @@ def read_container(data: U8, path: str, diagnostics: Diagnostics) -> Container:
         raise RecordingError(
             "the file ends within its header", path=path, offset=len(data), remedy=_CUT_OR_DAMAGED
         ) from None
-    if not 0 < len(container.attrs) <= MAX_EVENTS:
-        raise RecordingError(
-            f"the recording describes {len(container.attrs)} events", path=path, remedy=_CUT_OR_DAMAGED
-        )
+    if len(container.attrs) > MAX_EVENTS:
+        cause = f"the recording describes more events than the limit of {MAX_EVENTS:,}"
+        raise RecordingError(cause, path=path, remedy="Record fewer events at a time.")
+    if not container.attrs:
+        raise RecordingError("the recording describes 0 events", path=path, remedy=_CUT_OR_DAMAGED)
     return container
 
 
@@ -130,7 +131,10 @@ def _read_attrs(data: U8, entries: range, big_endian: bool, path: str) -> list[t
         attr = parse_attr(entry.take(entries.step - _SECTION_SIZE), big_endian)
         ids_at, ids_size = entry.words(2)
         id_count += ids_size // 8
-        if ids_size and (ids_at + ids_size > len(data) or id_count > MAX_EVENT_IDS):
+        if id_count > MAX_EVENT_IDS and ids_at + ids_size <= len(data):
+            cause = f"its events have more ids than the limit of {MAX_EVENT_IDS:,}"
+            raise RecordingError(cause, path=path, remedy="Record fewer events, or on fewer CPUs or threads.")
+        if ids_size and ids_at + ids_size > len(data):
             raise RecordingError(
                 "an event's ids lie outside the file", path=path, offset=offset, remedy=_CUT_OR_DAMAGED
             )

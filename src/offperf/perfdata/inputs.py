@@ -10,10 +10,11 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from offperf.io.compressed import DamagedStream, compression_of, expanded_chunks
+from offperf.io.input_files import note_input
 from offperf.io.spool import Spool
 from offperf.model.columns import U8
 from offperf.model.diagnostics import Diagnostics
-from offperf.model.errors import RecordingError
+from offperf.model.errors import RecordingError, raise_if_out_of_memory
 from offperf.model.progress import Progress
 from offperf.perfdata.container import MAGICS
 
@@ -73,6 +74,7 @@ def _single_file(path: str, data: U8) -> RecordingFiles:
 
 
 def _cannot_open(path: str, error: OSError) -> RecordingError:
+    raise_if_out_of_memory(error)
     if isinstance(error, PermissionError):
         remedy = "perf makes recordings readable by their owner only; have the owner run chmod a+r on it."
     elif path == "perf.data":
@@ -91,6 +93,7 @@ def _read_file(path: str, diagnostics: Diagnostics, progress: Progress) -> U8:
 
 
 def _read_stream(stream: IO[bytes], path: str, diagnostics: Diagnostics, progress: Progress) -> U8:
+    note_input(path, stream.fileno())
     status = os.fstat(stream.fileno())
     if stat.S_ISREG(status.st_mode) and status.st_size:
         data = np.frombuffer(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from offperf.io.archive import Archive, member_path
+from offperf.io.archive import Archive, ArchiveTooLarge, member_path
 from offperf.model.errors import RecordingError, SymbolFileError
 
 VERSION = 1
@@ -64,6 +64,8 @@ def open_pack(data: memoryview, path: str) -> Pack | None:
     """None for a tar file of another kind."""
     try:
         archive = Archive(data, path)
+    except ArchiveTooLarge:
+        raise
     except SymbolFileError:
         if MANIFEST.encode() not in bytes(data[:100]):
             return None
@@ -81,7 +83,7 @@ def open_pack(data: memoryview, path: str) -> Pack | None:
         raise _damaged(path, f"it has no {RECORDING}")
     threads = sorted((int(match[1]), name) for name in archive.contents if (match := _THREAD_FILE.fullmatch(name)))
     parts = [main, *(archive.contents[name] for _, name in threads)]
-    if sum(map(len, parts)) > len(data):
+    if len(set(map(id, parts))) < len(parts):
         raise _damaged(path, "the files of its recording are links to one another")
     return Pack(archive, entries, parts)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from offperf.io.archive import Archive, member_path
-from offperf.model.errors import SymbolFileError
+from offperf.model.errors import SymbolFileError, UsageError
 from offperf.objfile.files import map_file, unreadable
 
 MAX_LINKS = 40
@@ -182,7 +182,10 @@ def _read_if_present(path: str) -> memoryview | None:
 def _walk(root: str) -> Iterator[str]:
     """Follows no link. A container's root may have the kernel's own file systems mounted in it."""
     to_do, count = [""], 0
-    while to_do and count < MAX_TREE_FILES:
+    while to_do:
+        if count > MAX_TREE_FILES:
+            cause = f"it has more files than the limit of {MAX_TREE_FILES:,}"
+            raise UsageError(cause, path=root, remedy="Name the directories within it that hold the binaries.")
         directory = to_do.pop()
         with suppress(OSError):
             for entry in sorted(os.scandir(os.path.join(root, directory)), key=lambda entry: entry.name):
