@@ -1,3 +1,4 @@
+import gzip
 import http.server
 import socket
 import subprocess
@@ -53,15 +54,21 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def fake_server():
-    """Starts a server that gives one answer to everything, and lists the requests it got."""
+    """Starts a server that gives one answer to everything, and lists the requests it got.
+
+    `answer` sees each request first, and returns True if it has answered.
+    """
     servers = []
 
-    def start(body, *, status=200, length=None):
+    def start(body, *, status=200, length=None, headers=None, answer=None):
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
                 requests.append(self.path)
+                if answer and answer(self):
+                    return
                 self.send_response(status)
-                self.send_header("Content-Length", str(length or len(body)))
+                for name, value in ({"Content-Length": length or len(body)} if headers is None else headers).items():
+                    self.send_header(name, str(value))
                 self.end_headers()
                 self.wfile.write(body)
 
@@ -148,3 +155,147 @@ def test_silent_server_is_given_up_on_and_its_password_not_shown(tmp_path, monke
         assert names_in(profile) == [Cause.BINARY_MISSING]
     assert "timed out" in warnings_in(profile)["debuginfod-failed"]
     assert "secret" not in str([*profile.diagnostics, *profile.symbols.image(0).search.attempts])
+
+
+GOOD = one_function("good", ID_A).to_bytes()
+
+
+def fetched(tmp_path, *urls):
+    profile = load(sampled(tmp_path, build_id=ID_A), debuginfod_urls=urls)
+    return names_in(profile), warnings_in(profile)
+
+
+def source_from(tmp_path, url, path="/src/x.c"):
+    profile = load(sampled(tmp_path, build_id=ID_A), debuginfod_urls=(url,))
+    found = profile.symbols.locator.source(profile.binaries[0], path)
+    return found and bytes(found.data)
+
+
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        (GOOD[:-10], {}),
+        (GOOD, {"X-DEBUGINFOD-SIZE": len(GOOD) + 1}),
+        (gzip.compress(GOOD)[:-4], {"Content-Encoding": "gzip"}),
+        (b"%x\r\n%s\r\n" % (len(GOOD), GOOD), {"Transfer-Encoding": "chunked"}),
+    ],
+    ids=["no length", "stated size", "gzip", "chunked"],
+)
+def test_download_that_breaks_off_is_not_cached(tmp_path, fake_server, cache, body, headers):
+    found, warnings = fetched(tmp_path, fake_server(body, headers=headers)[0])
+
+    assert found == [Cause.BINARY_MISSING]
+    assert {"debuginfod-refused", "debuginfod-failed"} & set(warnings)
+    assert not list((cache / ID_A.hex()).iterdir())
+
+
+def test_source_of_unknown_length_serves_one_run_only(tmp_path, fake_server):
+    assert source_from(tmp_path, fake_server(b"int ma", headers={})[0]) == b"int ma"
+    assert source_from(tmp_path, fake_server(b"int main;")[0]) == b"int main;"
+    assert source_from(tmp_path, fake_server(b"", status=404)[0]) == b"int main;"
+
+
+@pytest.mark.parametrize("bad", [GOOD[:-10], b"<html>", one_function("bad", ID_B).to_bytes()], ids=len)
+def test_bad_cached_file_is_fetched_again(tmp_path, fake_server, cache, bad):
+    (cache / ID_A.hex()).mkdir(parents=True)
+    (cache / ID_A.hex() / "executable").write_bytes(bad)
+
+    assert fetched(tmp_path, fake_server(GOOD)[0]) == (["good+0x4"], {})
+    assert (cache / ID_A.hex() / "executable").read_bytes() == GOOD
+
+
+def reply(request, status, **headers):
+    request.send_response(status)
+    for name, value in headers.items():
+        request.send_header(name, value)
+    request.end_headers()
+    return True
+
+
+def test_headers_go_to_the_server_and_not_to_another(tmp_path, fake_server, monkeypatch):
+    seen_elsewhere = []
+    storage, _ = fake_server(GOOD, answer=lambda request: seen_elsewhere.append(request.headers["X-Token"]))
+
+    def guard(request):
+        if request.headers["X-Token"] != "a: secret":
+            return reply(request, 401)
+        return reply(request, 302, Location=storage if request.path == "/moved" else "/moved")
+
+    url, _ = fake_server(b"", answer=guard)
+    assert "DEBUGINFOD_HEADERS_FILE" in fetched(tmp_path, url)[1]["debuginfod-failed"]
+    (tmp_path / "headers").write_text("\ufeffX-Token: a: secret\r\n \r\nsecret alone\r\n")
+    monkeypatch.setenv("DEBUGINFOD_HEADERS_FILE", str(tmp_path / "headers"))
+    found, warnings = fetched(tmp_path, url)
+
+    assert found == ["good+0x4"]
+    assert set(seen_elsewhere) == {None}
+    assert "line 3" in warnings["debuginfod-headers"]
+    assert "secret" not in str(warnings)
+
+
+@pytest.mark.parametrize("limit", ["DEBUGINFOD_TIMEOUT", "DEBUGINFOD_MAXTIME"])
+@pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nX-Slow: ", b"HTTP/1.0 200 OK\r\n\r\n"], ids=["headers", "body"])
+def test_dripping_server_is_given_up_on(tmp_path, fake_server, monkeypatch, limit, start):
+    def drip(request):
+        with suppress(OSError):
+            request.wfile.write(start)
+            for _ in range(1000):
+                request.wfile.write(b"x")
+                time.sleep(0.01)
+        return True
+
+    monkeypatch.setenv(limit, "0.2")
+    assert "timed out" in fetched(tmp_path, fake_server(b"", answer=drip)[0])[1]["debuginfod-failed"]
+
+
+def test_passing_failure_is_tried_again(tmp_path, fake_server):
+    url, requests = fake_server(GOOD, answer=lambda request: len(requests) < 3 and reply(request, 503))
+    assert fetched(tmp_path, url) == (["good+0x4"], {})
+
+
+def test_download_is_compressed_and_cached_for_its_owner_only(tmp_path, fake_server, cache):
+    url, _ = fake_server(
+        gzip.compress(GOOD),
+        headers={"Content-Encoding": "gzip"},
+        answer=lambda request: "gzip" not in request.headers["Accept-Encoding"] and reply(request, 406),
+    )
+
+    assert fetched(tmp_path, url) == (["good+0x4"], {})
+    assert (cache / ID_A.hex() / "executable").read_bytes() == GOOD
+    assert not any(path.stat().st_mode & 0o077 for path in (cache, *cache.rglob("*")))
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [("/a", "source-005970b5-#a"), ("/" + "0123456789" * 30 + "/e.c", "source-5183b6df-{}#e.c")]
+)
+def test_cached_source_has_the_name_that_elfutils_gives_it(tmp_path, fake_server, cache, path, name):
+    source_from(tmp_path, fake_server(b"text")[0], path)
+    assert (cache / ID_A.hex() / name.format(path[-117:-4])).read_bytes() == b"text"
+
+
+def test_directory_serves_as_a_server(tmp_path):
+    one_function("good", ID_A).write(tmp_path / "a mirror/buildid" / ID_A.hex() / "executable")
+    (tmp_path / "a mirror/buildid" / ID_A.hex() / "source").mkdir()
+    (tmp_path / "private").write_text("x")
+    url = (tmp_path / "a mirror").as_uri()
+
+    assert fetched(tmp_path, url) == (["good+0x4"], {})
+    assert source_from(tmp_path, url, "/../../../../private") is None
+
+
+def test_server_that_needs_signatures_is_left_out_aloud(tmp_path, fake_server, monkeypatch):
+    (signed, requests), (plain, _) = fake_server(GOOD), fake_server(GOOD)
+    monkeypatch.setenv("DEBUGINFOD_URLS", f"ima:enforcing {signed} ima:ignore {plain}")
+    profile = load(sampled(tmp_path, build_id=ID_A))
+
+    assert names_in(profile) == ["good+0x4"]
+    assert "ima:enforcing" in warnings_in(profile)["debuginfod-failed"]
+    assert not requests
+
+
+def test_unwritable_cache_is_not_blamed_on_the_server(tmp_path, fake_server, cache):
+    cache.write_text("a file")
+    _, warnings = fetched(tmp_path, fake_server(GOOD)[0])
+
+    assert "debuginfod-failed" not in warnings
+    assert str(cache) in warnings["debuginfod-cache"]

@@ -1,152 +1,222 @@
-"""A debuginfod client that shares elfutils' cache."""
+"""A debuginfod client that takes the settings of elfutils' own, and shares its cache."""
 
+import math
 import os
-import time
+import re
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
-from typing import TYPE_CHECKING, BinaryIO
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from offperf.io.atomic_file import replacing
+from offperf.io.archive import member_path
 from offperf.model.diagnostics import Diagnostics
-from offperf.model.errors import SymbolFileError
+from offperf.model.errors import SymbolFileError, raise_if_out_of_memory
 from offperf.model.progress import Progress
 from offperf.model.strings import encode_name
-from offperf.objfile.elf import ElfFile
+from offperf.objfile.elf import SHT_NOBITS, ElfFile
+from offperf.objfile.files import as_utf8, read_stream
+from offperf.resolve.files.debuginfod_cache import DebuginfodCache
 from offperf.resolve.files.search import Outcome, Place, Search, same_build
 from offperf.resolve.files.trees import HostTree
 
-if TYPE_CHECKING:
-    from http.client import HTTPResponse
-
-DEFAULT_SILENCE_SECONDS = 30
-DEFAULT_DOWNLOAD_SECONDS = 1800
+DEFAULT_TIMEOUT_SECONDS = 90
 DEFAULT_MAX_BYTES = 16 << 30
-MISS_REMEMBERED_SECONDS = 600
-_CHUNK_BYTES = 1 << 18
-_CACHE_NAME_BYTES = 200
+DEFAULT_RETRIES = 2
+
+_HEADER = re.compile(r"([\w!$%&'*+.^`|~-]+):[ \t]*([^\0]*)", re.ASCII)
+_NOT_FOUND = 404
+_NOT_ALLOWED = (401, 403)
+
+
+class _Wanted(NamedTuple):
+    hex_id: str
+    kind: str
+    source_path: str
+
+
+class _WrongBuild(SymbolFileError):
+    pass
+
+
+class _Unconfirmed(Exception):
+    """Nothing shows that this source came whole, so other runs must not take it from the cache."""
 
 
 class Debuginfod:
     def __init__(self, urls: Sequence[str], diagnostics: Diagnostics, progress: Progress) -> None:
-        self._urls = [(url if "://" in url else f"http://{url}").rstrip("/") for url in urls]
         self._diagnostics = diagnostics
         self._progress = progress
-        self._cache = _cache_directory()
+        self._cache = DebuginfodCache()
         self._all_answered = True
+        self._servers: list[str] = []
+        needs_signatures = False
+        for url in urls:
+            if url.startswith("ima:"):
+                needs_signatures = url == "ima:enforcing"
+                continue
+            self._servers.append(server := (url if "://" in url else f"http://{url}").rstrip("/"))
+            if needs_signatures:
+                cause = "ima:enforcing asks for signatures, which offperf cannot check"
+                self._give_up(server, cause, "Fetch the files with debuginfod-find, or put ima:ignore before it.")
 
     def fetch(self, search: Search, hex_id: str, kind: str, source_path: str = "") -> Place | None:
-        """The cached copy of an `executable`, `debuginfo` or `source`, downloaded if need be."""
-        cached = os.path.join(self._cache, hex_id, kind + _escaped(source_path))
-        with suppress(OSError):
-            status = os.stat(cached)
-            if status.st_size:
-                return Place(HostTree(), cached, "b")
-            if time.time() - status.st_mtime < MISS_REMEMBERED_SECONDS:  # elfutils marks a miss with an empty file.
-                search.note(cached, Outcome.ABSENT, "debuginfod lacked it a few minutes ago")
-                return None
+        """A local copy of an `executable`, `debuginfo` or `source`, downloaded if need be."""
+        wanted, paths = _Wanted(hex_id, kind, source_path), self._cache.paths(hex_id, kind, source_path)
+        for path in paths:
+            if self._is_cached(search, wanted, path):
+                return Place(HostTree(), path, "b")
+        if self._cache.missed_lately(paths[0]):
+            search.note(paths[0], Outcome.ABSENT, "debuginfod lacked it a few minutes ago")
+            return None
         all_absent = self._all_answered
-        for server in list(self._urls):
-            url = f"{server}/buildid/{hex_id}/{kind}{quote(encode_name(source_path))}"
-            outcome, detail = self._download(server, url, cached, b"" if source_path else bytes.fromhex(hex_id))
-            if outcome is Outcome.USED:
-                return Place(HostTree(), cached, "b")
-            search.note(_without_password(url), outcome, detail)
-            all_absent &= not detail
+        for server in list(self._servers):
+            try:
+                found, absent = self._ask(search, server, wanted, paths[0])
+            except OSError as error:
+                self._note_cache_failure(search, error)
+                return None
+            if found:
+                return Place(HostTree(), found, "b")
+            all_absent &= absent
         if all_absent:
-            with suppress(OSError), _cache_entry(cached):
-                pass
+            self._cache.remember_miss(paths[0])
         return None
 
-    def _download(self, server: str, url: str, cached: str, build_id: bytes) -> tuple[Outcome, str]:
-        from http.client import HTTPException
-        from urllib.error import HTTPError
-
+    def _is_cached(self, search: Search, wanted: _Wanted, path: str) -> bool:
         try:
-            with _open_url(url) as response, _cache_entry(cached) as file:
-                self._receive(response, file, url, build_id)
-        except HTTPError as error:
-            error.close()
-            return Outcome.ABSENT, "" if error.code == 404 else f"HTTP status {error.code}"
+            if not os.path.getsize(path):
+                return False
+            _verify(path, wanted)
+        except (OSError, ValueError):
+            return False
         except SymbolFileError as error:
-            self._diagnostics.add("debuginfod-refused", f"not used: {error.cause}", path=_without_password(url))
-            return Outcome.WRONG_BUILD, error.cause
-        except (OSError, HTTPException, ValueError) as error:
-            cause = str(getattr(error, "reason", error))
-            self._urls.remove(server)
-            self._all_answered = False
-            self._diagnostics.add(
-                "debuginfod-failed",
-                f"this debuginfod server is not asked again: {cause}",
-                path=_without_password(server),
-                remedy="Check the URL, or raise DEBUGINFOD_TIMEOUT.",
-            )
-            return Outcome.ABSENT, cause
-        return Outcome.USED, ""
+            search.note(path, Outcome.ABSENT, f"the cached copy was bad: {error.cause}")
+            return False
+        return True
 
-    def _receive(self, response: "HTTPResponse", file: BinaryIO, url: str, build_id: bytes) -> None:
-        size = int(response.headers.get("Content-Length") or 0)
-        deadline = time.monotonic() + _setting("DEBUGINFOD_MAXTIME", DEFAULT_DOWNLOAD_SECONDS)
-        max_bytes, done = _setting("DEBUGINFOD_MAXSIZE", DEFAULT_MAX_BYTES), 0
-        while chunk := response.read1(_CHUNK_BYTES):
-            done += file.write(chunk)
-            if max(done, size) > max_bytes:
-                raise SymbolFileError(f"it has more than {max_bytes:.0f} bytes (DEBUGINFOD_MAXSIZE)")
-            if time.monotonic() > deadline:
-                raise TimeoutError("a download took longer than DEBUGINFOD_MAXTIME")
-            self._progress(f"Downloading {_without_password(url)}", done, size)
-        if done < size:
-            raise ConnectionError(f"a download ended after {done} of {size} bytes")
-        file.flush()
-        if build_id and not same_build(build_id, found := ElfFile.open(file.name).build_id):
-            raise SymbolFileError(f"it has build id {found.hex() or 'none'}, not {build_id.hex()}")
+    def _ask(self, search: Search, server: str, wanted: _Wanted, cached: str) -> tuple[str | None, bool]:
+        """The file's local path, if it was had, and whether the server said that it has no such file."""
+        from offperf.io.download import DownloadError, without_password
+
+        request = f"/buildid/{wanted.hex_id}/{wanted.kind}"
+        if server.startswith("file://"):
+            path = unquote(urlsplit(server).path) + request + (wanted.source_path and member_path(wanted.source_path))
+            if os.path.isfile(path):
+                return path, False
+            search.note(path, Outcome.ABSENT)
+            return None, False  # Looking again costs nothing, so the miss is not remembered.
+        url = server + request + quote(encode_name(wanted.source_path))
+        shown = without_password(url)
+        try:
+            for _ in range(int(_setting("DEBUGINFOD_RETRY_LIMIT", DEFAULT_RETRIES))):
+                try:
+                    return self._download(url, wanted, cached), False
+                except DownloadError as error:
+                    if not error.transient:
+                        raise
+            return self._download(url, wanted, cached), False
+        except SymbolFileError as error:
+            self._diagnostics.add("debuginfod-refused", f"not used: {error.cause}", path=shown)
+            search.note(shown, Outcome.WRONG_BUILD if isinstance(error, _WrongBuild) else Outcome.ABSENT, error.cause)
+        except DownloadError as error:
+            if error.status == _NOT_FOUND:
+                search.note(shown, Outcome.ABSENT)
+                return None, True
+            search.note(shown, Outcome.ABSENT, str(error))
+            self._note_server_failure(server, str(error), error.status)
+        return None, False
+
+    def _download(self, url: str, wanted: _Wanted, cached: str) -> str:
+        from offperf.io.download import Download, Limits, without_password
+
+        limits = Limits(_limit("DEBUGINFOD_TIMEOUT", DEFAULT_TIMEOUT_SECONDS), _limit("DEBUGINFOD_MAXTIME", 0))
+        max_bytes = _limit("DEBUGINFOD_MAXSIZE", DEFAULT_MAX_BYTES)
+        download, done = Download(url, self._headers, limits), 0
+        try:
+            with self._cache.new_entry(cached) as file:
+                for chunk in download.chunks():
+                    if max(done := done + len(chunk), download.size) > max_bytes:
+                        raise SymbolFileError(f"it has more than {max_bytes:.0f} bytes (DEBUGINFOD_MAXSIZE)")
+                    file.write(chunk)
+                    self._progress(f"Downloading {without_password(url)}", done, download.size)
+                file.flush()
+                _verify(file.name, wanted)
+                if wanted.source_path and not download.known_whole:
+                    os.replace(file.name, f"{cached}.unconfirmed")
+                    raise _Unconfirmed
+        except _Unconfirmed:
+            return f"{cached}.unconfirmed"
+        return cached
+
+    @cached_property
+    def _headers(self) -> dict[str, str]:
+        if not (path := os.environ.get("DEBUGINFOD_HEADERS_FILE")):
+            return {}
+        remedy = "DEBUGINFOD_HEADERS_FILE names a file with one 'Name: value' on each line."
+        try:
+            lines = [line.strip().decode("latin-1") for line in bytes(as_utf8(read_stream(path))).splitlines()]
+        except SymbolFileError as error:
+            self._diagnostics.add("debuginfod-headers", error.cause, path=path, remedy=remedy)
+            return {}
+        headers = {}
+        for number, line in enumerate(lines, 1):
+            if match := _HEADER.fullmatch(line):
+                headers[match[1]] = match[2]
+            elif line and not line.startswith("#"):  # The line itself may hold a secret, and is not shown.
+                self._diagnostics.add("debuginfod-headers", f"line {number} is no header", path=path, remedy=remedy)
+        return headers
+
+    def _note_server_failure(self, server: str, cause: str, status: int) -> None:
+        from offperf.io.download import without_password
+
+        if not status:
+            self._give_up(server, cause, "Check the URL, or raise DEBUGINFOD_TIMEOUT or DEBUGINFOD_MAXTIME.")
+            return
+        denied = status in _NOT_ALLOWED
+        self._diagnostics.add(
+            "debuginfod-failed",
+            f"this debuginfod server {'denied access' if denied else 'failed'}: {cause}",
+            path=without_password(server),
+            remedy="Put its credentials in the file that DEBUGINFOD_HEADERS_FILE names." if denied else None,
+        )
+
+    def _give_up(self, server: str, cause: str, remedy: str) -> None:
+        from offperf.io.download import without_password
+
+        self._servers.remove(server)
+        self._all_answered = False
+        message = f"this debuginfod server is left out: {cause}"
+        self._diagnostics.add("debuginfod-failed", message, path=without_password(server), remedy=remedy)
+
+    def _note_cache_failure(self, search: Search, error: OSError) -> None:
+        raise_if_out_of_memory(error)
+        message = f"cannot write to the debuginfod cache: {error.strerror}"
+        remedy = "Set DEBUGINFOD_CACHE_PATH to a directory that is writable and has room."
+        self._diagnostics.add("debuginfod-cache", message, path=self._cache.directory, remedy=remedy)
+        search.note(self._cache.directory, Outcome.ABSENT, message)
 
 
-def _open_url(url: str) -> "HTTPResponse":
-    import base64
-    from urllib.request import Request, urlopen
-
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https"):
-        raise ValueError("only http and https are supported")
-    request = Request(_without_password(url), headers={"User-Agent": "offperf"})
-    if parts.username:
-        secret = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
-        request.add_unredirected_header("Authorization", f"Basic {secret}")
-    response: HTTPResponse = urlopen(request, timeout=_setting("DEBUGINFOD_TIMEOUT", DEFAULT_SILENCE_SECONDS))
-    return response
+def _verify(path: str, wanted: _Wanted) -> None:
+    """Refuses an ELF file that is cut short or of another build. A source has nothing to be checked against."""
+    if wanted.source_path:
+        return
+    elf = ElfFile.open(path)
+    ends = (section.offset + section.size for section in elf.sections if section.type != SHT_NOBITS)
+    if elf.sections_cut or max(ends, default=0) > len(elf.data):
+        raise SymbolFileError("it is cut short")
+    if not same_build(bytes.fromhex(wanted.hex_id), elf.build_id):
+        raise _WrongBuild(f"it has build id {elf.build_id.hex() or 'none'}, not {wanted.hex_id}")
 
 
-def _without_password(url: str) -> str:
-    scheme, _, rest = url.partition("://")
-    host, slash, path = rest.partition("/")
-    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
-
-
-def _cache_entry(path: str) -> AbstractContextManager[BinaryIO]:
-    """Other programs read the cache too, so a file appears there complete or not at all."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    return replacing(path)
-
-
-def _escaped(source_path: str) -> str:
-    """A source path as one file name, spelled as elfutils 0.188 does unless that would be too long."""
-    name = source_path.replace("#", "#_").replace("/", "##").replace("\\", "#|")
-    if len(encode_name(name)) <= _CACHE_NAME_BYTES:
-        return name
-    import hashlib
-
-    return "-" + hashlib.sha256(encode_name(source_path)).hexdigest()
-
-
-def _cache_directory() -> str:
-    older = os.path.expanduser("~/.debuginfod_client_cache")
-    usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "debuginfod_client")
-    return os.environ.get("DEBUGINFOD_CACHE_PATH") or (older if os.path.isdir(older) else usual)
-
-
-def _setting(name: str, default: int) -> float:
+def _setting(name: str, default: float) -> float:
     with suppress(ValueError):
-        if (value := float(os.environ.get(name, ""))) > 0:
+        if math.isfinite(value := float(os.environ.get(name, ""))):
             return value
     return default
+
+
+def _limit(name: str, default: float) -> float:
+    """Zero or less means none."""
+    value = _setting(name, default)
+    return value if value > 0 else math.inf

@@ -220,7 +220,7 @@ class Locator:
     def _debuginfod(self) -> "Debuginfod | None":
         urls = self.options.debuginfod_urls
         if urls is None:
-            urls = tuple(url for url in os.environ.get("DEBUGINFOD_URLS", "").split() if not url.startswith("ima:"))
+            urls = tuple(os.environ.get("DEBUGINFOD_URLS", "").split())
         if not urls:
             return None
         from offperf.resolve.files.debuginfod import Debuginfod
