@@ -7,6 +7,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="rewrite tests/golden/expected from today's output")
+
+
 @pytest.fixture(autouse=True)
 def no_user_settings(monkeypatch):
     """No test asks the user's debuginfod servers, or prints times in the user's zone."""
