@@ -123,7 +123,9 @@ def _dispatch(argv: list[str], console: Console) -> int:
         console.write_text(request.text)
         return 0
     output = getattr(args, "output", None)
-    named_inputs = [getattr(args, option, None) for option in ("kallsyms", "vmlinux", "symfs")]
+    given = [getattr(args, option, None) for option in ("kallsyms", "vmlinux", "symfs")]
+    # diff takes each of these once for every recording.
+    named_inputs = [path for value in given for path in (value if isinstance(value, list) else [value])]
     if hasattr(args, "input"):
         named_inputs.append(args.input or "perf.data")
     # With >> or <>, a shell can make stdout one of the inputs.
