@@ -1,8 +1,11 @@
 """Code of other architectures, and of the kernel."""
 
+import numpy as np
 import pytest
 
 import offperf
+from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.analysis.hot_code import hot_code
 from offperf.objfile.elf import ET_CORE, ElfFile
 from offperf.objfile.elf_symbols import symbol_value
 from offperf.perfdata.attr import SampleField as F
@@ -46,6 +49,42 @@ def test_data_among_arm_code_is_not_disassembled(tmp_path):
     (found,) = offperf.open(program.with_samples(program["pool"]), symfs=tmp_path).annotate()
 
     assert [instruction.text.split()[0] for instruction in found.instructions] == ["ldr", "bx", ".byte"]
+
+
+def test_aarch64_is_spelled_as_objdump_does_and_pages_are_named(tmp_path):
+    body = (
+        "stp x29, x30, [sp, #-16]!; adrp x6, table; mov w3, #0; ldr x1, [x6, :lo12:table]; ldr x6, [x1, #24];"
+        "ldr x0, [x6, #8]; lsl x0, x0, #12; mov w0, #-2; b.lo 1f; 1:ret"
+    )
+    data = ".data\n.p2align 12\n.skip 128\n.type table, %object\ntable: .quad 0\n.size table, 8"
+    program = Program(tmp_path, "aarch64", function("work", body, cfi=False) + data)
+    (found,) = offperf.open(program.with_samples(program["work"]), symfs=tmp_path).annotate()
+
+    table = program["table"] - program.base
+    assert [" ".join(instruction.text.split()) for instruction in found.instructions[:-1]] == [
+        "stp x29, x30, [sp, #-16]!",
+        f"adrp x6, {table - 128:x} <table-0x80>",
+        "mov w3, #0x0",
+        f"ldr x1, [x6, #128] // {table:x} <table>",
+        "ldr x6, [x1, #24]",
+        "ldr x0, [x6, #8]",
+        "lsl x0, x0, #12",
+        "mov w0, #0xfffffffe",
+        f"b.cc {found.end - 4:x} <work+0x24>",
+    ]
+
+
+def test_a_long_function_is_whole_in_text_and_cut_to_its_samples_in_the_page(tmp_path):
+    program = Program(tmp_path, "x86_64", function("long", ".rept 30000;1:nop;jne 1b;.endr", cfi=False))
+    data = program.with_samples(program["long"] + 3, program["long"] + 89_998)
+    lines = run_offperf("annotate", "-i", data, "--symfs", tmp_path).lines[6:]
+
+    start = program["long"] - program.base
+    assert len(lines) == 60_000
+    assert lines[-1] == f"50.00 : {start + 89_998:x}: jne {start + 89_997:x} <long+{89_997:#x}>"
+    code = hot_code(offperf.open(data, symfs=tmp_path)._resolved, np.arange(2), AnnotateOptions())
+    assert (code.instruction_count, code.instruction_of_row.tolist()) == (2, [0, 1])
+    assert "60,000 instructions" in code.functions[0].problem
 
 
 def test_calls_through_the_got_are_named(tmp_path):

@@ -95,6 +95,21 @@ def test_a_moved_binary_and_moved_sources_are_found(moved, tmp_path):
     assert "source not found" not in (result.stdout + result.stderr).lower()
 
 
+def test_the_count_to_strip_is_found_by_trying(moved, tmp_path):
+    result = run_offperf(*moved, "--prefix", tmp_path / "checkout", "-v")
+
+    assert "uint64_t state = 1;" in result.stdout
+    assert "as with --prefix-strip 2" in result.stderr
+    assert "each count is tried" in run_offperf(*moved, "--prefix", tmp_path / "checkout", "--prefix-strip", "0").stderr
+
+
+def test_the_source_that_keeps_the_most_of_its_path_wins(moved, tmp_path):
+    shutil.copytree(SYMFS / "src/demo", tmp_path / "checkout/demo")
+    (tmp_path / "checkout/ledger.c").write_text("another\n" * 200)
+
+    assert "another" not in run_offperf(*moved, "--prefix", tmp_path / "checkout").stdout
+
+
 def test_missing_sources_are_named_and_lines_keep_their_totals(moved):
     result = run_offperf(*moved)
 
@@ -128,9 +143,10 @@ def test_an_ambiguous_name_lists_the_candidates():
     ("arguments", "status", "says"),
     [
         (["find_acount"], 1, "  find_account  (ledger"),
-        (["rotate"], 1, "It is inlined into hash_entries"),
+        (["-d", "libcodex"], 1, "Did you mean 'libcodec.so'"),
+        (["lose_da"], 1, "  close_day  (ledger"),
         (["msort_with_tmp"], 1, "of samples) is missing; put it at that path under --symfs"),
-        (["-d", "nothing.so"], 1, "no sample passes the filters"),
+        (["--comms", "nothing"], 1, "no sample passes the filters"),
         (["--percent-limit", "99"], 1, "Lower --percent-limit"),
         (["--prefix-strip", "1"], 2, "needs --prefix"),
         (["--percent-type", "local-perod"], 2, "Did you mean 'local-period'?"),
@@ -143,6 +159,40 @@ def test_what_cannot_be_annotated_is_explained(arguments, status, says):
 
     assert says in result.stderr
     assert not result.stdout
+
+
+def test_an_inlined_function_is_shown_where_it_was_inlined():
+    result, whole = annotate("rotate", "-n"), figures(annotate("-d", "ledger", "-n").stdout)
+
+    assert ": Only the code of rotate, which is inlined into this function" in result.lines
+    assert figures(result.stdout).items() < whole.items()
+    assert {line.split()[3] for line in result.lines if line[0].isdigit()} == {"rol"}
+    assert any(line.endswith("demo.h:20, total 100.00%") for line in annotate("rotate").lines)
+
+
+@pytest.mark.parametrize("name", ["libcodec", "build/libcodec.so"])
+def test_a_binary_may_be_named_loosely(name):
+    assert annotate("-d", name).stdout == annotate("-d", "libcodec.so").stdout
+
+
+def test_stdio2_has_the_layout_of_perfs_browser():
+    lines = annotate("--stdio2", "--no-source", "hash_entries").stdout.splitlines()
+
+    assert lines[:5] + lines[7:8] + lines[-5:] == [
+        "Samples: 465  of event 'cpu-clock', 4000 Hz, Event count (approx.): 116250000, [percent: local period]",
+        "hash_entries() /opt/demo/bin/ledger",
+        "Percent        mov    $0x8,%r8d",
+        "               mov    $0x1,%ecx",
+        "               lea    accounts,%rdi",
+        "         20:   lea    entries,%rdx",
+        "   6.67      ↑ jne    30",
+        "   0.22        sub    $0x1,%r8d",
+        "             ↑ jne    20",
+        "               mov    %rcx,%rax",
+        "             ← ret",
+    ]
+    assert "8.57 → call crc_byte" in annotate("--stdio2", "codec_crc").lines
+    assert "uint64_t state = 1;" in annotate("--stdio2", "hash_entries").stdout
 
 
 def test_a_function_without_samples_is_shown_with_a_warning():

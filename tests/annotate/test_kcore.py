@@ -63,3 +63,8 @@ def test_a_named_vmlinux_gives_the_lines_and_the_kcore_the_code(box):
         "_text": (LINKED, f"call   {MODULE:x} <serve>", "k.c", 2),
         "serve": (0, f"call   {KERNEL:x} <_text>", "m.c", 2),
     }
+
+
+@pytest.mark.parametrize(("name", "symbols"), [("m", ["serve"]), ("m.ko", ["serve"]), ("vmlinux", ["_text", "serve"])])
+def test_the_kernel_and_a_module_in_its_kcore_are_found_by_their_file_names(box, name, symbols):
+    assert sorted(found.symbol for found in offperf.open(box / "run", symfs=box).annotate(dsos=name)) == symbols

@@ -1,6 +1,6 @@
 import pytest
 
-from offperf.analysis.annotate.names import bare_name, matching_names
+from offperf.analysis.annotate.names import bare_name, matching_names, whole_function
 
 NAMES = [
     "fib(int)",
@@ -20,6 +20,11 @@ NAMES = [
     "<wordfreq::Words as core::iter::Iterator>::next",
     "main.(*Server).handle",
     "bpf_prog_5065543b14005f64_count_up",
+    "JS:*render app.js:12:3",
+    "JS:~render app.js:12:3",
+    "Lcom/demo/Cart;::total(int, long)",
+    "py::Shop.price:/srv/shop.py",
+    "int32 [shop] Shop.Till::Ring(int32)[OptimizedTier1]",
 ]
 
 
@@ -44,12 +49,20 @@ NAMES = [
         ("next", [14]),
         ("handle", [15]),
         ("count_up", [16]),
+        ("render", [17, 18]),
+        ("Cart.total", [19]),
+        ("price", [20]),
+        ("Ring", [21]),
         ("fi", []),
         ("able::find", []),
     ],
 )
 def test_a_name_may_leave_out_what_is_not_needed(typed, expected):
     assert matching_names(typed, NAMES) == {NAMES[index] for index in expected}
+
+
+def test_the_tiers_of_a_jit_are_one_function():
+    assert whole_function(NAMES[17]) == whole_function(NAMES[18])
 
 
 def test_bare_names_keep_only_scopes():

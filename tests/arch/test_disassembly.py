@@ -43,7 +43,6 @@ def test_branches_have_a_kind_and_an_absolute_target(arch, options, code, flow, 
     [
         (Arch.X86_64, {}, "488d05f9000000", 0x1100),
         (Arch.X86_64, {"intel": True}, "488d05f9feffff", 0xF00),
-        (Arch.AARCH64, {}, "000000b000400091", 0x2010),
         (Arch.RISCV64, {}, "1715000013050501", 0x2010),
     ],
 )
@@ -81,3 +80,10 @@ def test_architectures_are_known_by_name_and_by_elf_machine():
 def test_registers_come_in_the_order_of_their_mask_bits():
     assert names_in_mask(Arch.X86_64, 0x10180 | 3 << 34) == ["SP", "IP", "R8", "XMM1", "XMM1"]
     assert names_in_mask(Arch.AARCH64, 7 << 30 | 1 << 46) == ["lr", "sp", "pc", "vg"]
+
+
+@pytest.mark.parametrize("arch", [Arch.X86_64, Arch.I386, Arch.AARCH64])
+def test_decoding_in_bulk_gives_the_same_instructions(arch):
+    code, disassembler = random.Random(1).randbytes(6000) * 12, Disassembler(arch)
+
+    assert list(disassembler.decode(code, 1 << 30)) == list(disassembler.disassemble(code, 1 << 30))

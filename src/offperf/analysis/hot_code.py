@@ -9,6 +9,7 @@ import numpy as np
 
 from offperf.analysis.annotate.annotator import annotate_functions
 from offperf.analysis.annotate.costs import count_hits
+from offperf.analysis.annotate.instruction_table import InstructionTable
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation
 from offperf.analysis.annotate.sources import Sources
@@ -18,7 +19,7 @@ from offperf.resolve.profile import ResolvedProfile
 
 MOST_FUNCTIONS = 40
 MOST_INSTRUCTIONS = 50_000
-"""No further function is added once there are this many."""
+"""No further function is added once there are this many, and a longer one keeps only those that have samples."""
 _LONGEST_GAP = 6
 
 
@@ -28,7 +29,7 @@ class HotFunction(NamedTuple):
     first_instruction: int
     annotation: Annotation | None
     problem: str = ""
-    """Why there is no annotation."""
+    """Why there is no annotation, or only a part of one."""
 
 
 class HotCode(NamedTuple):
@@ -54,11 +55,16 @@ def hot_code(profile: ResolvedProfile, samples: I64, options: AnnotateOptions) -
         if options.source:
             image = profile.symbols.image(profile.symbols.functions[function].binary)
             annotation = _with_gaps_filled(annotation, partial(sources.text, image))
-        addresses = np.array([instruction.address for instruction in annotation.instructions], np.uint64)
-        within = np.searchsorted(addresses, profile.symbols.elf_vaddr_of(locations[rows]), side="right") - 1
+        table, problem = InstructionTable.of(annotation), ""
+        if len(table) > MOST_INSTRUCTIONS:
+            problem = (
+                f"Of its {len(table):,} instructions, only those with samples are here. offperf annotate shows all."
+            )
+            table = table.take(np.flatnonzero(table.cost))
+        within = table.code.rows_at(profile.symbols.elf_vaddr_of(locations[rows]))
         instruction_of_row[rows] = np.where(within < 0, NO_ID, count + within)
-        functions.append(HotFunction(rows.item(0), count, annotation))
-        count += len(addresses)
+        functions.append(HotFunction(rows.item(0), count, annotation._replace(instructions=table), problem))
+        count += len(table)
         if count >= MOST_INSTRUCTIONS:
             break
     return HotCode(functions, count, instruction_of_row)

@@ -30,7 +30,8 @@ class CodeReader:
         self._profile = profile
         self._disassembler = cache(Disassembler)
         self._poke_times = np.array(sorted(poke.time_ns for poke in profile.text_pokes), np.uint64)
-        self._found: dict[tuple[int, int], tuple[Instruction, str] | None] = {}
+        self._stored = cache(self._stored_code)
+        self._first_instruction = cache(self._decode)
 
     def instructions(self, samples: I64) -> tuple[list[tuple[Instruction, str] | None], I32]:
         """The distinct instructions, each with its text, and which of them each sample has."""
@@ -39,49 +40,43 @@ class CodeReader:
         in_kernel = self._profile.locations.cpu_mode[locations] == CpuMode.KERNEL
         pokes_before = np.searchsorted(self._poke_times, columns.time_ns[samples], "right") * in_kernel
         groups = group_rows(locations, pokes_before)
-        first = groups.first_row
-        self._profile.symbols.function_of(locations[first])
-        found = []
-        for sample, *key in zip(
-            *(column[first].tolist() for column in (samples, locations, pokes_before)), strict=True
-        ):
-            if (key[0], key[1]) not in self._found:
-                self._found[key[0], key[1]] = self._decode(sample)
-            found.append(self._found[key[0], key[1]])
-        return found, groups.of_row
+        samples, locations = samples[groups.first_row], locations[groups.first_row]
+        self._profile.symbols.function_of(locations)
+        found = [
+            self._first_instruction(location, self.code_at(location, time_ns))
+            for location, time_ns in zip(locations.tolist(), columns.time_ns[samples].tolist(), strict=True)
+        ]
+        targets = {row: it.target & U64_MASK for row, it in enumerate(found) if it and it.target is not None}
+        located = self._profile.locate(samples[list(targets)], np.array(list(targets.values()), np.uint64))
+        labels = dict(zip(targets, symbol_labels(self._profile, located), strict=True))
+        return [it and (it, named_target(it, labels.get(row))) for row, it in enumerate(found)], groups.of_row
 
-    def code_at(self, location: I32, time_ns: int) -> bytes:
+    def code_at(self, location: int, time_ns: int) -> bytes:
         """Enough for one instruction at one location, or nothing when the code is not at hand."""
-        profile, symbols = self._profile, self._profile.symbols
-        binary, address = symbols.binary_of(location).item(), profile.locations.runtime_addr[location].item()
+        locations, code = self._profile.locations, self._stored(location)
+        if locations.cpu_mode.item(location) != CpuMode.KERNEL:
+            return code
+        return self._profile.text_pokes.code_at(time_ns, locations.runtime_addr.item(location), code)
+
+    def _stored_code(self, location: int) -> bytes:
+        profile, symbols, ids = self._profile, self._profile.symbols, np.array([location])
+        binary, address = symbols.binary_of(ids).item(), profile.locations.runtime_addr.item(location)
         if binary < 0:
             return b""
-        code = symbols.image(binary).read_code(symbols.elf_vaddr_of(location).item(), LONGEST_INSTRUCTION)
-        if profile.locations.cpu_mode[location].item() != CpuMode.KERNEL:
+        code = symbols.image(binary).read_code(symbols.elf_vaddr_of(ids).item(), LONGEST_INSTRUCTION)
+        if code or profile.locations.cpu_mode.item(location) != CpuMode.KERNEL:
             return code
-        if not code:
-            # A trampoline is in no file: its code is all in the pokes that wrote it.
-            known_until = max((poke.end for poke in profile.text_pokes.within(address, address + 1)), default=address)
-            code = bytes(min(known_until - address, LONGEST_INSTRUCTION))
-        return profile.text_pokes.code_at(time_ns, address, code)
+        # A trampoline is in no file: its code is all in the pokes that wrote it.
+        return bytes(min(profile.text_pokes.written_until(address) - address, LONGEST_INSTRUCTION))
 
-    def _decode(self, sample: int) -> tuple[Instruction, str] | None:
-        profile = self._profile
-        location = profile.samples.location[sample : sample + 1]
-        code = self.code_at(location, profile.samples.time_ns.item(sample))
+    def _decode(self, location: int, code: bytes) -> Instruction | None:
         if not code:
             return None
-        address = profile.locations.runtime_addr[location].item()
-        elf = profile.symbols.image(profile.symbols.binary_of(location).item()).runtime_elf
+        profile = self._profile
+        elf = profile.symbols.image(profile.symbols.binary_of(np.array([location])).item()).runtime_elf
         arch = profile.arch if elf is None else arch_of_elf(elf.machine, elf.is_64)
-        instruction = next(self.disassemble(arch, code, address), None)
-        if instruction is None or instruction.mnemonic == UNDECODED:
-            return None
-        label = None
-        if instruction.target is not None:
-            target = np.array([instruction.target & U64_MASK], np.uint64)
-            [label] = symbol_labels(profile, profile.locate(np.array([sample]), target))
-        return instruction, named_target(instruction, label)
+        instruction = next(self.disassemble(arch, code, profile.locations.runtime_addr.item(location)), None)
+        return None if instruction is None or instruction.mnemonic == UNDECODED else instruction
 
     def disassemble(self, arch: Arch, code: bytes, address: int) -> Iterator[Instruction]:
         if can_disassemble(arch):

@@ -118,7 +118,7 @@ class Profile:
         *,
         source: bool = True,
         prefix: StrPath | None = None,
-        prefix_strip: int = 0,
+        prefix_strip: int | None = None,
         intel: bool = False,
         group: bool | None = None,
         percent_limit: float = 0.0,
@@ -148,7 +148,8 @@ class Profile:
             prefix=path_text(prefix),
             prefix_strip=prefix_strip,
         )
-        return Annotations(annotate(self._resolved, options))
+        annotations = annotate(self._resolved, options)
+        return Annotations(found._replace(instructions=list(found.instructions)) for found in annotations)
 
     def to_arrow(
         self, table: Literal["samples", "frames", "tracepoints"] = "samples", **query: "Unpack[StackQuery]"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from offperf.arch import arm_code, riscv_code, x86_code
+from offperf.arch.decoded import DecodedCode
 from offperf.arch.instruction import LONGEST_INSTRUCTION, Instruction, undecoded
 from offperf.arch.registers import RISCV, X86, Arch
 from offperf.model.columns import U64_MASK
@@ -48,6 +49,16 @@ class Disassembler:
         self._engine = cs.Cs(family, mode)
         if arch in X86 and not intel:
             self._engine.syntax = cs.CS_OPT_SYNTAX_ATT
+
+    def decode(self, code: bytes, address: int) -> DecodedCode:
+        """The same as `disassemble`, for long code."""
+        from offperf.arch.bulk_decoding import decode
+
+        if self._arch in X86:
+            return decode(self._engine, code, address, x86_code.with_flow, self._unknown_size, lambda _: True)
+        if self._arch is Arch.AARCH64:
+            return decode(self._engine, code, address, arm_code.with_flow, self._unknown_size, arm_code.reads_no_pc)
+        return DecodedCode.of(self.disassemble(code, address))
 
     def disassemble(self, code: bytes, address: int) -> Iterator[Instruction]:
         """Instructions that cover all of `code`, which starts at `address`."""

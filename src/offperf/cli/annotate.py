@@ -16,19 +16,20 @@ from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.profile import ResolvedProfile
-from offperf.text.annotate import AnnotateLayout, annotation_text
+from offperf.text.annotate import AnnotateLayout, Listing
+from offperf.text.annotate_stdio2 import Stdio2Listing
 
 EXAMPLES = """
 offperf annotate -i perf.data --symfs symfs find_account
 offperf annotate --symfs symfs -d libcodec.so --percent-limit 5 --no-source -n
-offperf annotate --symfs symfs --prefix ~/checkout --prefix-strip 2 -l -s Tracer::bounce
+offperf annotate --symfs symfs --prefix ~/checkout -l -s Tracer::bounce
 offperf annotate --vmlinux vmlinux --time 12.5,13 -s do_syscall_64
 """
 
 _NO_SUBPROCESS = "offperf disassembles and reads DWARF itself, for every architecture. Leave the option out."
 _ABSENT = {
     "--objdump --addr2line": _NO_SUBPROCESS,
-    "--gtk --stdio2": "Use --tui or --stdio.",
+    "--gtk": "Use --tui or --stdio.",
     "-D --dump-raw-trace": "Use offperf script -D.",
     "--itrace": "Decode the trace with perf inject --itrace first.",
     "--data-type --type-stat --insn-stat": "Data-type profiling needs perf itself.",
@@ -53,6 +54,7 @@ def add_arguments(parser: CommandParser) -> None:
 
     add = parser.add_argument_group("layout").add_argument
     colors = ("always", "never", "auto")
+    add("--stdio2", action="store_true", help="print text in the layout of perf's browser, with arrows on jumps")
     add("--stdio-color", nargs="?", const="always", default="auto", choices=colors, help="colour the hot lines")
     add("-n", "--show-nr-samples", action="store_true", help="show samples instead of percentages")
     add("--show-total-period", action="store_true", help="show periods instead of percentages")
@@ -74,7 +76,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
     console.quiet, console.verbose = args.quiet, args.verbose > 0
     options, layout = _options(args), _layout(args, console)
     browses = wants_browser(
-        args, console, {"--print-line": args.print_line, "--stdio-color": args.stdio_color != "auto"}
+        args,
+        console,
+        {"--stdio2": args.stdio2, "--print-line": args.print_line, "--stdio-color": args.stdio_color != "auto"},
     )
     load_in_background()
     profile = open_profile(args, console)
@@ -86,7 +90,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
             from offperf.tui.app import annotation_browser
 
             return run_browser(annotation_browser(profile, annotation, annotations, options, layout), console)
-        console.write_text(annotation_text(annotation, layout), colored=layout.color)
+        for text in (Stdio2Listing if args.stdio2 else Listing)(annotation, layout).text():
+            console.write_text(text, colored=layout.color)
         if options.symbol and layout.percent_type.startswith("global"):
             _explain_global_share(profile, annotation)
     return 0

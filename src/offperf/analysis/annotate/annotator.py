@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from offperf.analysis.annotate.binaries import named_binaries, unknown_binary_hint
 from offperf.analysis.annotate.code import FunctionCode
 from offperf.analysis.annotate.costs import Hits, count_hits, event_columns, rows_of_functions
-from offperf.analysis.annotate.listing import Origin, listed_instructions, listed_lines, origins_of
+from offperf.analysis.annotate.instruction_table import Origin
+from offperf.analysis.annotate.listing import listed_instructions, listed_lines, origins_of
+from offperf.analysis.annotate.names import bare_name
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation, Cost
-from offperf.analysis.annotate.selection import named_functions, unnamed_code_hints
+from offperf.analysis.annotate.selection import Selection, named_functions, unnamed_code_hints
 from offperf.analysis.annotate.sources import Sources
 from offperf.analysis.annotate.targets import Describer
-from offperf.model.columns import U64_MASK, distinct_values
+from offperf.model.columns import I32, U64_MASK, distinct_values, group_rows, starts_of
 from offperf.model.errors import OffperfError, SymbolFileError
 from offperf.objfile.code_references import GotSlots
 from offperf.query.filters import Filters
@@ -36,10 +38,16 @@ class _Task(NamedTuple):
 
 def annotate(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[Annotation]:
     """Event by event, the costliest function first. Raises OffperfError when there is nothing to show."""
+    for name in options.filters.dsos:
+        if not named_binaries(profile, (name,)):
+            cause, path = f"no binary is named '{name}'", profile.recording.path
+            if not named_binaries(profile, options.filters.dsos):
+                raise OffperfError(cause, path=path, remedy=unknown_binary_hint(profile, name))
+            profile.diagnostics.add("unknown-binary", cause, path=path, remedy=unknown_binary_hint(profile, name))
     hits = count_hits(profile, options.filters)
     if options.symbol is None:
-        return _annotations(profile, hits, list(rows_of_functions(profile, hits)), options)
-    return annotate_functions(profile, named_functions(profile, hits, options.symbol, options.filters), options, hits)
+        return _annotations(profile, Selection(list(rows_of_functions(profile, hits)), hits), options)
+    return _annotations(profile, named_functions(profile, hits, options.symbol, options.filters), options)
 
 
 def annotate_functions(
@@ -48,12 +56,11 @@ def annotate_functions(
     """For a view that already has ids in `profile.symbols.functions`."""
     hits = count_hits(profile, options.filters) if hits is None else hits
     own = hits.take(np.isin(profile.symbols.function_of(hits.location), functions))
-    return _annotations(profile, own, functions, options)
+    return _annotations(profile, Selection(functions, own), options)
 
 
-def _annotations(
-    profile: ResolvedProfile, hits: Hits, functions: list[int], options: AnnotateOptions
-) -> Iterator[Annotation]:
+def _annotations(profile: ResolvedProfile, selection: Selection, options: AnnotateOptions) -> Iterator[Annotation]:
+    functions, hits, inlined = selection
     tasks = _tasks(profile, hits, functions, options)
     if not tasks:
         raise _nothing_to_annotate(profile, hits, functions, options)
@@ -70,13 +77,13 @@ def _annotations(
                 batch.append((task, FunctionCode(profile, function, time_ns, intel=options.intel)))
             except SymbolFileError as error:
                 failures.append(error)
-        origins = _origins(profile, [code for _, code in batch], options) if options.lines else {}
+        origins = _origins(profile, [code for _, code in batch], options) if options.lines or inlined else {}
         for task, code in batch:
             describer = Describer(
                 code, slots_of(code.image.runtime_elf) if code.image.runtime_elf else None, task.hits.location
             )
-            places = origins.get(code) or [Origin()] * len(code.instructions)
-            yield _annotation(task, code, describer, places, sources if options.source else None)
+            places = origins.get(code) or (np.zeros(len(code.instructions), np.int32), [Origin()])
+            yield _annotation(task, code, describer, *places, inlined, sources if options.source else None)
     sources.report_missing()
     if len(failures) == len(tasks) and not options.skip_missing:
         cause = f"{profile.symbols.functions[tasks[0].function].name} cannot be annotated: {failures[0].cause}"
@@ -139,14 +146,15 @@ def _shown_time_ns(profile: ResolvedProfile, filters: Filters) -> int:
 
 def _origins(
     profile: ResolvedProfile, codes: list[FunctionCode], options: AnnotateOptions
-) -> dict[FunctionCode, list[Origin]]:
-    origins: dict[FunctionCode, list[Origin]] = {}
+) -> dict[FunctionCode, tuple[I32, list[Origin]]]:
+    origins = {}
     for binary in dict.fromkeys(code.compiled_in[0] for code in codes):
         own, image = [code for code in codes if code.compiled_in[0] == binary], profile.symbols.image(binary)
-        addresses = [found.address - code.compiled_in[1] for code in own for found in code.instructions]
-        stacks = image.source_stacks(np.array(addresses, np.uint64), inline=True, lines=True)
-        in_order = iter(origins_of(stacks, demangled=image.demangles))
-        origins |= {code: list(islice(in_order, len(code.instructions))) for code in own}
+        addresses = [code.instructions.addresses - np.uint64(code.compiled_in[1]) for code in own]
+        stacks = image.source_stacks(np.concatenate(addresses), inline=True, lines=True)
+        ids, distinct = origins_of(stacks, demangled=image.demangles)
+        for code, own_ids in zip(own, np.split(ids, starts_of([*map(len, addresses)])[1:-1]), strict=True):
+            origins[code] = own_ids, distinct
         if not stacks.line.any():
             profile.diagnostics.add(
                 "no-line-information",
@@ -161,16 +169,30 @@ def _origins(
 
 
 def _annotation(
-    task: _Task, code: FunctionCode, describer: Describer, origins: list[Origin], sources: Sources | None
+    task: _Task,
+    code: FunctionCode,
+    describer: Describer,
+    origin: I32,
+    origins: list[Origin],
+    inlined: frozenset[str],
+    sources: Sources | None,
 ) -> Annotation:
     profile, function = code.profile, code.function
-    # As in perf, a sample that falls inside an instruction counts for that instruction.
-    starts = np.array([instruction.address for instruction in code.instructions], np.uint64)
-    rows = (np.searchsorted(starts, profile.symbols.elf_vaddr_of(task.hits.location), "right") - 1).astype(np.int32)
-    instructions = listed_instructions(code, describer, origins, task.hits.by_id(rows, len(starts), task.events))
+    used = group_rows(origin)
+    origins = [origins[number] for number in origin[used.first_row].tolist()]
+    instructions = listed_instructions(code, describer, used.of_row, origins, task.hits, task.events)
+    last = instructions.code[-1]
+    is_shown = [not inlined or any(call.function in inlined for call in place.inlined) for place in origins]
+    if inlined:
+        instructions = instructions.take(
+            np.flatnonzero(np.array(is_shown)[instructions.origin] | (instructions.cost > 0))
+        )
 
-    places, line_of = distinct_values(origin[:2] for origin in origins)
-    line_costs = zip(places, task.hits.by_id(line_of[rows], len(places), task.events), strict=True)
+    places, line_of = distinct_values(
+        place[:2] if shown else (None, 0) for place, shown in zip(origins, is_shown, strict=True)
+    )
+    rows = instructions.code.rows_at(profile.symbols.elf_vaddr_of(task.hits.location))
+    line_costs = zip(places, task.hits.by_id(line_of[instructions.origin[rows]], len(places), task.events), strict=True)
     lines = listed_lines(code, origins, {(file, line): cost for (file, line), cost in line_costs if file}, sources)
     events = [profile.recording.events[event] for event in task.events]
     is_one_group = len(events) > 1 and len({event.leader for event in events}) == 1
@@ -180,7 +202,7 @@ def _annotation(
         code_path=code.path,
         section=code.section,
         start=function.start,
-        end=instructions[-1].address + len(instructions[-1].code),
+        end=last.address + len(last.code),
         events=tuple(event.name for event in events),
         group_name=events[0].group_title if is_one_group else "",
         cost=task.cost,
@@ -189,4 +211,6 @@ def _annotation(
         instructions=instructions,
         lines=lines,
         missing_sources=tuple(dict.fromkeys(file for file, _ in lines if sources and sources.is_missing(file))),
+        inlined_function=bare_name(min(inlined)) if inlined else "",
+        frequency_hz=events[0].attr.sample_period if events[0].attr.flag("freq") else 0,
     )

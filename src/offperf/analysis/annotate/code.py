@@ -6,6 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from offperf.arch.arm_code import with_page_references
+from offperf.arch.decoded import DecodedCode
 from offperf.arch.disassembly import Disassembler, can_disassemble
 from offperf.arch.instruction import Instruction, undecoded
 from offperf.arch.registers import Arch, arch_of_elf
@@ -83,10 +85,16 @@ class FunctionCode:
         return ".text"
 
     @cached_property
-    def instructions(self) -> list[Instruction]:
-        if not self.pokes:
-            return self._unpoked
-        return list(self._poked(self._bytes_at(self.time_ns)))
+    def instructions(self) -> DecodedCode:
+        if self.pokes:
+            code = DecodedCode.of(self._poked(self._bytes_at(self.time_ns)))
+        elif self.arch is Arch.ARM:
+            code = DecodedCode.of(self._unpoked)
+        else:
+            code = self._disassembler().decode(self.stored, self.function.start)
+        # A jitdump does not keep a function's place in its page.
+        has_pages = self.arch is Arch.AARCH64 and self.image.binary.kind is not BinaryKind.JIT
+        return with_page_references(code) if has_pages else code
 
     def changes(self) -> Iterator[tuple[TextPoke, list[Instruction], list[Instruction]]]:
         """Each poke, with the instructions that it touched before and after."""

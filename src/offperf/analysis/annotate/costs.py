@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offperf.analysis.annotate.binaries import lie_in, named_binaries
 from offperf.analysis.annotate.result import Cost
 from offperf.model.columns import I32, I64, U16, U64, Mask, count_by_id, group_rows, rows_by_id, sum_by_id
 from offperf.query.filters import Filters, matching_samples
@@ -37,6 +38,12 @@ class Hits(NamedTuple):
 
 
 def count_hits(profile: ResolvedProfile, filters: Filters) -> Hits:
+    """The binaries of `filters` may be named loosely."""
+    hits = _summed_samples(profile, filters._replace(dsos=()))
+    return hits.take(lie_in(profile, hits.location, named_binaries(profile, filters.dsos))) if filters.dsos else hits
+
+
+def _summed_samples(profile: ResolvedProfile, filters: Filters) -> Hits:
     samples, mask = profile.samples, matching_samples(profile, filters)
     rows = slice(None) if mask is None else mask
     location, event = samples.location[rows], samples.event[rows]

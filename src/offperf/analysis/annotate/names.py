@@ -15,12 +15,20 @@ _QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+$")
 _OPERATOR = re.compile(r"\boperator ?(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| )")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 _BPF_TAG = re.compile(r"^bpf_prog_[0-9a-f]{16}_")
+_V8_TIER = re.compile(r"^(?:JS|LazyCompile|Function|Eval|Script|InterpretedFunction|Builtin|Stub):[~^+*']*")
+_JIT_NAMES = (
+    re.compile(_V8_TIER.pattern + r"(?:[gs]et )?(?P<name>[^ ]+)"),
+    re.compile(r"py::(?P<name>[^:]+):"),
+    re.compile(r"L(?P<name>[\w/$]+;(?:::|\.)?[\w$<>]+)"),
+    re.compile(r".*\[[\w.]+\] (?P<name>[^ (]+::[^(\[]+)"),
+)
+"""How V8, CPython, the JVM and .NET dress the name of a function that they compile."""
 _ANONYMOUS = "(anonymous namespace)::"
 
 
 def whole_function(name: str) -> str:
     """The name without what tells apart the pieces and versions that a compiler made of one function."""
-    return _SYMBOL_VERSION.sub("", _CLONE_SUFFIX.sub("", name))
+    return _SYMBOL_VERSION.sub("", _CLONE_SUFFIX.sub("", _V8_TIER.sub("JS:", name)))
 
 
 def longest_word(typed: str) -> str:
@@ -38,7 +46,7 @@ def matching_names(typed: str, names: Iterable[str]) -> set[str]:
     word, wanted = longest_word(typed), _squeezed(typed)
     if not wanted:
         return set()
-    forms = {name: set(map(_squeezed, _forms(name))) for name in known if word in name}
+    forms = {name: set(map(_squeezed, (*_forms(name), *_jit_forms(name)))) for name in known if word in name}
     if in_full := {name for name in forms if wanted in forms[name]}:
         return in_full
     if programs := {name for name in forms if _BPF_TAG.sub("", name) == typed}:
@@ -75,6 +83,15 @@ def _forms(name: str) -> tuple[str, ...]:
             outer.append(index)
     bare = "".join(unqualified[index] for index in outer if start <= index < end).replace(" const::", "::")
     return whole, whole[start:], unqualified[start:], unqualified[start:end], bare.replace("::::", "::").strip(": ")
+
+
+def _jit_forms(name: str) -> tuple[str, ...]:
+    """The function's own name, with each way to write its scopes."""
+    for pattern in _JIT_NAMES:
+        if found := pattern.match(name):
+            scopes = re.split(r"[/;:.]+", found["name"])
+            return ".".join(scopes), "::".join(scopes), f"{'.'.join(scopes[:-1])}::{scopes[-1]}".removeprefix("::")
+    return ()
 
 
 def _squeezed(name: str) -> str:

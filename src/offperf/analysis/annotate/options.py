@@ -22,4 +22,5 @@ class AnnotateOptions(NamedTuple):
     intel: bool = False
     prefix: str | None = None
     """A directory that stands for the root of source paths, once they have lost `prefix_strip` directories."""
-    prefix_strip: int = 0
+    prefix_strip: int | None = None
+    """None tries each count."""

@@ -1,5 +1,6 @@
 """What annotating a function gives: plain data that any view can show."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 PercentType: TypeAlias = Literal["local-period", "local-hits", "global-period", "global-hits"]
@@ -78,10 +79,14 @@ class Annotation(NamedTuple):
     selected_cost: Cost
     """Of every sample that the filters and the symbol name keep; the base of global percentages, as in perf."""
     recording_cost: Cost
-    instructions: list[AnnotatedInstruction]
+    instructions: Sequence[AnnotatedInstruction]
     lines: dict[tuple[str, int], SourceLine]
     """By file and line, in order of first appearance."""
     missing_sources: tuple[str, ...]
+    inlined_function: str = ""
+    """Set when an inlined function was asked for: instructions and costs are then only those of its copies here."""
+    frequency_hz: int = 0
+    """How often the first event was sampled; 0 if it was recorded with a fixed period."""
 
     def percent(self, cost: Cost, percent_type: PercentType = "local-period") -> tuple[float, ...]:
         """The share that an instruction or line has of each event."""

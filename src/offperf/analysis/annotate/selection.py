@@ -1,11 +1,13 @@
 """Finds the function that a user named, or explains why there is none."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from offperf.analysis.annotate.binaries import named_binaries
 from offperf.analysis.annotate.costs import Hits
-from offperf.analysis.annotate.names import longest_word, matching_names, whole_function
+from offperf.analysis.annotate.names import bare_name, longest_word, matching_names, whole_function
 from offperf.model.columns import distinct_ids
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError, UsageError
@@ -15,6 +17,7 @@ from offperf.resolve.profile import ResolvedProfile
 
 _LISTED_CANDIDATES = 20
 _LISTED_HINTS = 5
+_PADDING_MARKERS = ("__pfx_", "__cfi_")
 _KERNEL_ADVICE = "has no symbols; pass --kallsyms or --vmlinux"
 _WHY_UNNAMED = {
     Cause.BINARY_MISSING: "is missing; put it at that path under --symfs, or anywhere in a --symbols-dir",
@@ -28,26 +31,39 @@ _WHY_UNNAMED = {
 }
 
 
-def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: Filters) -> list[int]:
-    """Several when binaries or source files share the name, or a compiler split the function."""
+class Selection(NamedTuple):
+    functions: list[int]
+    """Several when binaries or source files share the name, or a compiler split or inlined the function."""
+    hits: Hits
+    inlined: frozenset[str] = frozenset()
+    """If the name is that of an inlined function, its full names: `functions` are then those that hold its code."""
+
+
+def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: Filters) -> Selection:
     functions = profile.symbols.functions
     counts = np.bincount(profile.symbols.function_of(hits.location) + 1, hits.samples.astype(np.float64))[1:]
     samples_of = {function: int(count) for function, count in enumerate(counts.tolist()) if count}
     hottest_first = sorted(samples_of, key=samples_of.__getitem__, reverse=True)
     names = matching_names(typed, (functions[function].name for function in samples_of))
     found = [function for function in hottest_first if functions[function].name in names]
-    found = found or _in_symbol_tables(profile, typed, filters)
+    candidates = {} if found else _in_symbol_tables(profile, typed, filters)
+    found = found or _functions_at(profile, candidates, sorted(matching_names(typed, candidates)))
+    if not samples_of.keys() & found and (inlined := _inlined_code(profile, hits, typed)):
+        return inlined
     if len({whole_function(functions[function].name) for function in found}) > 1 and len(names) != 1:
-        listing = _listing(profile, found, samples_of, _LISTED_CANDIDATES)
-        raise UsageError(f"'{typed}' fits {len(found)} functions", remedy=f"Name one of them in full:\n{listing}")
+        raise _ambiguous(profile, typed, found, samples_of)
+    selection = Selection(found, hits.take(np.isin(profile.symbols.function_of(hits.location), found)))
     if samples_of.keys() & found:
-        return found
+        return selection
 
-    inlining = _inlining_hints(profile, hits, typed)
-    hints = inlining or unnamed_code_hints(profile, hits)
+    hints = unnamed_code_hints(profile, hits)
     similar = _similar(profile, typed, hottest_first)
-    if similar or (hottest_first and not found and not inlining):
-        kind = "Similar functions with samples" if similar else "The functions with the most samples"
+    if not found:
+        longer = (name for name in candidates if typed in name and not name.startswith(_PADDING_MARKERS))
+        ranked = sorted(longer, key=lambda name: (not name.endswith(typed), len(name), name))
+        similar = list(dict.fromkeys(similar + _functions_at(profile, candidates, ranked[:_LISTED_HINTS])))
+    if similar or (hottest_first and not found):
+        kind = "Similar functions" if similar else "The functions with the most samples"
         hints.append(f"{kind}:\n{_listing(profile, similar or hottest_first, samples_of, _LISTED_HINTS * 2)}")
     path, remedy = profile.recording.path, "\n".join(hints) or None
     if not found:
@@ -55,7 +71,7 @@ def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: F
         raise OffperfError(f"no function named '{typed}' was found{place}", path=path, remedy=remedy)
     scope = "" if filters == Filters() else " that pass the filters"
     profile.diagnostics.add("no-samples", f"{typed} has no samples{scope}", path=path, remedy=remedy)
-    return found
+    return selection
 
 
 def unnamed_code_hints(profile: ResolvedProfile, hits: Hits) -> list[str]:
@@ -71,14 +87,15 @@ def unnamed_code_hints(profile: ResolvedProfile, hits: Hits) -> list[str]:
     return hints
 
 
-def _in_symbol_tables(profile: ResolvedProfile, typed: str, filters: Filters) -> list[int]:
-    """Finds aliases, and functions without samples."""
+def _in_symbol_tables(profile: ResolvedProfile, typed: str, filters: Filters) -> dict[str, list[tuple[int, int]]]:
+    """The binary and row of the names that may fit. This finds aliases, and functions without samples."""
     symbols = profile.symbols
     sampled = set(symbols.binary_of(distinct_ids(profile.samples.location, len(profile.locations))).tolist())
+    named = named_binaries(profile, filters.dsos)
     places: dict[str, list[tuple[int, int]]] = {}
     for number, binary in enumerate(profile.binaries):
         if filters.dsos:
-            searched = symbols.binary_name(number) in filters.dsos or symbols.binary_path(number) in filters.dsos
+            searched = number in named
         else:
             searched = number in sampled or binary.kind in (BinaryKind.KERNEL, BinaryKind.KSYMBOL)
         if searched:
@@ -86,25 +103,37 @@ def _in_symbol_tables(profile: ResolvedProfile, typed: str, filters: Filters) ->
             for name, row in image.symbols.names_containing(longest_word(typed), demangled=image.demangles):
                 if not image.symbols.is_data[row]:
                     places.setdefault(name, []).append((number, row))
-    found = (
-        symbols.function_of_symbol(*place) for name in sorted(matching_names(typed, places)) for place in places[name]
-    )
-    return list(dict.fromkeys(found))
+    return places
 
 
-def _inlining_hints(profile: ResolvedProfile, hits: Hits, typed: str) -> list[str]:
+def _functions_at(profile: ResolvedProfile, places: dict[str, list[tuple[int, int]]], names: list[str]) -> list[int]:
+    return list(dict.fromkeys(profile.symbols.function_of_symbol(*place) for name in names for place in places[name]))
+
+
+def _inlined_code(profile: ResolvedProfile, hits: Hits, typed: str) -> Selection | None:
+    """The samples in the inlined copies of a function."""
     functions = profile.symbols.functions
     frames = profile.symbols.frames_of(hits.location, inline=True, lines=False)
-    inlined = [
-        function for function in np.unique(frames.function).tolist() if function >= 0 and functions[function].inlined
-    ]
-    names = matching_names(typed, (functions[function].name for function in inlined))
-    rows = np.flatnonzero(
-        np.isin(frames.function, [function for function in inlined if functions[function].name in names])
-    )
-    hosts = np.unique(frames.function[frames.starts[np.searchsorted(frames.starts, rows, "right")] - 1]).tolist()
-    host_names = [functions[host].name for host in hosts if host >= 0][:_LISTED_HINTS]
-    return [f"It is inlined into {'; '.join(host_names)}. Annotate that instead."] if host_names else []
+    inlined = [at for at in np.unique(frames.function).tolist() if at >= 0 and functions[at].inlined]
+    names = matching_names(typed, (functions[at].name for at in inlined))
+    chosen = [at for at in inlined if functions[at].name in names]
+
+    def hits_in(wanted: list[int]) -> Hits:
+        frame_rows = np.flatnonzero(np.isin(frames.function, wanted))
+        return hits.take(np.unique(np.searchsorted(frames.starts, frame_rows, "right") - 1))
+
+    # The instances of a template are one function to the user.
+    if len({bare_name(name) for name in names}) > 1:
+        samples_of = {at: int(hits_in([at]).samples.sum()) for at in chosen}
+        raise _ambiguous(profile, typed, sorted(chosen, key=samples_of.__getitem__, reverse=True), samples_of)
+    own = hits_in(chosen)
+    hosts = [host for host in np.unique(profile.symbols.function_of(own.location)).tolist() if host >= 0]
+    return Selection(hosts, own, frozenset(names)) if hosts else None
+
+
+def _ambiguous(profile: ResolvedProfile, typed: str, found: list[int], samples_of: dict[int, int]) -> UsageError:
+    listing = _listing(profile, found, samples_of, _LISTED_CANDIDATES)
+    return UsageError(f"'{typed}' fits {len(found)} functions", remedy=f"Name one of them in full:\n{listing}")
 
 
 def _similar(profile: ResolvedProfile, typed: str, candidates: list[int]) -> list[int]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.annotate.code import FunctionCode
+from offperf.analysis.annotate.instruction_table import Described
 from offperf.arch.gnu_syntax import gnu_spelling
 from offperf.arch.instruction import Instruction
 from offperf.arch.registers import Arch
@@ -15,14 +16,10 @@ from offperf.model.tables import BinaryKind, CpuMode
 from offperf.objfile.code_references import GotSlots, Referent, Relocation, module_relocations, referent
 from offperf.objfile.demangle import demangle
 from offperf.objfile.elf import ET_REL
+from offperf.objfile.symbol_table import PAGE_SIZE
 
-_LAST_NUMBER = re.compile(r"#?(0x[0-9a-f]+|\d+)$")
-
-
-class Described(NamedTuple):
-    text: str
-    target: int | None
-    target_name: str | None
+_LAST_NUMBER = re.compile(r"(?<= )#?(-?(?:0x[0-9a-f]+|\d+))$")
+_OFFSET = re.compile(r"(.*?)([+-]0x[0-9a-f]+)?", re.S)
 
 
 class _Label(NamedTuple):
@@ -38,35 +35,67 @@ class Describer:
         self._slots = slots
         self._sampled_locations = sampled_locations
         self._labels: dict[tuple[int, int], _Label] = {}
-        self._described: dict[tuple[object, int], Described] = {}
+
+    def describe_all(self, position: int) -> tuple[I32, list[Described], I64]:
+        """The columns of an `InstructionTable`. What names no address, or one in the function, is spelled once."""
+        code, function = self._code.instructions, self._code.function
+        is_direct, targets = code.targets()
+        offsets = (targets - np.uint64(function.start)).view(np.int64)
+        is_inner = is_direct & (offsets >= 0) & (offsets < function.end - function.start)
+        shared = [self._without_target(form) for form in code.forms]
+        is_own = np.array([text is None for text in shared], np.bool_)[code.form] | (is_direct & ~is_inner)
+        is_own[code.rows_at(np.array(list(self._relocations), np.uint64))] = True
+        rows, ids = np.flatnonzero(is_own), code.form.copy()
+        ids[rows] = np.arange(len(rows)) + len(shared)
+        descriptions = [Described(text or "", None, None) for text in shared]
+        descriptions += [self.describe(instruction, position) for instruction in code.take(rows)]
+        return ids, descriptions, np.where(is_inner & ~is_own, offsets, -1)
 
     def describe(self, instruction: Instruction, position: int) -> Described:
         """The kernel's trampolines come and go, so they are named as of a position among the samples."""
         if self._relocations and (relocated := self._relocated(instruction)):
             name = self._with_offset(self._readable(relocated.name), relocated.offset)
             return self._labelled(instruction, _Label(relocated.elf_vaddr, relocated.elf_vaddr, name))
-        # Large functions repeat most of their instructions.
-        key = (instruction[2:], position)
-        if (described := self._described.get(key)) is None:
-            address = instruction.reference if instruction.target is None else instruction.target
-            if address is not None and (address, position) not in self._labels:
-                self._labels[address, position] = self._label(address, position)
-            label = None if address is None else self._labels[address, position]
-            described = self._described[key] = self._labelled(instruction, label)
-        return described
+        address = instruction.reference if instruction.target is None else instruction.target
+        if address is None:
+            return Described(self._spelled(instruction), None, None)
+        if (address, position) not in self._labels:
+            self._labels[address, position] = self._label(address, position)
+        label = self._labels[address, position]
+        if instruction.mnemonic == "adrp":
+            return self._labelled(instruction, self._page_of(label, address % PAGE_SIZE))._replace(
+                target_name=label.name
+            )
+        return self._labelled(instruction, label)
 
-    def _labelled(self, instruction: Instruction, label: _Label | None) -> Described:
+    def _spelled(self, instruction: Instruction) -> str:
         mnemonic, operands = gnu_spelling(instruction, self._code.arch, intel=self._code.intel)
-        if label is None:
-            return Described(f"{mnemonic:6} {operands}".rstrip(), None, None)
-        text = ("" if label.shown is None else f"{label.shown:x} ") + (f"<{label.name}>" if label.name else "")
-        spelled = instruction.target is not None and _LAST_NUMBER.search(operands)
-        if spelled and int(spelled[1], 0) == instruction.target:
-            operands = operands[: spelled.start()] + text
+        return f"{mnemonic:6} {operands}".rstrip()
+
+    def _without_target(self, form: Instruction) -> str | None:
+        """Its text up to the target of a branch. None if it names an address in any other way."""
+        if form.target is None:
+            return self._spelled(form) if form.reference is None else None
+        text = self._spelled(form)
+        spelled = _LAST_NUMBER.search(text)
+        return text[: spelled.start()] if spelled and int(spelled[1], 0) & U64_MASK == form.target else None
+
+    def _labelled(self, instruction: Instruction, label: _Label) -> Described:
+        text = self._spelled(instruction)
+        place = ("" if label.shown is None else f"{label.shown:x} ") + (f"<{label.name}>" if label.name else "")
+        address = instruction.reference if instruction.target is None else instruction.target
+        spelled = _LAST_NUMBER.search(text)
+        if spelled and (instruction.mnemonic == "adrp" or int(spelled[1], 0) & U64_MASK == address):
+            text = text[: spelled.start()] + place
         else:
-            operands += f"        {'//' if self._code.arch is Arch.AARCH64 else '#'} {text}"
-        target = None if instruction.target is None else label.elf_vaddr
-        return Described(f"{mnemonic:6} {operands}".rstrip(), target, label.name)
+            text += f"        {'//' if self._code.arch is Arch.AARCH64 else '#'} {place}"
+        return Described(text.rstrip(), None if instruction.target is None else label.elf_vaddr, label.name)
+
+    def _page_of(self, label: _Label, into_page: int) -> _Label:
+        """A page is named by the symbol that the code is after, not by whichever one lies at its start."""
+        parts = _OFFSET.fullmatch(label.name) if label.name else None
+        name = parts and self._with_offset(parts[1], int(parts[2] or "0", 0) - into_page)
+        return _Label(None, None if label.shown is None else label.shown - into_page, name)
 
     def _label(self, address: int, position: int) -> _Label:
         function = self._code.function

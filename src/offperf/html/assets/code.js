@@ -40,6 +40,7 @@ class CodePanel {
       this.body.querySelector('[tabindex="0"]')?.focus({ preventScroll: true });
     };
     this.drawRows(rows, periods.reduce((sum, period) => sum + period, 0), hasSource && showInOther);
+    if (code.problem) this.body.prepend(element("p.muted", code.problem));
   }
 
   whyAbsent() {

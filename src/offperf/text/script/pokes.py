@@ -44,7 +44,8 @@ def named_pokes(profile: ResolvedProfile, rows: I64, *, disassemble: bool) -> di
         if found and found[0].mnemonic == UNDECODED:
             # A kprobe replaces only an instruction's first byte; the rest is in the kernel's code.
             end = np.array([(start + len(code)) & U64_MASK], np.uint64)
-            rest = reader.code_at(profile.locate_in_kernel(np.array([row]), end), recording.side.time_ns.item(row))
+            location = profile.locate_in_kernel(np.array([row]), end).item()
+            rest = reader.code_at(location, recording.side.time_ns.item(row))
             found = [i for i in reader.disassemble(profile.arch, code + rest, start) if i.address < start + len(code)]
         return found
 
