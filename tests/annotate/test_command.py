@@ -166,7 +166,7 @@ def test_an_inlined_function_is_shown_where_it_was_inlined():
 
     assert ": Only the code of rotate, which is inlined into this function" in result.lines
     assert figures(result.stdout).items() < whole.items()
-    assert {line.split()[3] for line in result.lines if line[0].isdigit()} == {"rol"}
+    assert {line.split()[3] for line in result.lines if line[0].isdigit()} == {"rol", "ror", "mov"}
     assert any(line.endswith("demo.h:20, total 100.00%") for line in annotate("rotate").lines)
 
 

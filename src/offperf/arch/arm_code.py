@@ -34,10 +34,10 @@ def with_flow(instruction: Instruction, previous: Instruction | None) -> Instruc
     return instruction
 
 
-def reads_no_pc(instruction: Instruction) -> bool:
-    """False for the AArch64 instructions, other than branches, whose operand counts from their own address."""
+def reads_pc(instruction: Instruction) -> bool:
+    """True for the AArch64 instructions, other than branches, whose operand counts from their own address."""
     name = instruction.mnemonic
-    return not name.startswith("adr") and not (name in ("ldr", "ldrsw", "prfm") and "[" not in instruction.operands)
+    return name.startswith("adr") or (name in ("ldr", "ldrsw", "prfm") and "[" not in instruction.operands)
 
 
 def with_page_references(code: DecodedCode) -> DecodedCode:

@@ -34,11 +34,11 @@ def decode(
     address: int,
     with_flow: Callable[[Instruction, None], Instruction],
     unknown_size: Callable[[bytes], int],
-    is_shared: Callable[[Instruction], bool],
+    is_tied: Callable[[Instruction], bool],
 ) -> DecodedCode:
     """For architectures on which an instruction's bytes decide what it is, whatever comes before it.
 
-    `is_shared` is false for those whose text differs with their address in more than the target of a branch.
+    `is_tied` is true for those whose text differs with their address in more than the target of a branch.
     """
     forms: list[Instruction] = []
     shared: dict[bytes, int] = {}
@@ -64,10 +64,10 @@ def decode(
         for row, start, end in zip(first.tolist(), starts.tolist(), (starts + sizes[first]).tolist(), strict=True):
             if (number := shared.get(encoded := code[start:end])) is None:
                 number = add_form(entries, row, encoded)
-                if is_shared(forms[number]):
-                    shared[encoded] = number
-                else:
+                if is_tied(forms[number]):
                     unshared.append(number)
+                else:
+                    shared[encoded] = number
             ids.append(number)
         form = np.array(ids, np.int32)[groups.of_row]
         if unshared:

@@ -55,9 +55,9 @@ class Disassembler:
         from offperf.arch.bulk_decoding import decode
 
         if self._arch in X86:
-            return decode(self._engine, code, address, x86_code.with_flow, self._unknown_size, lambda _: True)
+            return decode(self._engine, code, address, x86_code.with_flow, self._unknown_size, lambda _: False)
         if self._arch is Arch.AARCH64:
-            return decode(self._engine, code, address, arm_code.with_flow, self._unknown_size, arm_code.reads_no_pc)
+            return decode(self._engine, code, address, arm_code.with_flow, self._unknown_size, arm_code.reads_pc)
         return DecodedCode.of(self.disassemble(code, address))
 
     def disassemble(self, code: bytes, address: int) -> Iterator[Instruction]:

@@ -48,7 +48,7 @@ def _aarch64_numbers(mnemonic: str, operands: str) -> str:
     def spelled(number: re.Match[str]) -> str:
         value = int(number["value"], 0)
         if number["shift"] or not in_hex:
-            return f"{number['shift'] or ''}#{value}"
+            return f"{number['shift'] or ''}#{value - (1 << 64) if value >= 1 << 63 else value}"
         return f"#{value % (1 << (32 if operands.startswith('w') else 64)):#x}"
 
     return _AARCH64_NUMBER.sub(spelled, operands)

@@ -8,6 +8,7 @@ import numpy as np
 
 from offperf.analysis.annotate.code import FunctionCode
 from offperf.analysis.annotate.instruction_table import Described
+from offperf.arch.arm_code import reads_pc
 from offperf.arch.gnu_syntax import gnu_spelling
 from offperf.arch.instruction import Instruction
 from offperf.arch.registers import Arch
@@ -83,12 +84,11 @@ class Describer:
     def _labelled(self, instruction: Instruction, label: _Label) -> Described:
         text = self._spelled(instruction)
         place = ("" if label.shown is None else f"{label.shown:x} ") + (f"<{label.name}>" if label.name else "")
-        address = instruction.reference if instruction.target is None else instruction.target
-        spelled = _LAST_NUMBER.search(text)
-        if spelled and (instruction.mnemonic == "adrp" or int(spelled[1], 0) & U64_MASK == address):
+        spelled, is_aarch64 = _LAST_NUMBER.search(text), self._code.arch is Arch.AARCH64
+        if spelled and (int(spelled[1], 0) & U64_MASK == instruction.target or (is_aarch64 and reads_pc(instruction))):
             text = text[: spelled.start()] + place
         else:
-            text += f"        {'//' if self._code.arch is Arch.AARCH64 else '#'} {place}"
+            text += f"        {'//' if is_aarch64 else '#'} {place}"
         return Described(text.rstrip(), None if instruction.target is None else label.elf_vaddr, label.name)
 
     def _page_of(self, label: _Label, into_page: int) -> _Label:
