@@ -7,7 +7,6 @@ import numpy as np
 from offperf.model.columns import U64, U64_MASK, Mask
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile
-from offperf.objfile.symbol_table import PAGE_SIZE
 
 MAX_EXTENTS = 4096
 
@@ -71,10 +70,28 @@ def _extents(elf: ElfFile) -> list[Extent]:
     ]
     if elf.has_contents(".text") or not elf.section(".text"):
         return extents
-    # A debug file has lost its binary's offsets. Linkers pack segments, keeping offset and address equal within a page.
-    guessed, at = [], 0
-    for extent in extents:
-        at += (extent.elf_vaddr - at) % PAGE_SIZE
-        guessed.append(extent._replace(file_offset=at, file_size=extent.memory_size))
-        at += extent.memory_size
-    return guessed
+    # eu-strip copies the binary's program headers to the debug file; objcopy rewrites their offsets.
+    if all(extent.file_size == extent.memory_size for extent in extents if extent.executable):
+        return extents
+    return _packed(elf, extents)
+
+
+def _packed(elf: ElfFile, extents: list[Extent]) -> list[Extent]:
+    """The offsets that the binary of a debug file had.
+
+    A linker puts each segment at the first free offset that agrees with its address within a page. The size of the
+    page that it allowed for is the segment's alignment.
+    """
+    packed, at = [], 0
+    for extent, load in zip(extents, elf.loads, strict=True):
+        at += (extent.elf_vaddr - at) % max(load.align, 1)
+        packed.append(extent._replace(file_offset=at & U64_MASK, file_size=extent.memory_size))
+        at += _size_in_binary(elf, extent)
+    return packed
+
+
+def _size_in_binary(elf: ElfFile, extent: Extent) -> int:
+    """Without the zero-filled tail, which in a debug file only its name tells from the other sections."""
+    tail = (elf.section(name) for name in (".bss", ".bss.rel.ro", ".relro_padding", ".sbss"))
+    starts = (section.addr - extent.elf_vaddr for section in tail if section)
+    return min((into for into in starts if 0 <= into < extent.memory_size), default=extent.memory_size)
