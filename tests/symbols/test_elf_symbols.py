@@ -32,6 +32,9 @@ def test_every_class_and_byte_order_is_read(tmp_path, is_64, big_endian):
     ("loser", "winner"),
     [
         ({"name": "unsized_and_long", "size": 0}, {"name": "__sized", "binding": WEAK}),
+        ({"name": "marker", "kind": NOTYPE}, {"name": "__function", "binding": LOCAL}),
+        ({"name": "marker", "size": 0, "kind": NOTYPE}, {"name": "__unsized", "size": 0, "binding": LOCAL}),
+        ({"name": "_stext", "size": 0, "kind": NOTYPE}, {"name": "__go", "size": 0, "kind": NOTYPE}),
         ({"name": "weak_and_long", "binding": WEAK}, {"name": "__local", "binding": LOCAL}),
         ({"name": "local_and_long", "binding": LOCAL}, {"name": "__global"}),
         ({"name": "__two_underscores"}, {"name": "_one"}),
@@ -40,8 +43,10 @@ def test_every_class_and_byte_order_is_read(tmp_path, is_64, big_endian):
         ({"name": "short", "size": 2}, {"name": "longer_with_its_own_size", "size": 8}),
     ],
 )
-def test_one_name_is_chosen_among_aliases(tmp_path, loser, winner):
-    writer = ElfWriter().text().symbol(value=0x1000, **loser).symbol(value=0x1000, **winner)
+@pytest.mark.parametrize("winner_first", [False, True])
+def test_one_name_is_chosen_among_aliases(tmp_path, loser, winner, winner_first):
+    first, second = (winner, loser) if winner_first else (loser, winner)
+    writer = ElfWriter().text().symbol(value=0x1000, **first).symbol(value=0x1000, **second)
 
     assert names_at(tmp_path, writer, 0x1004) == [winner["name"] + "+0x4"]
 
@@ -57,6 +62,22 @@ def test_symbol_without_size_grows_but_a_gap_after_a_sized_one_stays(tmp_path):
     writer = ElfWriter().text().symbol("label", 0x1000, 0, kind=NOTYPE).symbol("sized", 0x1100).symbol("z", 0x1200)
 
     assert names_at(tmp_path, writer, 0x10FF, 0x110F, 0x1110) == ["label+0xff", "sized+0xf", Cause.NO_SYMBOL]
+
+
+def test_symbol_without_size_ends_with_its_section(tmp_path):
+    writer = ElfWriter().text(size=0x20).text(0x1020, name=".text2", offset=0x1020).symbol("last", 0x1010, 0)
+    writer.symbol("text_ends", 0x1020, 0, kind=NOTYPE).symbol("later", 0x1100, section=".text2")
+
+    assert names_at(tmp_path, writer, 0x101F, 0x1020) == ["last+0xf", Cause.NO_SYMBOL]
+
+
+def test_many_symbols_in_any_order_are_all_found(tmp_path):
+    starts = random.Random(1).sample(range(0x1000, 0x100000, 0x10), 600)
+    writer = ElfWriter().text(size=0x100000)
+    for start in starts:
+        writer.symbol(f"f{start}", start)
+
+    assert names_at(tmp_path, writer, *starts) == [f"f{start}+0x0" for start in starts]
 
 
 def test_function_resumes_after_one_nested_in_it(tmp_path):

@@ -78,6 +78,7 @@ class ElfFile:
         self.type: int = header[0]
         self.machine: int = header[1]
         self.entry: int = header[3]
+        self.flags: int = header[6]
         self.sections_cut = False
         """The section table lies past the end of the file, so only the segments are known."""
         self.sections = self._read_sections(header[5], header[10], header[11], header[12])

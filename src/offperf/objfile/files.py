@@ -5,8 +5,10 @@ import contextlib
 import mmap
 import os
 import stat
+import sys
 from typing import TypeAlias
 
+from offperf import _native
 from offperf.io.compressed import DamagedStream, compression_of, expanded_chunks
 from offperf.io.input_files import note_input
 from offperf.model.columns import U8
@@ -20,9 +22,8 @@ MAX_COMPRESSION_RATIO = 2000
 """Real symbol lists, modules and debug sections reach about 50; deflate cannot pass 1032."""
 _ALWAYS_ALLOWED_BYTES = 16 << 20
 _CHUNK_BYTES = 1 << 20
-_SMALL_FILE_BYTES = 1 << 18
-_MAX_HELD_DESCRIPTOR = 200
-"""Each mapping holds a descriptor, and macOS allows a process 256."""
+_SMALL_FILE_BYTES = 1 << 14
+"""Smaller files are copied: that is quicker, and a process may have only so many mappings."""
 
 
 def map_file(path: str) -> memoryview:
@@ -31,15 +32,21 @@ def map_file(path: str) -> memoryview:
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise SymbolFileError("it is not a regular file", path=path)
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
-        with open(descriptor, "rb") as file:
+        with open(descriptor, "rb", buffering=0) as file:
             note_input(path, descriptor)
-            size = os.fstat(descriptor).st_size
-            if size > _SMALL_FILE_BYTES and descriptor < _MAX_HELD_DESCRIPTOR:
+            if (size := os.fstat(descriptor).st_size) > _SMALL_FILE_BYTES:
                 with contextlib.suppress(OSError):  # Some file systems cannot map files.
-                    return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
-            return memoryview(file.read(size))
+                    return _mapped(descriptor, size)
+            return memoryview(file.readall() if size else b"")
     except (OSError, ValueError) as error:
         raise unreadable(path, error) from None
+
+
+def _mapped(descriptor: int, size: int) -> memoryview:
+    """The mapping holds no descriptor, so the open-file limit does not bound the number of binaries."""
+    if sys.platform == "win32":
+        return memoryview(mmap.mmap(descriptor, size, access=mmap.ACCESS_READ))
+    return _native.map_descriptor(descriptor, size).data
 
 
 def read_stream(path: str) -> memoryview:

@@ -1,123 +1,153 @@
-"""Made-up `name@plt` symbols for the stubs through which a binary calls other binaries."""
+"""Made-up `name@plt` symbols for the stubs through which a binary calls other binaries.
 
-from collections.abc import Callable
+A stub's code says which GOT slot it jumps through, and that slot's relocation says which function will be there.
+"""
+
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import I64, U64, U64_MASK
+from offperf.model.columns import I64, U64, U64_MASK, Mask
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile, Section
+from offperf.objfile.plt_code import Jumps, jumps_through_slots
 from offperf.objfile.symbol_table import NameSource
 
-_HEADER_AND_ENTRY_SIZE = {
-    e.EM_ARM: (20, 12),
-    e.EM_AARCH64: (32, 16),
-    e.EM_LOONGARCH: (32, 16),
-    e.EM_RISCV: (32, 16),
-    e.EM_SPARCV9: (128, 32),
-}
-_X86 = (e.EM_386, e.EM_X86_64)
-_R_X86_64_IRELATIVE = 37
-_ENDBR64, _BND_PREFIX, _JUMP_THROUGH_RIP = b"\xf3\x0f\x1e\xfa", b"\xf2", b"\xff\x25"
+_STUB_SECTIONS = (".plt", ".plt.sec", ".plt.bnd", ".plt.got", ".iplt")
+_PPC64_TOC_BIAS = 0x8000
+_PPC64_LONGEST_STUB = 20
+_PPC64_BCTR = 0x4E800420
 
 
 class PltEntries(NamedTuple):
-    """Stubs of one size whose names lie in one source."""
+    """Ranges whose names lie in one source."""
 
     start: U64
-    size: int
+    end: U64
     names: NameSource
     name_offsets: I64
 
 
-def plt_entries(elf: ElfFile, ifunc_at: Callable[[int], str | None]) -> list[PltEntries]:
-    """`ifunc_at` names the IFUNC resolver that starts at an address: its stub has no symbol to go by."""
-    plt = elf.section(".plt")
-    if plt is None or not elf.has_contents(".plt") or not plt.flags & e.SHF_EXECINSTR:
-        return []
-    second = elf.section(".plt.sec") if elf.machine in _X86 else None
-    stubs = second or plt
-    header_size, entry_size = _sizes(elf, stubs)
-    if not entry_size:
-        return []
-    table = elf.section(".rela.plt") or elf.section(".rel.plt")
-    relocations = _Relocations.read(elf, table, by_slot=elf.machine in _X86)
-    count = len(relocations.slot)
-    bound_at_load = second is None and count * entry_size == plt.size  # Such a PLT has no header.
-    found = [] if bound_at_load else [_named([(plt.addr, ".plt")], plt.size if second else header_size, "")]
-    skipped = 0 if second or bound_at_load else header_size
-    count = min(count, max(stubs.size - skipped, 0) // entry_size)
-    start = np.uint64((stubs.addr + skipped) & U64_MASK) + np.arange(count, dtype=np.uint64) * np.uint64(entry_size)
-    named = relocations.name[:count] != 0
-    found.append(PltEntries(start[named], entry_size, relocations.names, relocations.name[:count][named]))
-    unnamed = [
-        (int(start[row]), ifunc_at(int(relocations.ifunc[row])) or _by_offset(stubs, int(start[row])))
-        for row in np.flatnonzero(~named).tolist()
+class _Slots(NamedTuple):
+    """What the relocations put in the slots of some stubs."""
+
+    relocated: Mask
+    name: I64
+    """An offset in `names`; 0 where the relocation has no symbol."""
+    addend: I64
+    names: NameSource
+
+
+def plt_entries(elf: ElfFile, ifunc_name: Callable[[int, int], str | None]) -> list[PltEntries]:
+    """The stubs, and the code between them under the name of its section.
+
+    The relocation of an IFUNC has no symbol, so `ifunc_name` is asked, with the addresses of its stub and resolver.
+    """
+    # On ppc64 `.plt` holds the slots, and the stubs lie among the functions.
+    among_functions = elf.machine == e.EM_PPC64
+    sections = [
+        section
+        for section in map(elf.section, (*_STUB_SECTIONS, ".text") if among_functions else _STUB_SECTIONS)
+        if section and section.flags & e.SHF_EXECINSTR and elf.has_contents(section.name)
     ]
-    found.append(_named(unnamed, entry_size, "@plt"))
-    if elf.machine in _X86:
-        found += _got_stubs(elf)
+    if not sections:
+        return []
+    readings = (_read_stubs(elf, sections, pointer) for pointer in _got_pointers(elf))
+    jumps, slots = max(readings, key=lambda reading: np.count_nonzero(reading[1].relocated))
+
+    found, first = [], 0
+    labels: dict[tuple[int, int], str] = {}
+    for section, (offset, slot) in zip(sections, jumps, strict=True):
+        rows = first + np.arange(len(offset))
+        first += len(offset)
+        # Elsewhere a jump through a slot that is not relocated belongs to the header, or to a function.
+        is_stub = slots.relocated[rows] | (section.name in (".plt.got", ".iplt"))
+        end = _ppc64_ends(elf, section, offset) if among_functions else _ends(section, offset, is_stub)
+        rows, offset, end, slot = rows[is_stub], offset[is_stub], end[is_stub], slot[is_stub]
+        named = slots.name[rows] != 0
+        found.append(_entries(section, offset[named], end[named], slots.names, slots.name[rows[named]]))
+        for row in np.flatnonzero(~named).tolist():
+            at, resolver = offset.item(row), slots.addend.item(rows[row]) or _slot_content(elf, slot.item(row))
+            # As in perf, a stub whose callee is unknown goes by its offset, except in a static program.
+            by_offset = f"offset_{section.offset + at:#x}" if elf.section(".dynsym") else None
+            if label := ifunc_name(section.addr + at, resolver) or by_offset:
+                labels[section.addr + at & U64_MASK, section.addr + end.item(row) & U64_MASK] = label
+        if section.name != ".text":
+            found.append(_gaps(section, offset, end))
+    start_and_end = np.array(list(labels), np.uint64).reshape(-1, 2)
+    found.append(PltEntries(start_and_end[:, 0], start_and_end[:, 1], *NameSource.of(list(labels.values()), "@plt")))
     return [part for part in found if len(part.start)]
 
 
-class _Relocations(NamedTuple):
-    slot: U64
-    name: I64
-    """An offset in `names`; 0 for a relocation without a symbol."""
-    ifunc: U64
-    """The address of the resolver, or 0."""
-    names: NameSource
-
-    @staticmethod
-    def read(elf: ElfFile, table: Section | None, *, by_slot: bool) -> "_Relocations":
-        if table is None or table.type not in (e.SHT_REL, e.SHT_RELA) or not table.link:
-            return _Relocations(np.empty(0, np.uint64), np.empty(0, np.int64), np.empty(0, np.uint64), NameSource(b""))
-        rows, symbols = elf.raw_relocations(table), elf.linked_section(table)
-        if by_slot:  # x86 linkers list the IFUNC slots last, wherever their stubs are.
-            rows = rows[np.argsort(rows["offset"], kind="stable")]
-        info = rows["info"].astype(np.uint64)
-        name_of_symbol = np.append(elf.raw_symbols(symbols)["name"].astype(np.int64), 0)
-        name = name_of_symbol.take((info >> np.uint64(32 if elf.is_64 else 8)).astype(np.int64), mode="clip")
-        ifunc = np.zeros(len(rows), np.uint64)
-        if elf.machine == e.EM_X86_64 and table.type == e.SHT_RELA:
-            ifunc = np.where(info == _R_X86_64_IRELATIVE, rows["addend"].astype(np.uint64), ifunc)
-        names = NameSource(elf.section_data(elf.linked_section(symbols)), "@plt")
-        return _Relocations(rows["offset"].astype(np.uint64), name, ifunc, names)
+def _got_pointers(elf: ElfFile) -> list[int]:
+    """The values that the GOT's base register may have. On i386 mold points it at `.got`, the others at `.got.plt`."""
+    tables = [table.addr for table in map(elf.section, (".got.plt", ".got")) if table]
+    if elf.machine == e.EM_PPC64 and tables:
+        return [tables[-1] + _PPC64_TOC_BIAS]
+    return tables if elf.machine == e.EM_386 and tables else [0]
 
 
-def _sizes(elf: ElfFile, section: Section) -> tuple[int, int]:
-    if elf.machine in _X86:
-        size = section.entry_size if section.entry_size in (8, 16) else 8 if section.align == 8 else 16
-        return size, size
-    return _HEADER_AND_ENTRY_SIZE.get(elf.machine, (section.entry_size, section.entry_size))
+def _read_stubs(elf: ElfFile, sections: list[Section], got_pointer: int) -> tuple[list[Jumps], _Slots]:
+    jumps = [jumps_through_slots(elf, section, got_pointer) for section in sections]
+    slot = np.concatenate([part.slot for part in jumps]).view(np.uint64)
+    relocated, name, addend = (np.zeros(len(slot), kind) for kind in (np.bool_, np.int64, np.int64))
+    strings = None
+    for table in _relocation_tables(elf) if len(slot) else ():
+        rows = elf.raw_relocations(table)
+        rows = rows[(rows["offset"] >= slot.min()) & (rows["offset"] <= slot.max())]
+        if not len(rows):
+            continue
+        order = np.argsort(rows["offset"])
+        rows = rows[order.take(np.searchsorted(rows["offset"][order], slot), mode="clip")]
+        hit = rows["offset"] == slot
+        relocated |= hit
+        if table.type == e.SHT_RELA:
+            addend[hit] = rows["addend"][hit]
+        if (symbols := elf.linked_section(table)).type == e.SHT_DYNSYM:
+            strings = elf.section_data(elf.linked_section(symbols))
+            known, number = elf.raw_symbols(symbols)["name"], _symbol_numbers(elf, rows["info"])
+            hit &= number < len(known)
+            name[hit] = known[number[hit]]
+    return jumps, _Slots(relocated, name, addend, NameSource(strings or b"", "@plt"))
 
 
-def _got_stubs(elf: ElfFile) -> list[PltEntries]:
-    """The stubs of `.plt.got` are in no order; each is named after the GOT slot that it jumps through."""
-    section = elf.section(".plt.got")
-    if section is None or section.entry_size not in (8, 16):
-        return []
-    code, size = bytes(elf.section_data(section)), section.entry_size
-    relocations = _Relocations.read(
-        elf, elf.section(".rela.dyn") if elf.machine == e.EM_X86_64 else None, by_slot=False
-    )
-    named = relocations.name != 0
-    name_of_slot = dict(zip(relocations.slot[named].tolist(), relocations.name[named].tolist(), strict=True))
-    stubs = []
-    for into in range(0, len(code), size):
-        jump = code[into : into + size].removeprefix(_ENDBR64).removeprefix(_BND_PREFIX)
-        slot = section.addr + into + size - len(jump) + 6 + int.from_bytes(jump[2:6], "little", signed=True)
-        name = name_of_slot.get(slot) if jump.startswith(_JUMP_THROUGH_RIP) else None
-        address = section.addr + into
-        stubs.append((address, relocations.names.at(name) if name else _by_offset(section, address)))
-    return [_named(stubs, size, "@plt")]
+def _relocation_tables(elf: ElfFile) -> Iterator[Section]:
+    return (table for table in elf.sections if table.type in (e.SHT_REL, e.SHT_RELA) and table.flags & e.SHF_ALLOC)
 
 
-def _by_offset(section: Section, address: int) -> str:
-    return f"offset_{address - section.addr + section.offset:#x}"
+def _symbol_numbers(elf: ElfFile, info: U64) -> U64:
+    if elf.machine == e.EM_MIPS and elf.is_64 and not elf.big_endian:  # Its symbol comes first in either byte order.
+        return info & 0xFFFFFFFF
+    return info >> (32 if elf.is_64 else 8)
 
 
-def _named(stubs: list[tuple[int, str]], size: int, suffix: str) -> PltEntries:
-    start = np.array([address & U64_MASK for address, _ in stubs], np.uint64)
-    return PltEntries(start, size, *NameSource.of([name for _, name in stubs], suffix))
+def _slot_content(elf: ElfFile, slot: int) -> int:
+    return int.from_bytes(elf.bytes_at(slot, 8 if elf.is_64 else 4), "big" if elf.big_endian else "little")
+
+
+def _ends(section: Section, offset: I64, is_stub: Mask) -> I64:
+    """A stub reaches to the next, but the last may be followed by other code, such as the TLS trampoline."""
+    end = np.append(offset[1:], section.size)[: len(offset)]
+    if (sizes := (end - offset)[:-1][is_stub[:-1]]).size:
+        return np.minimum(end, offset + sizes.max())
+    return np.minimum(end, offset + section.entry_size) if 8 <= section.entry_size <= 32 else end
+
+
+def _ppc64_ends(elf: ElfFile, section: Section, offset: I64) -> I64:
+    code = elf.section_data(section)
+    words = np.frombuffer(code, elf.byte_order + "u4", len(code) // 4)
+    stubs = words.take(offset[:, None] // 4 + np.arange(_PPC64_LONGEST_STUB // 4), mode="clip")
+    end: I64 = offset + 4 * (np.argmax(stubs == _PPC64_BCTR, axis=1) + 1)
+    return end
+
+
+def _gaps(section: Section, stub_offset: I64, stub_end: I64) -> PltEntries:
+    start, end = np.append(0, stub_end), np.append(stub_offset, section.size)
+    start, end = start[start < end], end[start < end]
+    return _entries(section, start, end, NameSource(section.name.encode()), np.zeros(len(start), np.int64))
+
+
+def _entries(section: Section, offset: I64, end: I64, names: NameSource, name_offsets: I64) -> PltEntries:
+    address = np.uint64(section.addr)
+    return PltEntries(offset.astype(np.uint64) + address, end.astype(np.uint64) + address, names, name_offsets)

@@ -1,7 +1,7 @@
 """Address ranges with names. A name is decoded, chosen among its aliases and demangled only when it is asked for."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +16,7 @@ from offperf.objfile.demangle import demangle
 MAX_SYMBOL_NAME_BYTES = 1 << 20
 PAGE_SIZE = 4096
 _SOURCE_SHIFT = 48
+_MARKER = re.compile(r"__(start|stop|end)_\w+|__\w+_(start|begin|end)|_[se]?(init|exit)?(text|data)|_end|_?etext")
 
 
 class NameSource(NamedTuple):
@@ -46,8 +47,12 @@ class Names:
         self._sources: list[NameSource] = []
 
     def add(self, source: NameSource, offsets: I64) -> I64:
+        return offsets + self.add_source(source)
+
+    def add_source(self, source: NameSource) -> int:
+        """The id of the name at its offset 0."""
         self._sources.append(source)
-        return offsets + ((len(self._sources) - 1) << _SOURCE_SHIFT)
+        return (len(self._sources) - 1) << _SOURCE_SHIFT
 
     def containing(self, name_ids: I64, word: str) -> Mask:
         """Which of the names, as stored, have the word in them."""
@@ -60,15 +65,44 @@ class Names:
         return found
 
     def text(self, name_id: int, demangled: bool) -> str:
+        name, suffix = self._stored(name_id)
+        return (demangle(name) if demangled else name) + suffix
+
+    def texts(self, name_ids: I64, demangled: bool) -> list[str]:
+        """Without repeats: most exported names are in both `.symtab` and `.dynsym`."""
+        stored = dict.fromkeys(map(self._stored, name_ids.tolist()))
+        return list(dict.fromkeys((demangle(name) if demangled else name) + suffix for name, suffix in stored))
+
+    def _stored(self, name_id: int) -> tuple[str, str]:
         source = self._sources[name_id >> _SOURCE_SHIFT]
-        name = source.at(name_id & ((1 << _SOURCE_SHIFT) - 1))
-        return (demangle(name) if demangled else name) + source.suffix
+        return source.at(name_id & ((1 << _SOURCE_SHIFT) - 1)), source.suffix
+
+
+def is_marker(name: str) -> bool:
+    """Whether it is named as linker scripts name the edges of a section, like `_stext` or `__sched_text_start`."""
+    return _MARKER.fullmatch(name) is not None
+
+
+def alias_rank(name: str) -> tuple[bool, int, int, bool]:
+    """Lowest is best: no marker and then, as in perf 6.12's choose_best_symbol, few leading underscores and length."""
+    return is_marker(name), len(name) - len(name.lstrip("_")), -len(name), name.startswith(("SyS", "compat_SyS"))
+
+
+class Aliases(NamedTuple):
+    """For each row of a table, which of the table's name ids are its own: those from `first` up to `stop`."""
+
+    first: I64
+    stop: I64
+    contenders: I32
+    """How many, from the first on, may give the row its name."""
+    rank: Callable[[str], Any] = alias_rank
+    """Chooses among the contenders: the first of the lowest wins."""
 
 
 class SymbolTable:
     """Row i covers `start[i]` up to `end[i]`; where rows overlap, the later one wins.
 
-    Its name is `name_ids[i]` or, given `aliases`, the best of the `aliases[1][i]` from `name_ids[aliases[0][i]]` on.
+    Its name is `name_ids[i]`, unless `aliases` gives it several.
     """
 
     def __init__(
@@ -78,7 +112,7 @@ class SymbolTable:
         names: Names,
         name_ids: I64,
         is_data: Mask | None = None,
-        aliases: tuple[I64, I64] | None = None,
+        aliases: Aliases | None = None,
     ) -> None:
         self.start = start
         self.end = end
@@ -106,7 +140,7 @@ class SymbolTable:
     def with_functions(self, start: U64, end: U64, name_ids: I64, *, on_top: bool) -> "SymbolTable":
         """A table with more rows, which either cover the others or fill the gaps between them."""
         count = len(start)
-        first_name, name_count = self._name_runs()
+        runs, new_names = self._name_runs(), np.arange(count) + len(self._name_ids)
 
         def joined(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
             return np.concatenate([old, new] if on_top else [new, old])
@@ -117,7 +151,11 @@ class SymbolTable:
             self.names,
             np.append(self._name_ids, name_ids),
             joined(self.is_data, np.zeros(count, np.bool_)),
-            (joined(first_name, np.arange(count) + len(self._name_ids)), joined(name_count, np.ones(count, np.int64))),
+            runs._replace(
+                first=joined(runs.first, new_names),
+                stop=joined(runs.stop, new_names + 1),
+                contenders=joined(runs.contenders, np.ones(count, np.int32)),
+            ),
         )
 
     def rows_at(self, addresses: U64) -> I32:
@@ -132,22 +170,27 @@ class SymbolTable:
         return int(self.rows_at(np.array([address & U64_MASK], np.uint64))[0])
 
     def name(self, row: int, *, demangled: bool) -> str:
-        first, count = (self._aliases[0].item(row), self._aliases[1].item(row)) if self._aliases else (row, 1)
+        if self._aliases is None:
+            return self.names.text(self._name_ids.item(row), demangled)
+        first, count = self._aliases.first.item(row), self._aliases.contenders.item(row)
         if count == 1:
             return self.names.text(self._name_ids.item(first), demangled)
-        ids = self._name_ids[first : first + count].tolist()
-        return min((self.names.text(name_id, demangled) for name_id in ids), key=alias_rank)
+        return min(self.names.texts(self._name_ids[first : first + count], demangled), key=self._aliases.rank)
+
+    def all_names(self, row: int, *, demangled: bool) -> list[str]:
+        """Every distinct name at the row's address: its own, its aliases, and those of functions folded with it."""
+        first, stop = (self._aliases.first[row], self._aliases.stop[row]) if self._aliases else (row, row + 1)
+        return self.names.texts(self._name_ids[first:stop], demangled)
 
     def names_containing(self, word: str, *, demangled: bool) -> Iterator[tuple[str, int]]:
         """Names and aliases, each with its row: at least those whose stored form has the word in it."""
         matching = starts_of(self.names.containing(self._name_ids, word).astype(np.int64))
-        first_name, name_count = self._name_runs()
-        for row in np.flatnonzero(matching[first_name + name_count] > matching[first_name]).tolist():
-            for name_id in self._name_ids[first_name[row] :][: name_count[row]].tolist():
-                yield self.names.text(name_id, demangled), row
+        runs = self._name_runs()
+        for row in np.flatnonzero(matching[runs.stop] > matching[runs.first]).tolist():
+            yield from ((name, row) for name in self.all_names(row, demangled=demangled))
 
-    def _name_runs(self) -> tuple[I64, I64]:
-        return self._aliases or (np.arange(len(self)), np.ones(len(self), np.int64))
+    def _name_runs(self) -> Aliases:
+        return self._aliases or Aliases(np.arange(len(self)), np.arange(len(self)) + 1, np.ones(len(self), np.int32))
 
     @cached_property
     def _is_disjoint(self) -> bool:
@@ -156,11 +199,6 @@ class SymbolTable:
     @cached_property
     def _pieces(self) -> tuple[U64, I32]:
         return _native.flatten_ranges(self.start, self.end)
-
-
-def alias_rank(name: str) -> tuple[int, int, bool]:
-    """Lowest is best, as in perf 6.12's choose_best_symbol: few leading underscores, then length."""
-    return len(name) - len(name.lstrip("_")), -len(name), name.startswith(("SyS", "compat_SyS"))
 
 
 def end_of_next_page(start: U64) -> U64:
