@@ -54,7 +54,7 @@ def test_data_among_arm_code_is_not_disassembled(tmp_path):
 def test_aarch64_is_spelled_as_objdump_does_and_pages_are_named(tmp_path):
     body = (
         "stp x29, x30, [sp, #-16]!; adrp x6, table; mov w3, #0; ldr x1, [x6, :lo12:table]; ldr x6, [x1, #24];"
-        "ldr x0, [x6, #8]; ldr w0, [x0], #-4; mov w0, #-2; b.lo 1f; 1:ret"
+        "ldr x0, [x6, #8]; ldr w2, [x0], #-4; mov w0, #-2; b.lo 1f; 1:ret"
     )
     data = ".data\n.p2align 12\n.skip 128\n.type table, %object\ntable: .quad 0\n.size table, 8"
     program = Program(tmp_path, "aarch64", function("work", body, cfi=False) + data)
@@ -68,7 +68,7 @@ def test_aarch64_is_spelled_as_objdump_does_and_pages_are_named(tmp_path):
         f"ldr x1, [x6, #128] // {table:x} <table>",
         "ldr x6, [x1, #24]",
         "ldr x0, [x6, #8]",
-        "ldr w0, [x0], #-4",
+        "ldr w2, [x0], #-4",
         "mov w0, #0xfffffffe",
         f"b.cc {found.end - 4:x} <work+0x24>",
     ]
