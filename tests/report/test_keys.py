@@ -99,7 +99,17 @@ def test_branches_count_once_each(tmp_path):
 def test_ipc_comes_from_the_instructions_between_branches():
     lines = report_on("synthetic-lbr", "-s", "symbol_to", "-q").lines
 
-    assert next(line for line in lines if "find_account" in line).endswith("0.84 [ 23.8%]")
+    # Of its 21 instructions, two are padding that never runs.
+    assert next(line for line in lines if "find_account" in line).endswith("0.84 [ 90.5%]")
+
+
+def test_branch_statistics_count_each_branch_by_its_own_kind(tmp_path):
+    sketch = Sketch(tmp_path, events=[EventSpec(fields=BASIC | F.BRANCH_STACK)])
+    sketch.features[Feature.BRANCH_STACK] = b""
+    call, ret = ((sketch.address("f"), sketch.address("f"), kind << 20) for kind in (4, 6))
+    sketch.stack("f", branches=[call, ret, ret, ret])
+
+    assert sketch.report("-s", "comm").lines[-2:] == ["CALL: 25.0%", "RET: 75.0%"]
 
 
 def test_memory_accesses_count_by_their_weight(tmp_path):

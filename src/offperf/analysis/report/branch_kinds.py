@@ -1,7 +1,6 @@
 """The share of each kind of branch, for recordings made with `-j save_type`."""
 
 from offperf.analysis.report.observations import Observations
-from offperf.model.columns import I32, U64
 from offperf.perfdata.branch_types import BRANCH_TYPES, EXTENDED_BRANCH_TYPES, EXTENDED_TYPE
 
 _CONDITIONAL = 1
@@ -9,12 +8,11 @@ _SMALL_PAGE_BITS = 12
 _LARGE_PAGE_BITS = 21
 
 
-def branch_kinds(found: Observations, first_branches: I32, counts: U64) -> list[tuple[str, float]]:
-    """As in perf, all the branches of a row count as being of the kind of its first (hist_iter__branch_callback)."""
-    found = found._replace(branch=first_branches)
+def branch_kinds(found: Observations) -> list[tuple[str, float]]:
+    """The percentage of these branches that each kind has. Those of no recorded kind are left out."""
     types, source, target = map(found.of_branch, ("type", "source", "target"))
     known = (types > 0) & (source != 0)
-    total = int(counts[known & (types != EXTENDED_TYPE)].sum())
+    total = int(known.sum())
     if not total:
         return []
     distance_bits = source ^ target
@@ -31,4 +29,4 @@ def branch_kinds(found: Observations, first_branches: I32, counts: U64) -> list[
             for number, name in enumerate(EXTENDED_BRANCH_TYPES)
         ),
     ]
-    return [(name, 100 * count / total) for name, mask in kinds if (count := int(counts[mask & known].sum()))]
+    return [(name, 100 * count / total) for name, mask in kinds if (count := int((mask & known).sum()))]

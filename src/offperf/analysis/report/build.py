@@ -44,10 +44,10 @@ def build_report(profile: ResolvedProfile, options: ReportOptions) -> Report:
         own_keys = [key for key in keys.values() if key.event is None or key.event in group.events]
         items = collapse(own, stacks, own_keys, children=children, several_events=len(group.events) > 1)
         rows = Rows(own, items, group)
-        tables.append(table := rows.table(own_keys, layout, children=children, graphs=graphs))
-        if len(rows.origins.branch):
-            branches.append((rows.origins.branch[table.origin], table.sums["samples"].sum(axis=0)))
-    kinds = branch_kinds(found, *map(np.concatenate, zip(*branches, strict=True))) if branches else []
+        tables.append(rows.table(own_keys, layout, children=children, graphs=graphs))
+        if len(own.branch):
+            branches.append(own.branch[items.chains.own_key[items.groups.of_row] >= 0])
+    kinds = branch_kinds(found._replace(branch=np.concatenate(branches))) if branches else []
     return Report(tables, layout, options, lost_samples(profile.recording), kinds)
 
 

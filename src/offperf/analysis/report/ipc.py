@@ -25,7 +25,7 @@ class _Block(NamedTuple):
 
 
 def instructions_per_cycle(rows: Observations, functions: Collection[int]) -> dict[int, tuple[float, float]]:
-    """For each function: its IPC, and the percentage of its instructions that end a timed block."""
+    """For each function: its IPC, and the percentage of its instructions that lie in a timed block."""
     profile = rows.profile
     # With a branch filter, the code between two records is no straight line.
     unfiltered = any(event.attr.branch_sample_type & _ANY_BRANCH for event in profile.recording.events)
@@ -67,12 +67,12 @@ def _instruction_addresses(profile: ResolvedProfile, function: Function) -> list
 
 
 def _measure(addresses: list[int], blocks: dict[int, _Block]) -> tuple[float, float]:
-    """perf 6.12 counts only the last instruction of each block as covered (annotation__count_and_fill)."""
-    covered = instructions = cycles = 0
+    covered = np.zeros(len(addresses), np.bool_)
+    instructions = cycles = 0
     for end, block in blocks.items():
         first, last = bisect_left(addresses, block.start), bisect_right(addresses, end)
         if first < last and (addresses[first], addresses[last - 1]) == (block.start, end):
-            covered += 1
+            covered[first:last] = True
             instructions += (last - first) * block.runs
             cycles += block.cycles
-    return (instructions / cycles, 100 * covered / len(addresses)) if cycles else (0.0, 0.0)
+    return (instructions / cycles, 100 * float(covered.mean())) if cycles else (0.0, 0.0)
