@@ -36,7 +36,6 @@ _NAMED_REGRESSIONS = 5
 _BRANCHES = "Compare the recordings' reports with --branch-stack."
 _ABSENT = {
     "-D --dump-raw-trace": "Use offperf script -D.",
-    "-m --modules": "Modules are read whenever they are found under --symfs.",
     "--cycles-hist --stream": _BRANCHES,
     "-i --input": "Name the recordings without it, the baseline first.",
 }
@@ -67,6 +66,7 @@ def add_arguments(parser: CommandParser) -> None:
     )
     add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
     add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
+    add("-m", "--modules", action="store_true", help="load the symbols of kernel modules (always so)")
     add_force_option(parser)
 
     add = parser.add_argument_group("rows").add_argument

@@ -28,7 +28,6 @@ offperf report --stdio --hierarchy --sort comm,inline,srcline -g none
 _ANNOTATION = "It shapes annotation; use offperf annotate."
 _ABSENT = {
     "-T --threads --pretty": "Use --sort pid for the samples of each thread.",
-    "-m --modules": "Modules are read whenever they are found under --symfs.",
     "--gtk": "Use --tui, or offperf view for a page in a browser.",
     "--source --asm-raw -M --disassembler-style --prefix --prefix-strip --percent-type": _ANNOTATION,
     "--objdump --addr2line": "offperf reads code and DWARF itself.",
@@ -51,6 +50,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("--mmaps", action="store_true", help="list them with their mappings")
     add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
     add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
+    add("-m", "--modules", action="store_true", help="load the symbols of kernel modules (always so)")
     add("--disable-order", action="store_true", help="take the records in file order, not in time order")
     add("--no-itrace", action="store_true", help="do not decode hardware traces, and do not warn about them")
     report_options.add_row_options(parser)

@@ -43,6 +43,11 @@ class Kallsyms:
         """True of a list that was read without the right to see addresses (kptr_restrict)."""
         return not self._address.any()
 
+    @property
+    def last_module(self) -> str:
+        """The module that is listed last, in brackets; empty if none is."""
+        return next(reversed(self._module_ids), "")
+
     def address_of(self, name: str) -> int | None:
         """The address of a symbol of the kernel itself, of any type."""
         wanted = encode_name(name).partition(b"\0")[0] + b"\0"

@@ -4,7 +4,9 @@ import numpy as np
 
 from offperf.model.columns import count_by_id, group_rows
 from offperf.model.diagnostics import Cause
+from offperf.model.tables import BinaryKind
 from offperf.resolve.profile import ResolvedProfile
+from offperf.resolve.symbols.images import Image
 
 NOTABLE_SHARE = 0.02
 _NAMED_GROUPS = 3
@@ -22,6 +24,18 @@ CAUSE_PHRASES = {
     Cause.OTHER_BOOT: "not in another boot's kallsyms",
     Cause.GUEST: "in a guest or hypervisor",
 }
+
+
+def cause_phrase(image: Image, cause: Cause) -> str:
+    """Why the binary lacks a name, in a few words. It never asks for an option that was given."""
+    options = image.locator.options
+    if cause is not Cause.KERNEL_SYMBOLS_MISSING:
+        return CAUSE_PHRASES[cause]
+    if options.kallsyms:
+        return "no usable kallsyms"
+    if image.binary.kind is BinaryKind.MODULE:
+        return "needs --kallsyms or its .ko"
+    return "needs --kallsyms" if options.vmlinux else CAUSE_PHRASES[cause]
 
 
 def unresolved_summary(profile: ResolvedProfile) -> str | None:
@@ -42,8 +56,10 @@ def unresolved_summary(profile: ResolvedProfile) -> str | None:
     parts = []
     for group in np.argsort(-counts, kind="stable")[:_NAMED_GROUPS].tolist():
         row = groups.first_row[group]
-        phrase = CAUSE_PHRASES[Cause(cause[row])]
-        where = phrase if binary[row] < 0 else f"in {symbols.binary_name(binary[row])} ({phrase})"
+        why, number = Cause(cause[row]), int(binary[row])
+        where = CAUSE_PHRASES[why]
+        if number >= 0:
+            where = f"in {symbols.binary_name(number)} ({cause_phrase(symbols.image(number), why)})"
         parts.append(f"{counts[group] / total:.1%} {where}")
     more = ", and more" if groups.size > _NAMED_GROUPS else ""
     return f"{share:.1%} of the samples have no symbol: {', '.join(parts)}{more}. 'offperf doctor' says what to do."

@@ -21,6 +21,7 @@ from offperf.model.columns import I32, sum_by_id
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import UsageError
 from offperf.perfdata.recording import Event
+from offperf.perfdata.units import seconds
 from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
 
@@ -41,6 +42,7 @@ def compare(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) ->
             _tables(profile, wanted._replace(filters=filters._replace(time=time)))
             for profile, time in zip(evened or profiles, times, strict=True)
         ]
+        _note_emptied(profiles, reports, times, diagnostics)
         return _by_event(sides, reports, diagnostics)
 
     events = event_tables(options.filters)
@@ -74,6 +76,23 @@ def _check(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) -> 
             raise UsageError("the samples have no call stacks", path=profile.recording.path, remedy=remedy)
         if not len(profile.samples):
             profile.diagnostics.add("no-samples", "the recording has no samples", path=profile.recording.path)
+
+
+def _note_emptied(
+    profiles: list[ResolvedProfile], reports: list[dict[int, Table]], times: list[str], diagnostics: Diagnostics
+) -> None:
+    """Recordings rarely share a clock, so one range easily misses one of them, whose rows then all seem gone."""
+    for profile, report, time in zip(profiles, reports, times, strict=True):
+        if time and not any(table.size for table in report.values()):
+            span = profile.recording.features.sample_time_range
+            lasts = f"; its samples run from {seconds(span[0])} to {seconds(span[1])}" if span else ""
+            shared = len(set(times)) == 1
+            diagnostics.add(
+                "no-samples",
+                f"no sample passes the filters in the time range {time}{lasts}",
+                path=profile.recording.path,
+                remedy="Write a range for each recording, as in A,B:C,D, or shares such as 0%-50%." if shared else None,
+            )
 
 
 def _report_options(options: DiffOptions) -> ReportOptions:

@@ -13,7 +13,7 @@ from offperf.model.tables import BinaryKind
 from offperf.resolve.files.search import Outcome, Role
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.symbols.images import Image
-from offperf.resolve.unresolved import CAUSE_PHRASES
+from offperf.resolve.unresolved import cause_phrase
 
 _PUBLIC_DEBUGINFOD = "https://debuginfod.elfutils.org/"
 _WITHOUT_FILES = (BinaryKind.ANONYMOUS, BinaryKind.KSYMBOL)
@@ -79,7 +79,7 @@ def _state(image: Image) -> str:
         return "no file"
     as_kernels_build_it = image.binary.kind is BinaryKind.VDSO and image.gap_cause is Cause.STRIPPED
     if image.gap_cause is not Cause.NO_SYMBOL and not as_kernels_build_it:
-        return CAUSE_PHRASES[image.gap_cause]
+        return cause_phrase(image, image.gap_cause)
     cannot_be_checked = image.binary.kind in (*_WITHOUT_FILES, BinaryKind.JIT)
     return "ok" if image.search.verified or cannot_be_checked else "unverified"
 

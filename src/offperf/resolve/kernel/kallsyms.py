@@ -18,7 +18,7 @@ from offperf.resolve.files.search import Outcome, Place, Role
 MAX_KERNEL_BYTES = 1 << 28
 """A longer kernel mapping says nothing about the kernel: older perfs stretch it to the first module or to 2^64."""
 _ARCH_NAMES_OF_ENTRY_POINT = {"entry_SYSCALL_64": ("x86", "amd64", "i386", "i686"), "el0_svc": ("arm", "aarch64")}
-_SAVE_AGAIN = "On the recorded machine, run: sudo cat /proc/kallsyms > kallsyms"
+SAVE_AGAIN = "On the recorded machine, run: sudo cat /proc/kallsyms > kallsyms"
 
 
 class RecordedKernel(NamedTuple):
@@ -42,6 +42,10 @@ class KernelList(NamedTuple):
     """Add it to a listed address of the kernel itself to get the recorded one."""
     known_build: bool
     """Where it came from shows that it is the recorded kernel's."""
+    doubt: str = ""
+    """What is probably wrong with it, if anything."""
+    cut_module: str = ""
+    """The module that it ends with, if it lacks others that were recorded: a cut may have taken some of its symbols."""
 
 
 def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | Cause:
@@ -63,7 +67,7 @@ def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | C
         if kallsyms.addresses_hidden:
             problem = "all its addresses are zero, because kptr_restrict hid them from whoever read it"
             search.note(place.shown, Outcome.NOT_USEFUL, problem)
-            locator.diagnostics.add("kallsyms-zeroed", problem, path=place.shown, remedy=_SAVE_AGAIN, warn=asked_for)
+            locator.diagnostics.add("kallsyms-zeroed", problem, path=place.shown, remedy=SAVE_AGAIN, warn=asked_for)
             failure = Cause.KERNEL_ADDRESSES_HIDDEN
             continue
         anchor = kallsyms.address_of(kernel.binary.anchor)
@@ -73,13 +77,14 @@ def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | C
         if not known_build and (difference := _proof_of_another_kernel(kernel, found, locator.machine.arch)):
             search.note(place.shown, Outcome.WRONG_BUILD, difference)
             problem = f"not used, because it is from another kernel: {difference}"
-            locator.diagnostics.add("kallsyms-other-kernel", problem, path=place.shown, remedy=_SAVE_AGAIN)
+            locator.diagnostics.add("kallsyms-other-kernel", problem, path=place.shown, remedy=SAVE_AGAIN)
             failure = Cause.WRONG_BUILD
             continue
         search.use(Role.KALLSYMS, place, data)
         search.verified = known_build
-        _report_doubts(kernel, found, locator, anchored=bool(anchor and kernel.anchor_addr))
-        return found
+        doubt = _report_doubts(kernel, found, locator, anchored=bool(anchor and kernel.anchor_addr))
+        lacks_modules = any(kallsyms.module_code_start(name) is None for name in kernel.module_starts)
+        return found._replace(doubt=doubt, cut_module=kallsyms.last_module if lacks_modules else "")
     return failure
 
 
@@ -141,13 +146,18 @@ def _size_difference(kernel: RecordedKernel, found: KernelList) -> str | None:
 
 def _is_cut_short(kernel: RecordedKernel, found: KernelList) -> bool:
     """The kernel lists its own symbols first, by address: a cut loses those that mark its end, and all modules."""
-    starts = found.kallsyms.whole_table.start
-    if _listed_ends(found) or not len(starts) or kernel.end - kernel.start > MAX_KERNEL_BYTES:
+    kallsyms = found.kallsyms
+    starts = kallsyms.whole_table.start
+    if not len(starts) or kallsyms.last_module or kallsyms.address_of("_einittext") or kallsyms.address_of("_end"):
         return False
-    return int(starts.max()) + found.slide + PAGE_SIZE < kernel.end
+    if _listed_ends(found):  # The start-up code follows, and the idle task's stacks go through it.
+        return bool(kernel.module_starts or kallsyms.address_of("_sinittext"))
+    end = kernel.end if kernel.end - kernel.start <= MAX_KERNEL_BYTES else 0
+    return int(starts.max()) + found.slide + PAGE_SIZE < end or bool(not end and kallsyms.address_of("_stext"))
 
 
-def _report_doubts(kernel: RecordedKernel, found: KernelList, locator: Locator, *, anchored: bool) -> None:
+def _report_doubts(kernel: RecordedKernel, found: KernelList, locator: Locator, *, anchored: bool) -> str:
+    """Returns what is probably wrong with the list, if anything."""
     add, path = locator.diagnostics.add, found.place.shown
     if found.kallsyms.skipped_lines:
         add("skipped-lines", f"lines that are no symbol: {found.kallsyms.skipped_lines}", path=path, warn=False)
@@ -164,15 +174,15 @@ def _report_doubts(kernel: RecordedKernel, found: KernelList, locator: Locator, 
             f"unverified: {cause}, so its names are right only if it is from the recorded boot",
             path=path,
         )
-    elif locator.search(kernel.binary).verified:
-        return
-    elif difference := _size_difference(kernel, found):
+    elif not found.known_build and (difference := _size_difference(kernel, found)):
         problem = f"unverified, and probably from another kernel: {difference}"
-        add("kallsyms-other-kernel", problem, path=path, remedy=_SAVE_AGAIN)
+        add("kallsyms-other-kernel", problem, path=path, remedy=SAVE_AGAIN)
+        return "probably from another kernel"
     elif _is_cut_short(kernel, found):
         problem = "unverified, and probably cut short: it ends before the recorded kernel's code does"
-        add("kallsyms-cut-short", problem, path=path, remedy=_SAVE_AGAIN)
-    else:
+        add("kallsyms-cut-short", problem, path=path, remedy=SAVE_AGAIN)
+        return "probably cut short"
+    elif not found.known_build:
         same_size = kernel.end in _listed_ends(found).values()
         starts = kernel.module_starts.items()
         same_boot = not found.slide and any(found.kallsyms.module_code_start(name) == start for name, start in starts)
@@ -187,3 +197,4 @@ def _report_doubts(kernel: RecordedKernel, found: KernelList, locator: Locator, 
             path=path,
             warn=not fits,
         )
+    return ""

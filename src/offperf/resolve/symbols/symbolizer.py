@@ -1,7 +1,6 @@
 """From locations to binaries, symbols and frames. A location is resolved once, and a binary read when first hit."""
 
 import copy
-from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -143,11 +142,13 @@ class Symbolizer:
             self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
         return self._function_of_symbol[binary, row]
 
-    def without(self, binaries: Iterable[int]) -> "Symbolizer":
-        """A symbolizer that knows no symbol and no line of these binaries."""
+    def with_images(self, images: dict[int, Image]) -> "Symbolizer":
+        """A symbolizer that takes the symbols and lines of some binaries from other images."""
         other = copy.copy(self)
         vars(other).pop("_inline_frames", None)
-        other._images = self._images | {binary: Image(self.binaries[binary], self.locator) for binary in binaries}
+        other._images = self._images | images
+        if kernel := images.get(self.kernel_binary):
+            other.kernel = kernel if isinstance(kernel, KernelImage) else None
         other._resolved, other.source_files = _Resolved(), []
         other.functions, other._function_of_symbol = [], {}
         return other
