@@ -10,7 +10,7 @@ from offperf.cli.main import COMMANDS
 from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf
 from support.paths import SYMBOL_FLAGS, recording
-from support.programs import unavailable
+from support.programs import require, unavailable
 
 LONG_SCRIPT = (*PROGRAM, "script", "-i", recording("fp"), *SYMBOL_FLAGS)
 
@@ -99,7 +99,7 @@ def test_terminal_gets_the_pager_and_no_control_characters(tmp_path):
     rec.comm("a\x1b[2J\x9bb")
     rec.sample(1)
     ours, theirs = os.openpty()
-    environment = {**os.environ, "PERF_PAGER": "sed s/^/paged:/"}
+    environment = {**os.environ, "PERF_PAGER": f"{require('sed')} s/^/paged:/"}
 
     subprocess.run(
         [*PROGRAM, "script", "-i", rec.write(tmp_path), "-F", "comm"], stdout=theirs, env=environment, check=True

@@ -15,6 +15,7 @@ from support.debug_programs import LOAD_ADDRESS, addresses_in, mapped, run_in
 from support.elf_writer import ElfWriter, one_function
 from support.naming import BASE, ID_A, ID_B, sampled
 from support.paths import KALLSYMS, KALLSYMS_BOOT2, SYMFS, recording
+from support.programs import require
 
 KERNEL = 0xFFFFFFFF81000000
 
@@ -283,6 +284,7 @@ def test_names_in_the_recording_stay_single_words_of_a_remedy(tmp_path):
     rec.sample(BASE)
     command = finding(rec.write(tmp_path), "binary-missing", "--symfs", tmp_path)["commands"][0]
 
+    require("mkdir")
     subprocess.run(["sh", "-c", f'ssh() {{ printf "%s\\n" "$@"; }}; {command}'], cwd=tmp_path, check=True)
 
     host, remote = (tmp_path / "symbols/a b';$(echo x).so").read_text().splitlines()
