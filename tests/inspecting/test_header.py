@@ -117,3 +117,18 @@ def test_a_bpf_program_is_named_from_its_type_information(tmp_path):
         "# bpf_prog_info 9: bpf_prog_0001020304050607_a_name_that_is_long addr 0xffff1000 size 64",
         "# btf info of id 5",
     } <= set(header(builder, tmp_path))
+
+
+@pytest.mark.parametrize("version", [15, 17])
+def test_scheduler_domains_machine_and_cache_line(version, tmp_path):
+    builder = RecordingBuilder(big_endian=True)
+    texts = ["MC", "3", "0-1"] if version == 17 else ["3", "0-1"]
+    builder.features |= {
+        Feature.CPU_DOMAIN_INFO: builder.pack("5I", version, 1, 0, 1, 0) + b"".join(map(builder.string, texts)),
+        Feature.E_MACHINE: builder.pack("II", 21, 2),
+        Feature.CLN_SIZE: builder.pack("I", 128),
+    }
+    lines = header(builder, tmp_path, "-I")
+
+    assert {"# Domain cpu list : 0-1", "# e_machine : 21", "# e_flags : 2", "# cacheline size: 128"} <= set(lines)
+    assert ("# Domain name : MC" in lines) == (version == 17)

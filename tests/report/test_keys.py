@@ -182,3 +182,13 @@ def test_a_bad_request_gets_advice_and_no_output(tmp_path, flags, advice):
 
 def test_a_bad_pattern_names_its_option(tmp_path):
     assert "no regular expression for --parent" in Sketch(tmp_path).stack("a").report("-p", "(", status=2).stderr
+
+
+@pytest.mark.parametrize(("size", "lines"), [(128, [0x80]), (0, [0x80, 0xC0]), (100, [0x80, 0xC0])])
+def test_cache_line_has_the_recorded_size(tmp_path, size, lines):
+    sketch = Sketch(tmp_path, fields=F.ADDR | F.WEIGHT | F.DATA_SRC)
+    sketch.features[Feature.CLN_SIZE] = sketch.pack("I", size)
+    for address in (0x88, 0xC8):
+        sketch.stack("load", addr=address, weight=1, data_src=L1_HIT)
+
+    assert sorted(int(row.split()[-1], 16) for row in sketch.rows("--mem-mode", "-s", "dcacheline")) == lines

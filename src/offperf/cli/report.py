@@ -14,6 +14,7 @@ from offperf.cli.input_options import add_force_option, add_input_option
 from offperf.cli.parser import CommandParser
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
+from offperf.perfdata.records import RecordType
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.report import HEADER_HINT, report_text
 
@@ -83,6 +84,13 @@ def run(args: argparse.Namespace, console: Console) -> int:
             if args.dump_raw_trace:
                 write_dump(profile, console)
             console.write_text(_listing(profile, args))
+        return 0
+    if RecordType.STAT in profile.recording.record_counts:
+        from offperf.text.counts import counts_text
+
+        console.muted.add("counts-only")
+        title = "" if args.quiet else "# Counts from perf stat record. The file has no samples.\n#\n"
+        console.write_text(header + title + counts_text(profile.recording))
         return 0
     if args.call_graph and options.graph.style is not GraphStyle.NONE and not profile.has_stacks:
         remedy = "Record with -g or --call-graph, or leave out -g here."

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _BUILD_ID_HAS_SIZE = 1 << 15
 _BUILD_ID_ENTRY_SIZE = 36
+_USUAL_CACHE_LINE_BYTES = 64
 
 
 class Feature(IntEnum):
@@ -48,6 +49,9 @@ class Feature(IntEnum):
     CLOCK_DATA = 29
     HYBRID_TOPOLOGY = 30
     PMU_CAPS = 31
+    CPU_DOMAIN_INFO = 32
+    E_MACHINE = 33
+    CLN_SIZE = 34
 
 
 class BuildId(NamedTuple):
@@ -120,6 +124,14 @@ class Features:
             for _ in range(reader.u32()):
                 found.append((reader.u32(), reader.string()))
         return found
+
+    @property
+    def cache_line_bytes(self) -> int:
+        """The usual 64 where the recording does not say, or gives no power of two."""
+        with suppress(ShortData):
+            if (size := self.reader(Feature.CLN_SIZE).u32()).bit_count() == 1:
+                return size
+        return _USUAL_CACHE_LINE_BYTES
 
     @property
     def sample_time_range(self) -> tuple[int, int] | None:

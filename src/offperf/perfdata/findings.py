@@ -8,18 +8,24 @@ from offperf.perfdata.container import COPY_AGAIN
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
-from offperf.perfdata.records import RecordType, parse_lost_count
+from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType, parse_lost_count
 
 _AUX_TRACE_KINDS = {1: "Intel PT", 2: "Intel BTS", 3: "CoreSight", 4: "Arm SPE", 5: "s390 CPUM-SF", 6: "HiSilicon PTT"}
 
 
 def lost_totals(recording: Recording) -> tuple[int, int]:
     """How many records the kernel dropped for want of buffer space, and how many samples it says were lost."""
-    totals = {RecordType.LOST.value: 0, RecordType.LOST_SAMPLES.value: 0}
-    for _, record in recording.side_records(RecordType.LOST, RecordType.LOST_SAMPLES):
+    return _dropped(recording, RecordType.LOST), _dropped(recording, RecordType.LOST_SAMPLES)
+
+
+def _dropped(recording: Recording, kind: RecordType, *, by_filter: bool = False) -> int:
+    """`perf record --filter` reports the samples that it rejects in the records that also report losses."""
+    total = 0
+    for _, record in recording.side_records(kind):
         with suppress(ShortData):
-            totals[record.type] += parse_lost_count(record)
-    return totals[RecordType.LOST], totals[RecordType.LOST_SAMPLES]
+            if by_filter == (kind == RecordType.LOST_SAMPLES and bool(record.misc & MISC_LOST_TO_BPF)):
+                total += parse_lost_count(record)
+    return total
 
 
 def note_findings(recording: Recording, scan: dict[str, Any]) -> None:
@@ -30,6 +36,13 @@ def note_findings(recording: Recording, scan: dict[str, Any]) -> None:
         remedy = "Record with a larger buffer (-m) or a lower rate (-F)."
         message = f"{lost} samples or other records were lost while recording"
         recording.diagnostics.add("samples-lost", message, path=recording.path, remedy=remedy)
+    if filtered := _dropped(recording, RecordType.LOST_SAMPLES, by_filter=True):
+        message = f"{filtered} samples were left out by perf record --filter"
+        recording.diagnostics.add("samples-filtered", message, path=recording.path, warn=False)
+    if RecordType.STAT in recording.record_counts:
+        message = "it was written by perf stat record, and holds counts instead of samples"
+        remedy = "offperf report prints the counts. For a profile, use perf record."
+        recording.diagnostics.add("counts-only", message, path=recording.path, remedy=remedy)
     if late := scan["late_records"]:
         message = f"{late} records were written too late to be put in time order"
         recording.diagnostics.add("records-late", message, path=recording.path, warn=False)

@@ -25,9 +25,12 @@ _ONLY_IN_FULL = {
     Feature.CACHE,
     Feature.MEM_TOPOLOGY,
     Feature.HYBRID_TOPOLOGY,
+    Feature.CPU_DOMAIN_INFO,
 }
 _CLOCK_NAMES = {0: "realtime", 1: "monotonic", 4: "monotonic_raw", 7: "boottime", 11: "tai"}
 _ZSTD = 1
+_SINCE_PERF_7 = {Feature.CPU_DOMAIN_INFO, Feature.E_MACHINE, Feature.CLN_SIZE}
+_FIRST_SCHEDSTAT_WITH_NAMES = 17
 
 
 def header_text(recording: Recording, *, full: bool = False) -> str:
@@ -45,7 +48,11 @@ def header_text(recording: Recording, *, full: bool = False) -> str:
     if recording.is_pipe:
         lines = [*layout, _RULE, "", *sections]
     else:
-        missing = "".join(f"{_name(feature)} " for feature in Feature if feature not in recording.features)
+        # A recorder that did not know the newest sections did not leave them out.
+        unknown = _SINCE_PERF_7 if _SINCE_PERF_7.isdisjoint(recording.features.raw) else set()
+        missing = "".join(
+            f"{_name(feature)} " for feature in sorted(set(Feature) - unknown - set(recording.features.raw))
+        )
         lines = [*layout, *sections, f"missing features: {missing}", _RULE, ""]
     return "".join(f"# {line}\n" if line else "#\n" for line in lines)
 
@@ -222,6 +229,32 @@ def _hybrid_cpus(section: FieldReader, _recording: Recording) -> _Lines:
         yield f"{section.string()} cpu list : {section.string()}"
 
 
+def _scheduler_domains(section: FieldReader, _recording: Recording) -> _Lines:
+    version, most_domains = section.unpack("II")
+    yield f"schedstat version\t: {version}"
+    yield f"Maximum sched domains\t: {most_domains}"
+    while section.remaining >= 8:
+        cpu, count = section.unpack("II")
+        yield f"cpu\t\t: {cpu}"
+        yield f"nr_domains\t: {count}"
+        for _ in range(count):
+            yield f"Domain\t\t: {section.u32()}"
+            if version >= _FIRST_SCHEDSTAT_WITH_NAMES:
+                yield f"Domain name      : {section.string()}"
+            yield f"Domain cpu map   : {section.string()}"
+            yield f"Domain cpu list  : {section.string()}"
+
+
+def _elf_machine(section: FieldReader, _: Recording) -> _Lines:
+    machine, flags = section.unpack("II")
+    yield f"e_machine : {machine}"
+    yield f"  e_flags : {flags}"
+
+
+def _cache_line(section: FieldReader, _: Recording) -> _Lines:
+    yield f"cacheline size: {section.u32()}"
+
+
 _DESCRIBERS: dict[int, _Describer] = {
     Feature.HOSTNAME: _labelled_string("hostname"),
     Feature.OS_RELEASE: _labelled_string("os release"),
@@ -252,4 +285,7 @@ _DESCRIBERS: dict[int, _Describer] = {
     Feature.CLOCK_DATA: _reference_time,
     Feature.HYBRID_TOPOLOGY: _hybrid_cpus,
     Feature.PMU_CAPS: _pmu_capabilities,
+    Feature.CPU_DOMAIN_INFO: _scheduler_domains,
+    Feature.E_MACHINE: _elf_machine,
+    Feature.CLN_SIZE: _cache_line,
 }

@@ -30,7 +30,7 @@ def losses(profile: ResolvedProfile, commands: Commands) -> Iterator[Finding]:
         rate = attr.sample_period
         slower = ("-F", str(max(rate // 4, 1))) if attr.flag("freq") else ("-c", str(4 * max(rate, 1)))
         yield Finding("throttled", "", message, remedy, (commands.record(*slower),))
-    if not kept:
+    if not kept and RecordType.STAT not in recording.record_counts:
         message = "It has no samples."
         yield Finding("no-samples", "", message, "Record for longer, at a higher rate, or an event that occurs.")
 

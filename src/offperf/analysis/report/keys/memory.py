@@ -15,7 +15,6 @@ from offperf.perfdata.attr import SampleField
 from offperf.perfdata.memory_source import MemorySource
 from offperf.perfdata.units import page_size_name
 
-_CACHE_LINE_BYTES = 64
 _ADDRESS_WIDTH = 22
 
 
@@ -46,17 +45,22 @@ def _code_symbol_cells(found: Observations, places: Places) -> Cells:
     return cells._replace(order=(), width=cells.width + (18 if (places.function >= 0).any() else 0))
 
 
+def _within_line(found: Observations) -> np.uint64:
+    """The bits of an address that say where in its cache line it is."""
+    return np.uint64(found.profile.recording.features.cache_line_bytes - 1)
+
+
 def _cache_lines(found: Observations) -> list[Integers]:
     """Memory that no file backs is each process's own."""
     profile, data = found.profile, _data(found)
     private = np.array([binary.kind is BinaryKind.ANONYMOUS for binary in profile.binaries] + [False])[data.binary]
     owner = np.where(private, profile.threads.pid[found.of(profile.samples.thread)], 0)
-    return [data.cpu_mode, data.binary, owner, data.shown_addr & ~np.uint64(_CACHE_LINE_BYTES - 1)]
+    return [data.cpu_mode, data.binary, owner, data.shown_addr & ~_within_line(found)]
 
 
 def _cache_line_cells(found: Observations, places: Places) -> Cells:
     data = _data(found)
-    into_line = data.shown_addr & np.uint64(_CACHE_LINE_BYTES - 1)
+    into_line = data.shown_addr & _within_line(found)
     levels = [level if binary >= 0 else "[X] " for level, binary in zip(code.levels(places), data.binary, strict=True)]
     offsets = (data.symbol_offset - into_line).view(np.int64).clip(0).view(np.uint64)
     return _address_cells(data, levels, data.shown_addr - into_line, offsets, 1)
