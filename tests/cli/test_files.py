@@ -71,6 +71,11 @@ def test_merge_spares_what_its_workers_read(copies, output):
     )
 
 
+def test_page_of_a_diff_is_no_input_of_it(copies):
+    os.symlink(LIBRARY, "out.html")
+    assert_refused(copies, "diff", "perf.data", "perf.data", "--symfs", "symfs", "--html", "out.html")
+
+
 def test_earlier_output_is_replaced_even_among_the_inputs(copies):
     for output in ("symfs/out.svg", "threads/out.svg") * 2:
         run_offperf("export", "-i", "threads", "--symbols-dir", ".", "-o", output)

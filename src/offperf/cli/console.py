@@ -5,8 +5,11 @@ import os
 import re
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from typing import IO, TYPE_CHECKING
+
+from offperf.io.input_files import protecting_inputs
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -47,6 +50,8 @@ class Console:
         self.muted: set[str] = set()
         """Kinds of finding that the user has said they know about."""
         self.on_terminal = sys.stdout is not None and sys.stdout.isatty()
+        self.until_the_end = ExitStack()
+        """What is undone when the command ends."""
         self._started = time.monotonic()
         self._shows_progress = sys.stderr is not None and sys.stderr.isatty()
         self._bar: ProgressBar | None = None
@@ -58,6 +63,10 @@ class Console:
     def shows_color(self, wish: str) -> bool:
         """`wish` is a value of --stdio-color."""
         return wish == "always" or (wish == "auto" and self.on_terminal)
+
+    def protect_inputs(self, output: str, named_inputs: Iterable[str]) -> None:
+        """From now on it is an error to read `output`. It may be `-`: with >>, a shell can make stdout an input."""
+        self.until_the_end.enter_context(protecting_inputs("/dev/stdout" if output == "-" else output, named_inputs))
 
     def watch(self, diagnostics: "Diagnostics") -> None:
         """Has these findings printed when the command ends."""

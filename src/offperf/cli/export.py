@@ -18,7 +18,7 @@ from offperf.cli.export_formats import (
     fitted,
 )
 from offperf.cli.filter_options import add_filter_options, filters
-from offperf.cli.input_options import add_force_option, add_input_option
+from offperf.cli.input_options import DEFAULT_INPUT, add_force_option, add_input_option
 from offperf.cli.parser import CommandParser, whole_number
 from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
@@ -66,7 +66,7 @@ def export(args: argparse.Namespace, entry: Format, path: str, console: Console)
     if entry.name != "html" and (args.no_source or args.prefix or args.prefix_strip is not None):
         raise UsageError(f"{entry.name} holds no source", remedy="Leave out --no-source, --prefix and --prefix-strip.")
     sources = source_options(args)
-    check_output(path, entry, console)
+    check_output(path, entry, [args.input or DEFAULT_INPUT], console)
     options = TableOptions(filters(args), StackOptions(args.max_stack, args.inline, entry.detailed), args.event)
     profile = open_profile(args, console)
     table = fitted(stack_table(profile, options), entry, console)

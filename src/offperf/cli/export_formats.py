@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from typing import IO, NamedTuple, TypeAlias, cast
@@ -63,14 +63,16 @@ def chosen_format(name: str | None, path: str) -> Format:
     raise UsageError(cause, remedy=f"Give --format, or -o with a name that ends as one of these does: {FORMAT_NAMES}.")
 
 
-def check_output(path: str, entry: Format, console: Console) -> None:
-    """Refuses a hopeless destination before the long work starts."""
+def check_output(path: str, entry: Format, inputs: Iterable[str], console: Console) -> None:
+    """Refuses a hopeless destination before the long work starts, and one that turns out to be an input later."""
     if path == STDOUT:
         if console.on_terminal and not entry.is_text:
             raise UsageError(f"a terminal cannot show {entry.name}", remedy="Name an output file, or redirect stdout.")
     elif os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
         cause = "it is a directory" if os.path.isdir(path) else "its directory does not exist"
         raise UsageError(cause, path=path, remedy="Name a file in an existing directory.")
+    else:
+        console.protect_inputs(path, inputs)
 
 
 @contextmanager

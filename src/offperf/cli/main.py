@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from offperf.cli.console import Console
 from offperf.cli.signals import InputVanished, handle_signals
-from offperf.io.input_files import protecting_inputs, vanished_input
+from offperf.io.input_files import vanished_input
 from offperf.model.errors import OffperfError, UsageError, is_out_of_memory, unknown_name
 
 COMMANDS = {
@@ -40,7 +40,8 @@ def main(argv: Sequence[str]) -> int:
     console = Console()
     try:
         try:
-            status = _dispatch(list(argv), console)
+            with console.until_the_end:
+                status = _dispatch(list(argv), console)
         finally:
             console.end_output()
         console.print_findings()
@@ -122,15 +123,11 @@ def _dispatch(argv: list[str], console: Console) -> int:
     except HelpRequested as request:
         console.write_text(request.text)
         return 0
-    output = getattr(args, "output", None)
-    given = [getattr(args, option, None) for option in ("kallsyms", "vmlinux", "symfs")]
+    given = [getattr(args, option, None) or [] for option in ("kallsyms", "vmlinux", "symfs")]
     # diff takes each of these once for every recording.
     named_inputs = [path for value in given for path in (value if isinstance(value, list) else [value])]
-    if hasattr(args, "input"):
-        named_inputs.append(args.input or "perf.data")
-    # With >> or <>, a shell can make stdout one of the inputs.
-    with protecting_inputs("/dev/stdout" if output in (None, "-") else output, named_inputs):
-        return int(command_module(name).run(args, console) or 0)
+    console.protect_inputs(getattr(args, "output", None) or "-", named_inputs)
+    return int(command_module(name).run(args, console) or 0)
 
 
 def _overview() -> str:

@@ -18,7 +18,7 @@ from offperf.fleet.local import local_workers, usable_cpus
 from offperf.fleet.merge import Workers, merge
 from offperf.fleet.reports import ReportWork
 from offperf.fleet.tasks import Outcome, Sum, Work
-from offperf.io.input_files import OutputIsInput, protecting_inputs
+from offperf.io.input_files import OutputIsInput
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import OffperfError, UsageError, unknown_name
 from offperf.text.report import report_text
@@ -94,7 +94,7 @@ class _Fleet:
     def total(self, work: Work[Sum]) -> Sum | None:
         outcome: Outcome[Sum] = Outcome(None, 0, [], [])
         if self.found.paths:
-            with protecting_inputs(self._args.output, self.found.paths), self._workers() as workers:
+            with self._workers() as workers:
                 outcome = merge(self.found.paths, work, symbol_options(self._args), workers, self._console.progress)
         self._console.watch(Diagnostics(outcome.diagnostics))
         failures = self.found.failures + outcome.failures
@@ -163,7 +163,7 @@ def _write_export(fleet: _Fleet, entry: Format, args: argparse.Namespace, consol
     for key in roots:
         if key not in ROOT_KEYS:
             raise unknown_name("sort key for an export", key, ROOT_KEYS)
-    check_output(path, entry, console)
+    check_output(path, entry, fleet.found.paths, console)
     table = fleet.total(StackWork(_table_options(args, entry), roots))
     if table is None:
         raise UsageError(_NO_SAMPLES, remedy="Check the filters and --event.")

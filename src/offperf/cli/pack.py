@@ -11,7 +11,6 @@ from offperf.cli.parser import CommandParser
 from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, symbol_options
 from offperf.io.atomic_file import atomic_file
-from offperf.io.input_files import protecting_inputs
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import UsageError
 from offperf.pack.needed_files import needed_files
@@ -59,10 +58,10 @@ def run(args: argparse.Namespace, console: Console) -> None:
     output = args.output or _default_output(path)
     if output == _STDOUT and console.on_terminal and not args.dry_run:
         raise UsageError("a pack is not written to a terminal", remedy="Redirect it, or name a file with -o.")
-    with protecting_inputs(None if output == _STDOUT else output, [path]):
-        files, profile = _open(path, symbol_options(args), console)
-        console.watch_profile(profile)
-        contents = pack_contents(files, profile, needed_files(profile, sources))
+    console.protect_inputs(output, [path])
+    files, profile = _open(path, symbol_options(args), console)
+    console.watch_profile(profile)
+    contents = pack_contents(files, profile, needed_files(profile, sources))
     headline = f"{'Would write' if args.dry_run else 'Wrote'} {'the pack' if output == _STDOUT else output}"
     summary = pack_summary(contents.entries, profile.recording, profile.symbols.kernel_binary >= 0, headline)
     console.use_pager = False

@@ -184,6 +184,6 @@ class _Connector(urllib.request.AbstractHTTPHandler):
 
 
 class _Redirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, request: urllib.request.Request, response: Any, *details: Any) -> Any:  # type: ignore[override]
+    def redirect_request(self, request: urllib.request.Request, response: Any, *details: Any) -> Any:
         response.close()  # urllib would read all of its body, however long.
         return super().redirect_request(request, response, *details)

@@ -23,7 +23,7 @@ class OutputIsInput(UsageError):
 
 
 @contextmanager
-def protecting_inputs(output: str | None, named_inputs: Iterable[str | None] = ()) -> Iterator[None]:
+def protecting_inputs(output: str | None, named_inputs: Iterable[str] = ()) -> Iterator[None]:
     """Within this, reading the file at `output`, under any of its names, is an error.
 
     The `named_inputs`, files or recordings that are directories, are checked at once, even if they are never read.
@@ -34,7 +34,7 @@ def protecting_inputs(output: str | None, named_inputs: Iterable[str | None] = (
             existing.append((output, status))
     _outputs.extend(existing)
     try:
-        for path in filter(None, named_inputs):
+        for path in named_inputs:
             if output and _is_part_of_recording(output, path):
                 raise OutputIsInput(f"the output would replace or become a part of the recording {path}", path=output)
             with suppress(OSError, ValueError):

@@ -30,7 +30,7 @@ class OffperfError(Exception):
     def __str__(self) -> str:
         place = "" if self.path is None else f"{self.path}: "
         at = "" if self.offset is None else f" (at offset {self.offset:#x})"
-        return one_line(f"{place}{self.cause}{at}") + (f"\n{one_line(self.remedy)}" if self.remedy else "")
+        return one_line(f"{place}{self.cause}{at}") + (f"\n{self.remedy}" if self.remedy else "")
 
 
 class RecordingError(OffperfError):
@@ -52,7 +52,7 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> UsageError:
     names = sorted(valid)
     nearest = difflib.get_close_matches(name, names, n=1)
     remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
-    return UsageError(f"unknown {kind} '{name}'", remedy=remedy)
+    return UsageError(f"unknown {kind} '{name}'", remedy=one_line(remedy))
 
 
 def is_out_of_memory(error: BaseException) -> bool:
