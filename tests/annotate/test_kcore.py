@@ -5,6 +5,7 @@ import pytest
 import offperf
 from offperf.objfile.elf import ET_CORE, ElfFile
 from support.builder import RecordingBuilder
+from support.command import run_offperf
 from support.elf_writer import CODE, ElfWriter
 from support.programs import require, run_tool
 
@@ -68,3 +69,15 @@ def test_a_named_vmlinux_gives_the_lines_and_the_kcore_the_code(box):
 @pytest.mark.parametrize(("name", "symbols"), [("m", ["serve"]), ("m.ko", ["serve"]), ("vmlinux", ["_text", "serve"])])
 def test_the_kernel_and_a_module_in_its_kcore_are_found_by_their_file_names(box, name, symbols):
     assert sorted(found.symbol for found in offperf.open(box / "run", symfs=box).annotate(dsos=name)) == symbols
+
+
+def test_a_pack_keeps_the_lines_of_a_module_in_a_kcore(box, tmp_path):
+    run_offperf("pack", "-i", box / "run", "--symfs", box, "-o", tmp_path / "run.tar.gz")
+
+    assert "m.c:2" in run_offperf("annotate", "-i", tmp_path / "run.tar.gz", "serve").stdout
+
+
+def test_a_longer_name_without_samples_is_suggested(box):
+    result = run_offperf("annotate", "-i", box / "run", "--symfs", box, "--time", "5,6", "text", status=1)
+
+    assert "  _text  ([kernel.kallsyms], samples: 0)" in result.stderr

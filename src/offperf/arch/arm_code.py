@@ -50,7 +50,7 @@ def with_page_references(code: DecodedCode) -> DecodedCode:
         return code
     is_direct, targets = code.targets()
     joins = set(targets[is_direct].tolist())
-    changed = {}
+    changed: dict[int, Instruction] = {}
     for row in rows:
         adrp = code[row]
         page = last_number(adrp.operands) or 0

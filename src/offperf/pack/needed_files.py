@@ -10,6 +10,7 @@ from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.sources import Sources
 from offperf.model.columns import I32, U64, distinct_ids
 from offperf.model.errors import SymbolFileError
+from offperf.model.tables import BinaryKind
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.records import RecordType
 from offperf.resolve.files.search import UsedFile
@@ -25,6 +26,10 @@ def needed_files(profile: ResolvedProfile, sources: AnnotateOptions | None) -> l
     locations = distinct_ids(locations[locations >= 0], len(profile.locations))
     symbols.frames_of(locations, inline=True, lines=False)
     binaries = set(symbols.binary_of(locations).tolist())
+    # A kcore takes in the modules, but their lines are still in their own files.
+    mapped = profile.locations.mapping[locations]
+    mapped_binaries = np.unique(profile.mappings.binary[mapped[mapped >= 0]]).tolist()
+    binaries |= {binary for binary in mapped_binaries if profile.binaries[binary].kind is BinaryKind.MODULE}
     # These records and tracepoint payloads hold kernel addresses of their own.
     if recording.features.tracing_data or any(kind in recording.record_counts for kind in _KERNEL_RECORDS):
         binaries.add(symbols.kernel_binary)
@@ -57,14 +62,14 @@ def _read_sources(profile: ResolvedProfile, locations: I32, sources: Sources) ->
     functions = [symbols.functions[at] for at in np.unique(symbols.function_of(locations)).tolist() if at >= 0]
     for done, function in enumerate(functions):
         profile.progress("Finding sources", done, len(functions))
-        if symbols.image(function.binary).debug_elf and not function.is_data:
+        has_lines = function.binary == symbols.kernel_binary or symbols.image(function.binary).debug_elf
+        if has_lines and not function.is_data:
             with suppress(SymbolFileError):
-                instructions = FunctionCode(profile, function, 0, intel=False).instructions
-                addresses.setdefault(function.binary, []).append(
-                    np.array([it.address for it in instructions], np.uint64)
-                )
+                code = FunctionCode(profile, function, 0, intel=False)
+                binary, base = code.compiled_in
+                addresses.setdefault(binary, []).append(code.instructions.addresses - np.uint64(base))
     binaries = symbols.binary_of(locations)
-    for binary in np.unique(binaries[binaries >= 0]).tolist():
+    for binary in sorted({*np.unique(binaries[binaries >= 0]).tolist(), *addresses}):
         image = symbols.image(binary)
         wanted = np.concatenate(
             [symbols.instruction_vaddr_of(locations[binaries == binary]), *addresses.get(binary, ())]

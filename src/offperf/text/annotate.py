@@ -36,11 +36,13 @@ class Listing:
         self.margin_width = (self._figure_width + 1) * len(annotation.events)
         self._address_width = len(f"{annotation.end - 1:x}")
         self.bytes_width = 3 * max([7, *(len(instruction.code) for instruction in self.table.code.forms)])
+        self._note_format = f" {'':{self.margin_width}}: %-{self._address_width}s %s"
         self._total = cache(self._total_text)
         self._percent = cache(partial(annotation.percent, percent_type=layout.percent_type))
         self.margin = cache(self.margin_text)
         # Large functions repeat their lines and inline stacks many times over.
         self._line_note, self._inline_note = cache(self._line_text), cache(self._inline_text)
+        self._place = cache(self._place_text)
         self._introduced: set[tuple[str, int]] = set()
 
     def text(self) -> Iterator[str]:
@@ -59,7 +61,7 @@ class Listing:
             if self.layout.source:
                 changes = np.flatnonzero(np.diff(part.origin, prepend=-1))
                 for row, origin in zip(changes.tolist(), part.origin[changes].tolist(), strict=True):
-                    rows[row] = "\n".join([*self._source_notes(previous, part.origins[origin]), rows[row]])
+                    rows[row] = self._source_notes(previous, part.origins[origin]) + rows[row]
                     previous = part.origins[origin]
             rows.append("")
             yield "\n".join(rows)
@@ -116,15 +118,17 @@ class Listing:
         row = f"%s :   %{self._address_width}x:{' ' * (8 - (self._address_width + 1) % 8)}%s"
         return [row % cells for cells in zip(map(margins.get, costs), part.addresses.tolist(), texts, strict=True)]
 
-    def _source_notes(self, previous: Origin, origin: Origin) -> Iterator[str]:
+    def _source_notes(self, previous: Origin, origin: Origin) -> str:
+        """The lines that stand between two instructions, each with its newline."""
         file, line, inlined = origin
-        if inlined != previous.inlined:
-            yield self._inline_note(inlined)
-        if file and origin != previous and (source := self.annotation.lines.get((file, line))):
-            if (file, line) not in self._introduced:
-                self._introduced.add((file, line))
-                yield from map(self.note, map(str.lstrip, source.lead_in), range(line - len(source.lead_in), line))
-            yield self._line_note((file, line))
+        notes = "" if inlined == previous.inlined else self._inline_note(inlined) + "\n"
+        if file and origin != previous and (source := self.annotation.lines.get(place := (file, line))):
+            if source.lead_in and place not in self._introduced:
+                self._introduced.add(place)
+                for number, text in enumerate(source.lead_in, line - len(source.lead_in)):
+                    notes += self.note(text.lstrip(), number) + "\n"
+            notes += self._line_note(place) + "\n"
+        return notes
 
     def _inline_text(self, inlined: tuple[InlinedCall, ...]) -> str:
         calls = [f"{bare_name(call.function)} at {self._place(call.call_file, call.call_line)}" for call in inlined]
@@ -153,7 +157,7 @@ class Listing:
         return "".join(self._colored(f" {figure:>{self._figure_width}}", percent) for figure, percent in cells)
 
     def note(self, text: str, line: int | str = "") -> str:
-        return f" {'':{self.margin_width}}: {line:<{self._address_width}} {text}".rstrip()
+        return (self._note_format % (line, text)).rstrip()
 
     def _figures(self, cost: Cost) -> list[str]:
         if self.layout.figure == "Percent":
@@ -166,7 +170,7 @@ class Listing:
     def _colored(self, text: str, percent: float) -> str:
         return painted(text, percent) if self.layout.color else text
 
-    def _place(self, file: str | None, line: int) -> str:
+    def _place_text(self, file: str | None, line: int) -> str:
         return f"{self._path(file or '??')}:{line}"
 
     def _path(self, path: str) -> str:

@@ -21,7 +21,7 @@ from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.symbols.images import Image
 from offperf.resolve.timeline.text_pokes import TextPoke
 
-MAX_FUNCTION_BYTES = 4 << 20
+MAX_FUNCTION_BYTES = 64 << 20
 
 _REMEDIES = {
     BinaryKind.KERNEL: "Pass its vmlinux with --vmlinux or under --symfs, or record with --kcore.",

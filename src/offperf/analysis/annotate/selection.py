@@ -11,6 +11,7 @@ from offperf.analysis.annotate.names import bare_name, longest_word, matching_na
 from offperf.model.columns import distinct_ids
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError, UsageError
+from offperf.model.escaping import one_line
 from offperf.model.tables import BinaryKind
 from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
@@ -70,7 +71,8 @@ def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: F
         place = f" in {', '.join(filters.dsos)}" if filters.dsos else ""
         raise OffperfError(f"no function named '{typed}' was found{place}", path=path, remedy=remedy)
     scope = "" if filters == Filters() else " that pass the filters"
-    profile.diagnostics.add("no-samples", f"{typed} has no samples{scope}", path=path, remedy=remedy)
+    one_paragraph = remedy and " ".join(remedy.split())
+    profile.diagnostics.add("no-samples", f"{typed} has no samples{scope}", path=path, remedy=one_paragraph)
     return selection
 
 
@@ -84,7 +86,7 @@ def unnamed_code_hints(profile: ResolvedProfile, hits: Hits) -> list[str]:
     for binary in np.argsort(-counts, kind="stable")[: min(_LISTED_HINTS, np.count_nonzero(counts))].tolist():
         why = _WHY_UNNAMED[Cause(causes[unnamed & (binaries == binary)][0])]
         hints.append(f"{symbols.binary_path(binary)} ({counts[binary] / hits.samples.sum():.1%} of samples) {why}.")
-    return hints
+    return [*map(one_line, hints)]
 
 
 def _in_symbol_tables(profile: ResolvedProfile, typed: str, filters: Filters) -> dict[str, list[tuple[int, int]]]:
@@ -157,4 +159,4 @@ def _listing(profile: ResolvedProfile, functions: Iterable[int], samples_of: dic
         f"  {shlex.quote(function.name)}  ({symbols.binary_name(function.binary)}, samples: {samples})"
         for function, samples in rows[:limit]
     ]
-    return "\n".join(lines + ([f"  and {len(rows) - limit} more"] if len(rows) > limit else []))
+    return "\n".join([*map(one_line, lines)] + ([f"  and {len(rows) - limit} more"] if len(rows) > limit else []))
