@@ -12,7 +12,8 @@ from offperf.objfile.dwarf import DebugInfo
 from offperf.objfile.dwarf_split import Package
 from offperf.objfile.elf import ET_REL, ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table, symbol_value
-from offperf.objfile.layout import Layout, module_section_addresses
+from offperf.objfile.layout import Layout
+from offperf.objfile.module_layout import module_section_addresses
 
 _SYMBOLS_USED = 40
 
