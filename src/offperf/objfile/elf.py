@@ -3,13 +3,14 @@
 import os
 import struct
 from collections.abc import Iterator
-from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offperf.model.errors import SymbolFileError
+from offperf.model.lazy import cached_property
 from offperf.model.strings import decode_name
 from offperf.objfile.files import Buffer, decompress, decompression_limit, map_file, uncompressed
 
@@ -85,6 +86,7 @@ class ElfFile:
         segment_count = self.sections[0].info if header[9] == 0xFFFF and self.sections else header[9]
         self.segments = self._read_segments(header[4], header[8], segment_count)
         self._by_name = {section.name: section for section in reversed(self.sections)}
+        self._by_type = {section.type: section for section in reversed(self.sections)}
         self._decompressed: dict[int, memoryview] = {}
 
     @classmethod
@@ -104,7 +106,7 @@ class ElfFile:
         return section is not None and section.type != SHT_NOBITS and section.size > 0
 
     def section_of_type(self, section_type: int) -> Section | None:
-        return next((section for section in self.sections if section.type == section_type), None)
+        return self._by_type.get(section_type)
 
     def linked_section(self, section: Section) -> Section:
         if section.link >= len(self.sections):
@@ -182,8 +184,8 @@ class ElfFile:
 
     def _read_segments(self, offset: int, entry_size: int, count: int) -> list[Segment]:
         rows = self._table("IIQQQQQQ" if self.is_64 else "8I", offset, entry_size, count, "segment")
-        order = (0, 1, 2, 3, 5, 6, 7) if self.is_64 else (0, 6, 1, 2, 4, 5, 7)
-        return [Segment._make(row[field] for field in order) for row in rows]
+        in_order = itemgetter(0, 1, 2, 3, 5, 6, 7) if self.is_64 else itemgetter(0, 6, 1, 2, 4, 5, 7)
+        return [Segment._make(in_order(row)) for row in rows]
 
     def _table(self, layout: str, offset: int, entry_size: int, count: int, what: str) -> list[tuple[Any, ...]]:
         if not count:

@@ -1,5 +1,6 @@
 """Where the parts of an ELF file lie in memory."""
 
+from itertools import dropwhile
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ def moved(addresses: U64, distance: int) -> U64:
 
 def _translated(values: U64, spans: list[tuple[int, int, int]], usual_distance: int) -> U64:
     result = moved(values, usual_distance)
-    for start, size, target in spans:
+    for start, size, target in dropwhile(lambda span: span[2] - span[0] == usual_distance, spans):
         into = moved(values, -start)
         result = np.where(into < size, moved(into, target), result)
     return result

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offperf import _native
-from offperf.model.columns import I32, I64, NO_ID, U64, U64_MASK, Mask, starts_of
+from offperf.model.columns import I32, I64, U64, U64_MASK, Mask, starts_of
+from offperf.model.lazy import cached_property
 from offperf.model.strings import decode_name, encode_name
 from offperf.objfile.demangle import demangle
 
@@ -160,11 +160,8 @@ class SymbolTable:
 
     def rows_at(self, addresses: U64) -> I32:
         """The row that holds each address, or -1."""
-        if self._is_disjoint:
-            rows = np.searchsorted(self.start, addresses, "right") - 1
-            return np.where(addresses < self.end[rows], rows, NO_ID).astype(np.int32)
         piece_start, piece_row = self._pieces
-        return piece_row[np.searchsorted(piece_start, addresses, "right") - 1]
+        return piece_row[piece_start.searchsorted(addresses, "right") - 1]
 
     def row_at(self, address: int) -> int:
         return int(self.rows_at(np.array([address & U64_MASK], np.uint64))[0])
@@ -191,10 +188,6 @@ class SymbolTable:
 
     def _name_runs(self) -> Aliases:
         return self._aliases or Aliases(np.arange(len(self)), np.arange(len(self)) + 1, np.ones(len(self), np.int32))
-
-    @cached_property
-    def _is_disjoint(self) -> bool:
-        return bool(len(self) and (self.start < self.end).all() and (self.end[:-1] <= self.start[1:]).all())
 
     @cached_property
     def _pieces(self) -> tuple[U64, I32]:

@@ -117,10 +117,10 @@ class Places:
 
     def cached(self, build_id: bytes, name: str, origin: str = "B") -> Iterator[Place]:
         """An empty name stands for the entry itself, which is a file in caches older than Linux 4.8."""
+        entries = [f".build-id/{hex_id[:2]}/{hex_id[2:]}/{name}".rstrip("/") for hex_id in id_spellings(build_id)]
         for cache in self._caches:
-            for hex_id in id_spellings(build_id):
-                entry = posixpath.join(cache.path, ".build-id", hex_id[:2], hex_id[2:])
-                place = Place(cache.tree, posixpath.join(entry, name).rstrip("/"), origin)
+            for entry in entries:
+                place = Place(cache.tree, f"{cache.path.rstrip('/')}/{entry}", origin)
                 if (cache == self._caches[0] and name) or _is_present(place):
                     yield place
 

@@ -120,23 +120,22 @@ class Search:
 
     def open_elf(self, place: Place, build_id: bytes) -> ElfFile | None:
         """The file, if it is whole and, where an id is given, of that build."""
-        if place.shown not in self._opened:
-            self._opened[place.shown] = self._open(place)
-        elf = self._opened[place.shown]
+        if (shown := place.shown) not in self._opened:
+            data = self.read(place)
+            self._opened[shown] = None if data is None else self._as_elf(data, shown)
+        elf = self._opened[shown]
         if elf is None or not build_id or same_build(build_id, elf.build_id):
             return elf
         found = f"build id {elf.build_id.hex()}" if elf.build_id else "no build id"
         self.note(elf.path, Outcome.WRONG_BUILD, f"it has {found}, not {build_id.hex()}")
         return None
 
-    def _open(self, place: Place) -> ElfFile | None:
-        data = self.read(place)
+    def _as_elf(self, data: memoryview, path: str) -> ElfFile | None:
         try:
-            elf = None if data is None else ElfFile(data, place.shown)
-            if elf is not None and elf.sections_cut:
+            if (elf := ElfFile(data, path)).sections_cut:
                 raise SymbolFileError("it is cut short", remedy="Copy it again.")
         except SymbolFileError as error:
-            self.note_damage(place.shown, error)
+            self.note_damage(path, error)
             return None
         return elf
 
@@ -152,5 +151,6 @@ def same_build(first: bytes, second: bytes) -> bool:
 
 def id_spellings(build_id: bytes) -> list[str]:
     """The hex names under which files of this id may be stored, allowing for zero padding."""
-    sizes = [size for size in (8, 16) if size < len(build_id) and not any(build_id[size:])]
+    unpadded = len(build_id.rstrip(b"\0"))
+    sizes = [size for size in (8, 16) if unpadded <= size < len(build_id)]
     return [build_id[:size].hex() for size in [*sizes, len(build_id)]] if build_id else []

@@ -98,13 +98,21 @@ class EmptyTree(FileTree):
 class DirectoryTree(_RootedTree):
     def __init__(self, root: str) -> None:
         self._root = root
+        self._prefix = os.path.join(root, "")
+        self._directories: dict[str, str | None] = {"": self._prefix}
 
     def shown(self, path: str) -> str:
-        return os.path.join(self._root, path.lstrip("/"))
+        return self._prefix + path.lstrip("/")
 
     def read(self, path: str) -> memoryview | None:
         if len(path) > MAX_PATH_LENGTH or (os.sep != "/" and any(mark in path for mark in "\\:")):
             return None
+        if ".." not in path:
+            directory, _, name = path.rpartition("/")
+            if (host_directory := self._host_directory(directory)) is None:
+                return None
+            if host_directory and (mode := _mode(host_directory + name, follow_links=False)) != stat.S_IFLNK:
+                return None if mode in (None, stat.S_IFDIR) else map_file(host_directory + name)
         data = _read_if_present(os.path.join(self._root, *self._resolved(path)))
         if data is None and ".." not in path.split("/") and os.path.isfile(self.shown(path)):
             raise SymbolFileError(
@@ -129,6 +137,24 @@ class DirectoryTree(_RootedTree):
         with suppress(OSError), open(self.shown(path), "rb", buffering=0) as file:
             return file.read(len(magic)) == magic
         return False
+
+    def _host_directory(self, directory: str) -> str | None:
+        """Its path on this machine; None if there is none, and empty if links must be followed to tell.
+
+        Each binary is looked for in many places, mostly under the same few directories that do not exist.
+        """
+        unknown = []
+        while directory not in self._directories:
+            unknown.append(directory)
+            directory = directory.rpartition("/")[0]
+        found = self._directories[directory]
+        while found and unknown:
+            directory = unknown.pop()
+            host_path = found + directory.rpartition("/")[2]
+            mode = _mode(host_path, follow_links=False)
+            found = host_path + "/" if mode == stat.S_IFDIR else "" if mode == stat.S_IFLNK else None
+            self._directories[directory] = found
+        return found
 
     def _link_target(self, parts: list[str]) -> str | None:
         try:
@@ -170,13 +196,17 @@ def enclosing_file(path: str) -> tuple[str, str] | None:
 
 
 def _read_if_present(path: str) -> memoryview | None:
+    return None if _mode(path, follow_links=True) in (None, stat.S_IFDIR) else map_file(path)
+
+
+def _mode(path: str, *, follow_links: bool) -> int | None:
+    """The kind of file, such as `stat.S_IFDIR`; None if there is none."""
     try:
-        mode = os.stat(path).st_mode
+        return stat.S_IFMT(os.stat(path, follow_symlinks=follow_links).st_mode)
     except PermissionError as error:
         raise unreadable(path, error) from None
     except (OSError, ValueError):
         return None
-    return None if stat.S_ISDIR(mode) else map_file(path)
 
 
 def _walk(root: str) -> Iterator[str]:

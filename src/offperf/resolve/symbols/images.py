@@ -1,6 +1,6 @@
 """What is known about each binary once its files are found: symbols, code, and its own addresses."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from offperf.model.columns import U64, U64_MASK
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import SymbolFileError
+from offperf.model.lazy import cached_property
 from offperf.model.tables import Binary
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table
