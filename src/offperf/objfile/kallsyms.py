@@ -1,18 +1,29 @@
 """Kernel symbol lists: /proc/kallsyms and System.map."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from offperf import _native
-from offperf.model.columns import I64, U64, Mask
+from offperf.model.columns import I64, U64, Mask, as_slice
 from offperf.model.errors import SymbolFileError
 from offperf.model.strings import encode_name
 from offperf.objfile.elf import ELF_MAGIC
 from offperf.objfile.files import as_utf8
-from offperf.objfile.symbol_table import Names, NameSource, SymbolTable, end_of_next_page
+from offperf.objfile.symbol_table import Aliases, Names, NameSource, SymbolTable, end_of_next_page, is_marker
 
 _KERNEL = -1
+
+
+class _Ranges(NamedTuple):
+    """One row for each address that starts a function or a variable, ascending."""
+
+    line: I64
+    """The last that lists it."""
+    end: U64
+    aliases: Aliases
+    name_ids: I64
 
 
 class Kallsyms:
@@ -34,7 +45,7 @@ class Kallsyms:
         ids = [self._module_ids.setdefault(source.at(at), len(self._module_ids)) for at in module_names.tolist()]
         self._module = np.array([*ids, _KERNEL], np.int32)[module]
         self._names = Names()
-        self._names.add(source, self._name[:0])
+        self._names.add_source(source)
         self._first_byte = self._strings[self._name]
         self._letter = self._type | np.uint8(0x20)
 
@@ -59,16 +70,16 @@ class Kallsyms:
 
     @cached_property
     def kernel_table(self) -> SymbolTable:
-        return self._table(self._module[self._ranges[0]] == _KERNEL)
+        return self._table(self._module[self._ranges.line] == _KERNEL)
 
     @cached_property
     def whole_table(self) -> SymbolTable:
         """The kernel, its modules and BPF programs together."""
-        return self._table(np.ones(len(self._ranges[0]), np.bool_))
+        return self._table(np.ones(len(self._ranges.line), np.bool_))
 
     def module_table(self, name: str, *, code_only: bool) -> SymbolTable:
         """`name` is in brackets, as in the file."""
-        rows = self._ranges[0]
+        rows = self._ranges.line
         chosen = self._module[rows] == self._module_ids.get(name, len(self._module_ids))
         return self._table(chosen & self._is_code[rows] if code_only else chosen)
 
@@ -88,17 +99,26 @@ class Kallsyms:
         return is_code
 
     @cached_property
-    def _ranges(self) -> tuple[I64, U64]:
-        """The lines that name a range, by address, and where each ends. Of aliases, the last one listed wins."""
+    def _ranges(self) -> _Ranges:
+        """As in perf, of several names for one address the last one listed wins. But a marker never does."""
         counts = self._is_code | (self._letter == ord("d")) | (self._letter == ord("b"))
-        rows = np.flatnonzero(counts & (self._first_byte != ord("$")))
-        rows = rows[np.argsort(self._address[rows], kind="stable")]
-        start, module = self._address[rows], self._module[rows]
+        lines = np.flatnonzero(counts & (self._first_byte != ord("$")))
+        address = self._address[lines]
+        if (address[1:] < address[:-1]).any():
+            order = np.argsort(address, kind="stable")
+            lines, address = lines[order], address[order]
+        last = np.flatnonzero(np.append(address[1:] != address[:-1], True)[: len(lines)])
+        start, module = address[last], self._module[lines[last]]
         end = np.append(start[1:], end_of_next_page(start[-1:]))
         last_of_module = np.flatnonzero(module[1:] != module[:-1])
         end[last_of_module] = np.minimum(end[last_of_module], end_of_next_page(start[last_of_module]))
-        return rows[end > start], end[end > start]
+        first, count = len(lines) - 1 - last, np.diff(last, prepend=-1).astype(np.int32)
+        return _Ranges(lines[last], end, Aliases(first, first + count, count, is_marker), self._name[lines[::-1]])
 
     def _table(self, chosen: Mask) -> SymbolTable:
-        rows, end = self._ranges[0][chosen], self._ranges[1][chosen]
-        return SymbolTable(self._address[rows], end, self._names, self._name[rows], ~self._is_code[rows])
+        line, end, (first, stop, count, rank), name_ids = self._ranges
+        rows = as_slice(np.flatnonzero(chosen))
+        aliases = Aliases(first[rows], stop[rows], count[rows], rank)
+        return SymbolTable(
+            self._address[line[rows]], end[rows], self._names, name_ids, ~self._is_code[line[rows]], aliases
+        )

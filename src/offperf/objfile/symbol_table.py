@@ -179,6 +179,9 @@ class SymbolTable:
         first, stop = (self._aliases.first[row], self._aliases.stop[row]) if self._aliases else (row, row + 1)
         return self.names.texts(self._name_ids[first:stop], demangled)
 
+    def has_aliases(self, row: int) -> bool:
+        return self._aliases is not None and self._aliases.stop.item(row) - self._aliases.first.item(row) > 1
+
     def names_containing(self, word: str, *, demangled: bool) -> Iterator[tuple[str, int]]:
         """Names and aliases, each with its row: at least those whose stored form has the word in it."""
         matching = starts_of(self.names.containing(self._name_ids, word).astype(np.int64))

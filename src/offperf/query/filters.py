@@ -102,8 +102,7 @@ def select_samples(profile: ResolvedProfile, filters: Filters) -> I64:
 def _symbols_match(profile: ResolvedProfile, filters: Filters, locations: I32) -> Mask:
     symbols = profile.symbols
     functions = symbols.function_of(locations)
-    wanted = set(filters.symbols)
-    mask: Mask = np.array([function.name in wanted for function in symbols.functions] + [False])[functions]
+    mask: Mask = symbols.functions_named(set(filters.symbols).__contains__)[functions]
     addresses = profile.locations.runtime_addr[locations]
     for text in filters.symbols:
         with suppress(ValueError, OverflowError):

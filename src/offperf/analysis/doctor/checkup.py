@@ -15,6 +15,7 @@ from offperf.analysis.doctor.names import (
     without_debug_information,
 )
 from offperf.analysis.doctor.result import BinaryStatus, Checkup, Finding
+from offperf.analysis.doctor.shared_code import shared_code
 from offperf.analysis.doctor.shares import Shares
 from offperf.analysis.doctor.stacks import cut_stacks
 from offperf.model.diagnostics import Cause, Diagnostic
@@ -42,6 +43,7 @@ def check_up(
         *cut_stacks(profile, shares, commands),
         *missing_frame_pointers(profile, shares, commands),
         *losses(profile, commands),
+        *shared_code(profile, shares, percent_limit),
     ]
     for number, status in statuses.items():
         if status.self_percent >= percent_limit and (

@@ -67,8 +67,7 @@ class Places(NamedTuple):
 
     def named(self, accept: Callable[[str], bool]) -> Mask:
         """Where the function has a name that `accept` likes."""
-        functions = self.profile.symbols.functions
-        return np.isin(self.function, [i for i in set(self.function.tolist()) if i >= 0 and accept(functions[i].name)])
+        return self.profile.symbols.functions_named(accept)[self.function]
 
     def with_symbols(self) -> "Places":
         """With the enclosing symbol in place of an inlined function."""

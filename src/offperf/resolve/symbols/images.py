@@ -108,6 +108,9 @@ class Image:
         table = self.symbols
         return Symbol(table.name(row, demangled=self.demangles), table.start.item(row), table.end.item(row))
 
+    def all_names(self, row: int) -> list[str]:
+        return self.symbols.all_names(row, demangled=self.demangles)
+
     def symbol_at(self, elf_vaddr: int) -> Symbol | None:
         row = self.symbols.row_at(elf_vaddr)
         return None if row < 0 else self.symbol(row)

@@ -1,13 +1,15 @@
 """From locations to binaries, symbols and frames. A location is resolved once, and a binary read when first hit."""
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from offperf.arch.registers import Arch, arch_of_name
-from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, group_rows, rows_by_id
+from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, Mask, group_rows
 from offperf.model.diagnostics import Cause
 from offperf.model.tables import AddressKind, Binary, BinaryKind, CpuMode, Frames, Function, Locations, Mappings, Stacks
 from offperf.objfile.layout import moved
@@ -142,6 +144,14 @@ class Symbolizer:
             self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
         return self._function_of_symbol[binary, row]
 
+    def functions_named(self, accept: Callable[[str], bool]) -> Mask:
+        """For each function id so far, and last for -1, whether `accept` likes any name that its code goes by."""
+        named = np.array([*(accept(function.name) for function in self.functions), False])
+        for (binary, row), function in self._function_of_symbol.items():
+            if (image := self._images[binary]).symbols.has_aliases(row) and not named[function]:
+                named[function] = any(map(accept, image.all_names(row)))
+        return named
+
     def with_images(self, images: dict[int, Image]) -> "Symbolizer":
         """A symbolizer that takes the symbols and lines of some binaries from other images."""
         other = copy.copy(self)
@@ -223,16 +233,14 @@ class Symbolizer:
     def _with_symbols(self, ids: Integers) -> _Resolved:
         resolved = self._resolved
         rows = resolved.pending(ids, len(self.locations), _SYMBOL_KNOWN)
-        groups = rows_by_id(self.binary_of(rows))
-        for done, (binary, members) in enumerate(groups):
-            self.binaries_asked_for.add(binary)
-            if binary < 0:
-                self._leave_unresolved(rows[members])
-            else:
-                if binary not in self._images:
-                    self.progress("Reading symbols", done, len(groups))
-                self._resolve(binary, rows[members])
-        resolved.stage[rows] = _SYMBOL_KNOWN
+        if len(rows):
+            binaries = self.binary_of(rows)
+            if len(outside := rows[binaries < 0]):
+                self.binaries_asked_for.add(NO_ID)
+                self._leave_unresolved(outside)
+            if len(inside := np.argsort(binaries, kind="stable")[len(outside) :]):
+                self._resolve(rows[inside], binaries[inside])
+            resolved.stage[rows] = _SYMBOL_KNOWN
         return resolved
 
     def _leave_unresolved(self, rows: I64) -> None:
@@ -258,23 +266,43 @@ class Symbolizer:
         rows = kernel.symbols.rows_at(moved(self.locations.runtime_addr[inner], -kernel.slide))
         return [kernel.symbol(row).name for row in rows[rows >= 0].tolist()]
 
-    def _resolve(self, binary: int, rows: I64) -> None:
-        image, resolved, mapping = self.image(binary), self._resolved, self.locations.mapping[rows]
+    def _resolve(self, rows: I64, binaries: I32) -> None:
+        """The rows come binary by binary. There may be thousands of those, so little is done for each on its own."""
+        resolved, mapping = self._resolved, self.locations.mapping[rows]
         # A return address may lie past its segment, so it is the call's address that is translated.
         back = self._back_to_call(rows)
-        placed = Placed(
-            self.locations.runtime_addr[rows] - back, self.mappings.start[mapping], self.mappings.file_offset[mapping]
-        )
-        file_offsets, elf_vaddrs = (addresses + back for addresses in image.addresses(placed))
-        if len(callers := np.flatnonzero(back)):
-            uncalled = begin_functions_uncalled(
-                image, self._arch, elf_vaddrs[callers], lambda at: self._kernel_callees(rows.item(callers[at]))
+        runtime_addrs = self.locations.runtime_addr[rows] - back
+        starts, offsets = self.mappings.start[mapping], self.mappings.file_offset[mapping]
+        file_offsets, elf_vaddrs = np.empty_like(back), np.empty_like(back)
+        symbol_rows, causes = np.empty(len(rows), np.int32), np.empty(len(rows), np.uint8)
+        firsts = np.flatnonzero(np.diff(binaries, prepend=NO_ID))
+        has_callers = np.maximum.reduceat(back, firsts).tolist()
+        for done, (first, stop) in enumerate(pairwise([*firsts.tolist(), len(rows)])):
+            binary, part = binaries.item(first), slice(first, stop)
+            self.binaries_asked_for.add(binary)
+            if binary not in self._images:
+                self.progress("Reading symbols", done, len(firsts))
+            image = self.image(binary)
+            file_offsets[part], elf_vaddrs[part] = image.addresses(
+                Placed(runtime_addrs[part], starts[part], offsets[part])
             )
-            back[callers[uncalled]] = 0
-        resolved.file_offset[rows], resolved.elf_vaddr[rows] = file_offsets, elf_vaddrs
+            if has_callers[done]:
+                uncalled = first + self._uncalled(image, rows[part], elf_vaddrs[part], back[part])
+                file_offsets[uncalled] += back[uncalled]
+                elf_vaddrs[uncalled] += back[uncalled]
+                back[uncalled] = 0
+            symbol_rows[part], causes[part] = image.symbols.rows_at(elf_vaddrs[part]), image.gap_cause
+        resolved.file_offset[rows], resolved.elf_vaddr[rows] = file_offsets + back, elf_vaddrs + back
         resolved.back_to_call[rows] = back
-        symbol_rows = image.symbols.rows_at(elf_vaddrs - back)
-        distinct = group_rows(symbol_rows)
-        functions = [self.function_of_symbol(binary, row) for row in symbol_rows[distinct.first_row].tolist()]
-        resolved.function[rows] = np.array(functions, np.int32)[distinct.of_row]
-        resolved.cause[rows] = np.where(symbol_rows < 0, image.gap_cause, Cause.RESOLVED)
+        distinct = group_rows(binaries, symbol_rows)
+        symbols = (column[distinct.first_row].tolist() for column in (binaries, symbol_rows))
+        resolved.function[rows] = np.array([*map(self.function_of_symbol, *symbols)], np.int32)[distinct.of_row]
+        resolved.cause[rows] = np.where(symbol_rows < 0, causes, np.uint8(Cause.RESOLVED))
+
+    def _uncalled(self, image: Image, rows: I64, call_vaddrs: U64, back: U64) -> I64:
+        """Which of one binary's locations are given as return addresses, although no call precedes them."""
+        callers = np.flatnonzero(back)
+        uncalled = begin_functions_uncalled(
+            image, self._arch, (call_vaddrs + back)[callers], lambda at: self._kernel_callees(rows.item(callers[at]))
+        )
+        return callers[uncalled]
