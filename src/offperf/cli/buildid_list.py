@@ -8,6 +8,7 @@ from offperf.cli.console import Console
 from offperf.cli.input_options import add_force_option, add_input_option, input_path
 from offperf.cli.parser import CommandParser
 from offperf.model.errors import OffperfError, SymbolFileError
+from offperf.model.escaping import one_line
 from offperf.model.tables import BinaryKind
 from offperf.objfile.elf import ELF_MAGIC, ElfFile
 from offperf.resolve.files.host import running_kernel_build_id
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
         profile = load_profile(path, SymbolOptions(debuginfod_urls=()), console.progress)
         lines = _recording_lines(profile, args)
         console.watch(profile.diagnostics)
-    console.write_text("".join(f"{line}\n" for line in lines))
+    console.write_text("".join(f"{one_line(line)}\n" for line in lines))
 
 
 def _is_elf(path: str) -> bool:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from typing import IO, TYPE_CHECKING
 
 from offperf.io.input_files import protecting_inputs
+from offperf.model.escaping import one_line
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -143,7 +144,7 @@ class Console:
             from offperf.resolve.unresolved import unresolved_summary
 
             if summary := unresolved_summary(profile):
-                self.tell(f"{profile.recording.path}: {summary}" if len(self._profiles) > 1 else summary)
+                self.tell(one_line(f"{profile.recording.path}: {summary}" if len(self._profiles) > 1 else summary))
 
     def _open_output(self) -> IO[bytes]:
         if not self.on_terminal:

@@ -12,6 +12,7 @@ from offperf.analysis.stack_table import StackTable
 from offperf.cli.console import Console
 from offperf.io.atomic_file import atomic_file
 from offperf.model.errors import UsageError, unknown_name
+from offperf.model.escaping import one_line
 
 STDOUT = "-"
 Writer: TypeAlias = Callable[[StackTable, IO[bytes]], None]
@@ -100,7 +101,7 @@ def fitted(table: StackTable, entry: Format, console: Console) -> StackTable:
         raise UsageError("there are no samples to export", remedy="Check the recording, the filters and --event.")
     if not entry.one_event or len(table.events) == 1:
         return table
-    first, *others = (event.name for event in table.events)
+    first, *others = (one_line(event.name) for event in table.events)
     if not console.quiet:
         console.tell(f"warning: {entry.name} holds one event, so this is {first}; --event chooses {', '.join(others)}")
     return table.first_event()

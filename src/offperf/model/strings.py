@@ -7,6 +7,7 @@ import numpy as np
 
 from offperf import _native
 from offperf.model.columns import I32, I64, U8, U64, Integers, starts_of
+from offperf.model.escaping import one_tabbed_line
 
 
 def decode_name(raw: bytes) -> str:
@@ -107,6 +108,24 @@ def render(parts: Iterable[Part], rows: int) -> Strings:
 def interleave(sources: Sequence[Strings], source_of_row: I32) -> Strings:
     """Merges columns: each row takes the next unused string of its source."""
     return Strings(*_native.interleave(list(sources), source_of_row))
+
+
+def without_forged_lines(texts: Strings, own_breaks: int) -> Strings:
+    """Escapes the control characters of each text, but for a final newline and, if it has no more, `own_breaks`."""
+    data = texts.data
+    if not len(data) or (data.min() >= 0x20 and data.max() < 0x7F):
+        return texts
+    unusual = np.flatnonzero(((data < 0x20) & (data != ord("\t"))) | (data >= 0x7F))
+    counts = np.bincount(np.searchsorted(texts.starts, unusual, "right") - 1, minlength=len(texts))
+    suspect = counts > own_breaks
+
+    def escaped(text: str) -> str:
+        body = text.removesuffix("\n")
+        lines = body.split("\n") if text.count("\n") <= own_breaks else [body]
+        return "\n".join(map(one_tabbed_line, lines)) + text[len(body) :]
+
+    changed = Strings.of(map(escaped, texts.take(np.flatnonzero(suspect)).tolist()))
+    return interleave([texts.take(np.flatnonzero(~suspect)), changed], suspect.astype(np.int32))
 
 
 def valid_text(name: str) -> str:

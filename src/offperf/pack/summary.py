@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from offperf.model.escaping import one_line
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.pack import KCORE_DIR, Entry
 from offperf.perfdata.recording import Recording
@@ -27,7 +28,7 @@ def pack_summary(entries: list[Entry], recording: Recording, has_kernel: bool, h
     for entry in sorted(files.values(), key=lambda entry: (entry.role != "recording", _label(entry), _name(entry))):
         lines.append(f"  {_size(entry.size):>10}  {_label(entry):10}  {_name(entry)}")
     lines += ["", "Whoever gets it can read:", *(f"  - {item}" for item in _revealed(entries, recording, has_kernel))]
-    return "\n".join([*lines, ""])
+    return "\n".join([*map(one_line, lines), ""])
 
 
 def _label(entry: Entry) -> str:

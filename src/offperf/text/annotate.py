@@ -9,6 +9,7 @@ import numpy as np
 from offperf.analysis.annotate.instruction_table import InstructionTable, Origin
 from offperf.analysis.annotate.names import bare_name
 from offperf.analysis.annotate.result import Annotation, Cost, InlinedCall, PercentType, Poke, SourceLine
+from offperf.model.escaping import one_tabbed_line
 from offperf.perfdata.units import seconds
 from offperf.text.colors import NOTABLE_PERCENT, painted
 
@@ -47,7 +48,9 @@ class Listing:
 
     def text(self) -> Iterator[str]:
         """In pieces of many lines."""
-        yield "\n".join([*(self._summary() if self.layout.print_lines else ()), *self.heading(), ""])
+        yield "\n".join(
+            [*(self._summary() if self.layout.print_lines else ()), *map(one_tabbed_line, self.heading()), ""]
+        )
         previous, marked = Origin(), None
         for part in self.table.parts():
             rows = self.rows(part)
@@ -67,7 +70,7 @@ class Listing:
             yield "\n".join(rows)
 
     def _summary(self) -> Iterator[str]:
-        yield from ("", f"Sorted summary for file {self.annotation.binary}", "-" * 46, "")
+        yield from ("", f"Sorted summary for file {one_tabbed_line(self.annotation.binary)}", "-" * 46, "")
         notable = [line for line in self.annotation.lines.values() if self._is_notable(line.cost)]
         for line in sorted(notable, key=lambda line: self._percent(line.cost), reverse=True):
             percents = self._percent(line.cost)
@@ -106,7 +109,7 @@ class Listing:
             yield self.note(f"Only the code of {annotation.inlined_function}, which is inlined into this function")
 
     def rows(self, part: InstructionTable) -> list[str]:
-        texts = part.texts()
+        texts = list(map(one_tabbed_line, part.texts()))
         if self.layout.raw_bytes:
             forms = (part.code.forms[form] for form in part.code.form.tolist())
             texts = [
@@ -157,7 +160,7 @@ class Listing:
         return "".join(self._colored(f" {figure:>{self._figure_width}}", percent) for figure, percent in cells)
 
     def note(self, text: str, line: int | str = "") -> str:
-        return (self._note_format % (line, text)).rstrip()
+        return one_tabbed_line((self._note_format % (line, text)).rstrip())
 
     def _figures(self, cost: Cost) -> list[str]:
         if self.layout.figure == "Percent":
@@ -171,7 +174,7 @@ class Listing:
         return painted(text, percent) if self.layout.color else text
 
     def _place_text(self, file: str | None, line: int) -> str:
-        return f"{self._path(file or '??')}:{line}"
+        return f"{one_tabbed_line(self._path(file or '??'))}:{line}"
 
     def _path(self, path: str) -> str:
         return path if self.layout.full_paths else path.rpartition("/")[2]

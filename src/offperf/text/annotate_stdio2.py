@@ -7,6 +7,7 @@ import numpy as np
 
 from offperf.analysis.annotate.instruction_table import InstructionTable
 from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, Cost
+from offperf.model.escaping import one_tabbed_line
 from offperf.text.annotate import AnnotateLayout, Listing
 
 _INSTRUCTION = re.compile(r"((?:(?:lock|rep\w*|notrack|bnd) )*\S+) *(.*)", re.S)
@@ -44,7 +45,8 @@ class Stdio2Listing(Listing):
         return [self._row(instruction) for instruction in part]
 
     def note(self, text: str, line: int | str = "") -> str:
-        return f"{'':{self.margin_width + self._label_width + 3}}{f'{line} ' if line else ''}{text}".rstrip()
+        indent = " " * (self.margin_width + self._label_width + 3)
+        return one_tabbed_line(f"{indent}{f'{line} ' if line else ''}{text}".rstrip())
 
     def margin_text(self, cost: Cost) -> str:
         return super().margin_text(cost)[1:] if any(cost.samples) else " " * (self.margin_width - 1)
@@ -55,7 +57,7 @@ class Stdio2Listing(Listing):
             margin = self.layout.figure.ljust(len(margin))
         label = f"{offset:x}:" if offset in self._labelled else ""
         raw = f"{instruction.code.hex(' '):{self.bytes_width}} " if self.layout.raw_bytes else ""
-        return f"{margin}  {label:>{self._label_width + 1}} {raw}{self._code(instruction)}".rstrip()
+        return f"{margin}  {label:>{self._label_width + 1}} {raw}{one_tabbed_line(self._code(instruction))}".rstrip()
 
     def _code(self, instruction: AnnotatedInstruction) -> str:
         annotation, target = self.annotation, instruction.target

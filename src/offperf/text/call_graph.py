@@ -1,9 +1,11 @@
 """A row's call graph in each of perf's four styles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from offperf.analysis.report.call_graph import CallGraphs, CallNode
 from offperf.analysis.report.options import GraphOptions, GraphStyle, GraphValue
+from offperf.model.escaping import table_cell
 
 _MARGIN = " " * 12
 _GAP = " " * 10
@@ -28,6 +30,7 @@ class GraphWriter:
         self._skip_first = skip_first
         self._separator = separator or ";"
         self._paint = paint
+        self._label = cache(lambda frame: table_cell(graphs.labels([frame])[0], separator))
         self._limit = options.print_limit or None
         self._markers = graphs.end_markers  # perf omits them from whole chains.
 
@@ -37,6 +40,9 @@ class GraphWriter:
         if self._options.style in (GraphStyle.FLAT, GraphStyle.FOLDED):
             return self._chains(root)
         return self._tree(root, row_period)
+
+    def _labels(self, frames: Sequence[int]) -> list[str]:
+        return list(map(self._label, frames))
 
     def _value(self, period: int, samples: int, total: int) -> str:
         if self._options.value is GraphValue.PERCENT:
@@ -49,7 +55,7 @@ class GraphWriter:
         margin = _MARGIN
         if len(root.children) == 1 and root.children[0].period == row_period:
             root = root.children[0]
-            if labels := self._graphs.labels(root.frames)[self._skip_first :][: self._limit]:
+            if labels := self._labels(root.frames)[self._skip_first :][: self._limit]:
                 lines += [f"{margin}|", f"{margin}---{labels[0]}"]
                 margin += "   "
                 lines += [margin + label for label in labels[1:]]
@@ -71,7 +77,7 @@ class GraphWriter:
         steps: list[str | tuple[CallNode, str, int]] = []
         for child in shown:
             bar = " " if child is parent.children[-1] and not rest else "|"
-            first, *others = self._graphs.labels(child.frames)
+            first, *others = self._labels(child.frames)
             inner = margin + bar + _GAP
             value = self._value(child.period, child.samples, total)
             steps.append("\n".join([f"{margin}|{_GAP}\n{margin}{bar}--{value}--{first}", *(inner + x for x in others)]))
@@ -92,7 +98,7 @@ class GraphWriter:
             node, path = pending.pop()
             frames = [frame for frame in node.frames if frame not in self._markers] if self._markers else node.frames
             if frames:
-                path += lead + lead.join(self._graphs.labels(frames))
+                path += lead + lead.join(self._labels(frames))
             if node.own_period and node.own_period >= self._graphs.min_period(self._options):
                 ends.append((node, path))
             if node.children:

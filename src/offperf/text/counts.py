@@ -1,5 +1,6 @@
 """`report` on a file from `perf stat record`: each event's total."""
 
+from offperf.model.escaping import one_line
 from offperf.perfdata.attr import EventType
 from offperf.perfdata.counts import Count, event_counts
 from offperf.perfdata.recording import Recording
@@ -8,7 +9,7 @@ _CLOCKS = ((EventType.SOFTWARE, 0), (EventType.SOFTWARE, 1))  # cpu-clock and ta
 
 
 def counts_text(recording: Recording) -> str:
-    return "".join(f"{_line(count)}\n" for count in event_counts(recording))
+    return "".join(f"{one_line(_line(count))}\n" for count in event_counts(recording))
 
 
 def _line(count: Count) -> str:

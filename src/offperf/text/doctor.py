@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from offperf.analysis.doctor.result import BinaryStatus, Checkup, Finding, TriedPath
+from offperf.model.escaping import one_line, one_line_command
 
 JSON_VERSION = 1
 
@@ -31,7 +32,7 @@ def checkup_text(checkup: Checkup, *, in_full: bool) -> str:
             remedies_given.add((finding.remedy, finding.commands))
         lines += ["", *_more(len(findings) - limit)] if limit and len(findings) > limit else []
     verdict = _counted(len(problems), "problem") if problems else "No problems"
-    return "\n".join([*lines, "", f"{verdict}, {_counted(len(notes), 'note')}.", ""])
+    return "\n".join([*map(one_line, lines), "", f"{verdict}, {_counted(len(notes), 'note')}.", ""])
 
 
 def checkup_json(checkup: Checkup) -> str:
@@ -58,8 +59,8 @@ def _binary_table(binaries: list[BinaryStatus], limit: int) -> list[str]:
     if not binaries:
         return []
     shown = binaries[:limit]
-    width = min(max(len("Binary"), *(len(binary.name) for binary in shown)), _WIDEST_NAME)
-    rows = [f"{it.self_percent:7.2f}%  {it.percent:8.2f}%  {it.name:{width}}  {it.state}" for it in shown]
+    width = min(max(len("Binary"), *(len(one_line(binary.name)) for binary in shown)), _WIDEST_NAME)
+    rows = [f"{it.self_percent:7.2f}%  {it.percent:8.2f}%  {one_line(it.name):{width}}  {it.state}" for it in shown]
     return ["", f"    Self  In stacks  {'Binary':{width}}  Symbols", *rows, *_more(len(binaries) - limit)]
 
 
@@ -84,7 +85,9 @@ def _finding(finding: Finding, remedy_is_above: bool, in_full: bool) -> Iterator
     yield from (_INDENT + line for line in _more(len(tried) - len(shown)))
     if finding.remedy:
         yield from _wrapped("Remedy    ", "As above." if remedy_is_above else finding.remedy)
-        yield from () if remedy_is_above else (f"{_INDENT * 2}  {command}" for command in finding.commands)
+        yield from (
+            () if remedy_is_above else (f"{_INDENT * 2}  {one_line_command(command)}" for command in finding.commands)
+        )
 
 
 def _outcome(attempt: TriedPath) -> str:
@@ -93,6 +96,13 @@ def _outcome(attempt: TriedPath) -> str:
 
 def _wrapped(label: str, text: str) -> list[str]:
     first, later = _INDENT + label, _INDENT + " " * len(label)
+    # Without runs of blanks, no wrapped name can pass for a label and its text.
+    text = " ".join(one_line(text).split())
     return textwrap.wrap(
-        text, _WIDTH, initial_indent=first, subsequent_indent=later, break_long_words=False, break_on_hyphens=False
+        text,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=later,
+        break_long_words=False,
+        break_on_hyphens=False,
     )

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from offperf.model.escaping import one_line
 from offperf.perfdata.attr import EventType
 from offperf.perfdata.recording import Event, Recording
 from offperf.text.attr import attr_settings
@@ -25,7 +26,7 @@ def evlist_text(recording: Recording, details: EvlistDetails) -> str:
         lines.append("# Tip: use 'offperf evlist --trace-fields' to show fields for tracepoint events")
     if not details.groups and any(event.leader != index for index, event in enumerate(events)):
         lines.append("# Tip: use 'offperf evlist -g' to show group information")
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(f"{one_line(line)}\n" for line in lines)
 
 
 def _event_line(event: Event, recording: Recording, details: EvlistDetails) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TypeAlias
 
+from offperf.model.escaping import one_tabbed_line
 from offperf.perfdata.bpf_programs import read_bpf_programs, read_btfs
 from offperf.perfdata.container import FIRST_FORMAT_MAGICS
 from offperf.perfdata.features import Feature
@@ -54,7 +55,7 @@ def header_text(recording: Recording, *, full: bool = False) -> str:
             f"{_name(feature)} " for feature in sorted(set(Feature) - unknown - set(recording.features.raw))
         )
         lines = [*layout, *sections, f"missing features: {missing}", _RULE, ""]
-    return "".join(f"# {line}\n" if line else "#\n" for line in lines)
+    return "".join(f"# {one_tabbed_line(line)}\n" if line else "#\n" for line in lines)
 
 
 def _modification_time(path: str) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from offperf.model.escaping import one_line
 from offperf.perfdata import records
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import Poke, Record, RecordType
@@ -22,7 +23,7 @@ def describe_record(record: Record) -> str:
 def describe_poke(poke: Poke, label: str | None = None) -> str:
     return "\n".join(
         [
-            f" {poke.address:x} {label or ''} old len {len(poke.old)} new len {len(poke.new)}",
+            f" {poke.address:x} {one_line(label or '')} old len {len(poke.old)} new len {len(poke.new)}",
             *_byte_lines("Old", poke.old),
             *_byte_lines("New", poke.new),
         ]
@@ -43,14 +44,14 @@ def _mmap(record: Record) -> str:
     mmap = records.parse_mmap(record)
     head = f" {mmap.pid}/{mmap.tid}: [{c_hex(mmap.start)}({c_hex(mmap.size)}) @ {c_hex(mmap.file_offset)}"
     if record.type == RecordType.MMAP:
-        return f"{head}]: {'x' if mmap.prot & records.PROT_EXEC else 'r'} {mmap.path}"
+        return f"{head}]: {'x' if mmap.prot & records.PROT_EXEC else 'r'} {one_line(mmap.path)}"
     identity = "{:02x}:{:02x} {} {}".format(*mmap.inode) if mmap.build_id is None else f"<{mmap.build_id.hex()}>"
-    return f"{head} {identity}]: {permissions(mmap)} {mmap.path}"
+    return f"{head} {identity}]: {permissions(mmap)} {one_line(mmap.path)}"
 
 
 def _comm(record: Record) -> str:
     comm = records.parse_comm(record)
-    return f"{' exec' if record.misc & records.MISC_COMM_EXEC else ''}: {comm.name}:{comm.pid}/{comm.tid}"
+    return f"{' exec' if record.misc & records.MISC_COMM_EXEC else ''}: {one_line(comm.name)}:{comm.pid}/{comm.tid}"
 
 
 def _task(record: Record) -> str:
@@ -76,7 +77,7 @@ def _switch(record: Record) -> str:
 
 
 def _ksymbol(record: Record) -> str:
-    return " addr {:x} len {} type {} flags 0x{:x} name {}".format(*records.parse_ksymbol(record))
+    return one_line(" addr {:x} len {} type {} flags 0x{:x} name {}".format(*records.parse_ksymbol(record)))
 
 
 _DESCRIBERS: dict[int, Callable[[Record], str]] = {
@@ -86,7 +87,7 @@ _DESCRIBERS: dict[int, Callable[[Record], str]] = {
     RecordType.FORK: _task,
     RecordType.EXIT: _task,
     RecordType.NAMESPACES: _namespaces,
-    RecordType.CGROUP: lambda record: " cgroup: {} {}".format(*records.parse_cgroup(record)),
+    RecordType.CGROUP: lambda record: one_line(" cgroup: {} {}".format(*records.parse_cgroup(record))),
     RecordType.SWITCH: _switch,
     RecordType.SWITCH_CPU_WIDE: _switch,
     RecordType.LOST: lambda record: f" lost {records.parse_lost_count(record)}",

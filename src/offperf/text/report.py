@@ -9,6 +9,7 @@ from offperf.analysis.report.hierarchy import split_into_levels, walk
 from offperf.analysis.report.options import GraphStyle, Mode
 from offperf.analysis.report.table import Report, Table
 from offperf.model.columns import I64
+from offperf.model.escaping import one_line
 from offperf.text.call_graph import GraphWriter
 from offperf.text.report_table import TableStyle, TextColumn, figure_column, key_column
 
@@ -22,7 +23,7 @@ _ROWS_PER_BATCH = 16
 def report_text(report: Report, style: TableStyle) -> Iterator[str]:
     """Everything that follows the recording's header or `HEADER_HINT`."""
     constants = _constant_keys(report)
-    yield "".join(f"# {name}: {value}\n" for name, value in constants.items())
+    yield "".join(f"# {name}: {one_line(value)}\n" for name, value in constants.items())
     keys = [column for column in report.layout.shown if isinstance(column, str)]
     hidden = set(constants) if len(constants) < len(keys) else set()
     if not report.tables:
@@ -58,7 +59,7 @@ def _totals(report: Report, table: Table) -> str:
     options = report.options
     samples = _rounded_count(sum(event.samples for event in table.events))
     period = sum(event.period for event in table.events)
-    text = f"# Samples: {samples} of event{'s' * table.in_group} '{table.title}'"
+    text = f"# Samples: {samples} of event{'s' * table.in_group} '{one_line(table.title)}'"
     if options.filters.time:
         text += f" (time slices: {options.filters.time})"
     if options.mode is Mode.MEMORY:

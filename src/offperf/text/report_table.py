@@ -8,6 +8,7 @@ import numpy as np
 from offperf.analysis.report.figures import Figure, Form
 from offperf.analysis.report.table import KeyColumn, Table
 from offperf.model.columns import Integers
+from offperf.model.escaping import one_line, table_cell
 from offperf.model.strings import decode_name, encode_name
 from offperf.text.colors import painted
 
@@ -47,21 +48,22 @@ def _clipped(text: str, width: int) -> str:
 
 def key_column(column: KeyColumn, rows: Integers, style: TableStyle, *, width: int = 0, last: bool) -> TextColumn:
     """`width` is the user's choice, if any. Every row counts towards the width, whether it is shown or not."""
-    labels = [column.labels[row] for row in rows.tolist()]
+    cells = {label: cell for label in set(column.labels) if (cell := table_cell(label, style.separator)) != label}
+    labels = [cells.get(label := column.labels[row], label) for row in rows.tolist()]
+    # Escapes make a name longer, which must not get its end cut off.
+    fitting = max([column.width, *(byte_length(cell) for label, cell in cells.items() if len(cell) > len(label))])
     if width or column.clipped:
-        width = width or max(column.width, len(column.header))
+        width = width or max(fitting, len(column.header))
         clipped = {label: _clipped(label, width) for label in set(labels)}
         labels = [clipped[label] for label in labels]
     else:
-        width = max(column.width, len(column.header))
+        width = max(fitting, len(column.header))
         if column.align or not last:
             width = max(width, max(map(byte_length, column.labels), default=0))
-    if style.separator:
-        labels = [label.replace(style.separator[0], ".") for label in labels]
     if column.align or not last:
         padded = {label: _padded(label, width, column.align) for label in set(labels)}
         labels = [padded[label] for label in labels]
-    return TextColumn(_padded(column.header[:width], width, column.align), width, labels)
+    return TextColumn(_padded(one_line(column.header)[:width], width, column.align), width, labels)
 
 
 def figure_column(

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from offperf.model.columns import U16
+from offperf.model.escaping import one_line
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
@@ -33,7 +34,10 @@ def stats_text(recording: Recording, event_of_sample: U16, *, skip_empty: bool =
     for index, event in enumerate(recording.events):
         counts = {"SAMPLE": samples[index], "LOST_SAMPLES": lost[index, False], "LOST_SAMPLES (BPF)": lost[index, True]}
         if any(counts.values()) or not skip_empty:
-            lines += [f"{event.name} stats:", *(_line(name, count) for name, count in counts.items() if count)]
+            lines += [
+                f"{one_line(event.name)} stats:",
+                *(_line(name, count) for name, count in counts.items() if count),
+            ]
     return _record_counts(recording, skip_empty) + "".join(f"{line}\n" for line in lines)
 
 

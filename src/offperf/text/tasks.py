@@ -1,6 +1,7 @@
 """The text of `report --tasks` and `--mmaps`."""
 
 from offperf.analysis.tasks import TaskEntry
+from offperf.model.escaping import one_line
 from offperf.text.record_text import permissions
 
 
@@ -14,4 +15,4 @@ def tasks_text(tasks: list[TaskEntry]) -> str:
                 f"{' ' * len(lead)}  {mapping.start:x}-{mapping.start + mapping.size:x} {permissions(mapping)} "
                 f"{mapping.file_offset:08x} {mapping.inode[2]} {mapping.path}"
             )
-    return "\n".join(lines) + "\n"
+    return "\n".join(map(one_line, lines)) + "\n"

@@ -62,6 +62,11 @@ class TraceFormat:
             words = Words.joined([Words.of("[FAILED TO PARSE]"), self._listed_fields()])
         return words.strings(self._payloads(data, raw_offsets, raw_sizes, symbol_namer))
 
+    @property
+    def line_breaks(self) -> int:
+        """How many the format itself can print, as against those in a payload's strings."""
+        return self._print_fmt.count("\\n")
+
     @cached_property
     def _compiled(self) -> Words | Unsupported:
         try:

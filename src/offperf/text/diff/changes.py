@@ -3,6 +3,7 @@
 from offperf.analysis.diff.options import DiffOptions
 from offperf.analysis.diff.result import DiffTable, Regression
 from offperf.analysis.diff.statistics import Change
+from offperf.model.escaping import one_line
 
 
 def verdicts(change: Change) -> list[str]:
@@ -59,4 +60,4 @@ def regression_text(regression: Regression) -> str:
     table = regression.table
     where = f" in [{regression.side}]" if len(table.sides) > 2 else ""
     name = table.row_name(regression.row)
-    return f"{name} grew{where} by {regression.percent:.2f}% of the baseline's {table.event}"
+    return one_line(f"{name} grew{where} by {regression.percent:.2f}% of the baseline's {table.event}")

@@ -12,6 +12,7 @@ from offperf.analysis.diff.result import Comparison, DiffTable
 from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, Change
 from offperf.model.columns import I64
 from offperf.model.diagnostics import Diagnostic
+from offperf.model.escaping import one_line
 from offperf.model.strings import valid_text
 from offperf.text.diff.changes import change_cells, change_summary
 
@@ -113,7 +114,7 @@ def _markdown_table(table: DiffTable, index: int, change: Change, rows: I64) -> 
 
 def _code(name: str, limit: int | None = _MAX_NAME_LENGTH) -> str:
     """A code span, in which a name cannot be markup."""
-    name = re.sub(r"[\x00-\x1f]", " ", _unicode(name))
+    name = one_line(_unicode(name))
     name = name if limit is None or len(name) <= limit else name[:limit] + "..."
     fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
     return f"{fence} {name} {fence}" if len(fence) > 1 or not name else f"`{name}`"

@@ -7,6 +7,7 @@ import numpy as np
 
 from offperf.analysis.diff.options import Compute, DiffOptions
 from offperf.analysis.diff.result import Comparison, DiffTable
+from offperf.model.escaping import one_line
 from offperf.text.diff.changes import change_cells, change_summary
 from offperf.text.report_table import TableStyle, TextColumn, key_column
 
@@ -33,7 +34,7 @@ def diff_text(comparison: Comparison, style: DiffStyle) -> Iterator[str]:
         tables = [table for table in tables if table.size]
     for number, table in enumerate(tables):
         if not quiet:
-            yield "\n" * bool(number) + f"# Event '{table.event}'\n#\n"
+            yield "\n" * bool(number) + f"# Event '{one_line(table.event)}'\n#\n"
             if options.verbose or sum(map(len, comparison.paths)) > 2:
                 yield _data_files(comparison.paths)
             if options.compute is Compute.CHANGE:
@@ -49,7 +50,9 @@ def diff_text(comparison: Comparison, style: DiffStyle) -> Iterator[str]:
 
 
 def _data_files(paths: list[list[str]]) -> str:
-    lines = (f"#  [{index}] {' '.join(side)} {'' if index else '(Baseline)'}\n" for index, side in enumerate(paths))
+    lines = (
+        f"#  [{index}] {one_line(' '.join(side))} {'' if index else '(Baseline)'}\n" for index, side in enumerate(paths)
+    )
     return f"# Data files:\n{''.join(lines)}#\n"
 
 

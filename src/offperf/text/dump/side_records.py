@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from offperf.model.escaping import one_line
 from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType
@@ -21,7 +22,7 @@ def side_details(recording: Recording, row: int) -> str:
         if record.type == RecordType.LOST_SAMPLES:
             cause = " (BPF)" if record.misc & MISC_LOST_TO_BPF else ""
             name = recording.events[recording.side.event.item(row)].name
-            return f": {name}: lost samples :{record.reader().u64()}{cause}\n"
+            return f": {one_line(name)}: lost samples :{record.reader().u64()}{cause}\n"
         if record.type in _DESCRIBERS:
             return _DESCRIBERS[record.type](record.reader()) + "\n"
     except ShortData:
@@ -71,7 +72,7 @@ def _cpus(reader: FieldReader) -> str:
 def _event_update(reader: FieldReader) -> str:
     kind, event_id = reader.words(2)
     changes = (
-        lambda: f"unit:  {reader.rest_as_string()}",
+        lambda: f"unit:  {one_line(reader.rest_as_string())}",
         lambda: f"scale: {reader.unpack('d')[0]:f}",
         lambda: f"name:  {reader.rest_as_string()}",
         lambda: _cpus(reader),

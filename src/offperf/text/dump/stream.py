@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from offperf.model.columns import I64
+from offperf.model.escaping import one_line
 from offperf.model.tables import CPU_MODE_MASK, CpuMode
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.records import HEADER_SIZE, RecordType, record_name
@@ -30,7 +31,7 @@ class Dump:
         self._next_line = next(self._script_lines, None)
         self._pokes = named_pokes(profile, profile.recording.side.rows_of(RecordType.TEXT_POKE), disassemble=False)
         path = profile.recording.path
-        self._file = os.path.join(path, "data") if os.path.isdir(path) else path
+        self._file = one_line(os.path.join(path, "data") if os.path.isdir(path) else path)
         self._shows_cpu = self._recording.has(SampleField.CPU)
         self._shows_time = self._recording.has(SampleField.TIME)
 
@@ -83,7 +84,7 @@ class Dump:
             in_hypervisor = columns.misc.item(row) & CPU_MODE_MASK == CpuMode.HYPERVISOR
             path = profile.binaries[binary].path if binary >= 0 else "[hypervisor]" if in_hypervisor else "<not found>"
             comm, tid = profile.comms.names[columns.comm.item(row)], profile.threads.tid[columns.thread.item(row)]
-            yield f" ... thread: {comm}:{tid}\n ...... dso: {path}\n"
+            yield f" ... thread: {one_line(comm)}:{tid}\n ...... dso: {one_line(path)}\n"
 
     def _script_line(self, sample: int) -> str:
         if self._next_line is None or self._next_line[0] != sample:

@@ -4,6 +4,7 @@ import numpy as np
 
 from offperf.analysis.call_stacks import FrameTable, StackOptions, expand_locations
 from offperf.model.columns import I32, Mask, count_by_id, distinct_ids, starts_of
+from offperf.model.escaping import one_line
 from offperf.model.strings import Part, Strings, hexadecimal, render
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.options import ScriptOptions
@@ -23,7 +24,9 @@ class AddressText:
 
     def symbol(self, locations: I32, *, with_offset: bool, functions: I32 | None = None) -> list[Part]:
         functions = self._symbols.function_of(locations) if functions is None else functions
-        name = per_distinct(lambda found: self._symbols.functions[found].name if found >= 0 else UNKNOWN, functions)
+        name = per_distinct(
+            lambda found: one_line(self._symbols.functions[found].name) if found >= 0 else UNKNOWN, functions
+        )
         if not with_offset:
             return [name]
         known = functions >= 0
@@ -34,11 +37,13 @@ class AddressText:
             return []
         binaries = self._symbols.binary_of(locations)
         if "dsoff" not in self._fields:
-            return [per_distinct(lambda binary: f" ({self.dso_name(binary)})", binaries)]
+            return [per_distinct(lambda binary: f" ({one_line(self.dso_name(binary))})", binaries)]
         files = [binary for binary in np.unique(binaries).tolist() if self._is_file(binary)]
         in_file = np.isin(binaries, files)
         return [
-            per_distinct(lambda binary: f" ({self.dso_name(binary, beside_offset=binary in files)}", binaries),
+            per_distinct(
+                lambda binary: f" ({one_line(self.dso_name(binary, beside_offset=binary in files))}", binaries
+            ),
             only_where(in_file, [b"+0x", hexadecimal(self._symbols.file_offset_of(locations[in_file]))]),
             b")",
         ]
@@ -68,7 +73,9 @@ class AddressText:
             only_where(
                 lacks_line,
                 [
-                    per_distinct(lambda binary: f"\n  {self._symbols.binary_name(binary)}[", binaries[lacks_line]),
+                    per_distinct(
+                        lambda binary: f"\n  {one_line(self._symbols.binary_name(binary))}[", binaries[lacks_line]
+                    ),
                     hexadecimal(self._symbols.elf_vaddr_of(frames.location[lacks_line])),
                     b"]",
                 ],
@@ -123,7 +130,7 @@ class AddressText:
         return path if self._options.full_source_path else path.rpartition("/")[2]
 
     def _source_line(self, file: int, line: int) -> str:
-        return f"\n  {self.source_path(file)}:{line}"
+        return f"\n  {one_line(self.source_path(file))}:{line}"
 
     def _is_file(self, binary: int) -> bool:
         """Whether an offset in the binary means anything to another tool."""

@@ -7,9 +7,12 @@ import numpy as np
 from offperf.analysis.call_stacks import StackOptions, expand_locations
 from offperf.analysis.sampled_code import CodeReader
 from offperf.model.columns import I32, I64
+from offperf.model.escaping import one_tabbed_line
 from offperf.model.strings import Text, decode_name
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.parts import per_distinct
+
+_CR = "\r"
 
 
 def instruction_fields(code: CodeReader, samples: I64, fields: frozenset[str]) -> Text:
@@ -19,7 +22,7 @@ def instruction_fields(code: CodeReader, samples: I64, fields: frozenset[str]) -
         entry = found[index]
         text = f" ilen: {len(entry[0].code) if entry else 0}" if "insnlen" in fields else ""
         text += f" insn: {entry[0].code.hex(' ')}" if entry and "insn" in fields else ""
-        return text + (f"\t\t{entry[1]}" if entry and "disasm" in fields else "")
+        return text + (f"\t\t{one_tabbed_line(entry[1])}" if entry and "disasm" in fields else "")
 
     return per_distinct(spell, of_sample)
 
@@ -60,7 +63,7 @@ class SourceCode:
 
     def _spell(self, binary: int, file: int, line: int) -> str:
         text = self.line(binary, file, line)
-        return "" if text is None else f"|{line:<8} {text}\n"
+        return "" if text is None else f"|{line:<8} {one_tabbed_line(text.removesuffix(_CR))}\n"
 
     def _read(self, binary: int, file: int) -> list[str]:
         symbols = self._profile.symbols

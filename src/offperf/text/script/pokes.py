@@ -8,6 +8,7 @@ import numpy as np
 from offperf.analysis.sampled_code import CodeReader, named_target, symbol_labels
 from offperf.arch.instruction import UNDECODED, Instruction
 from offperf.model.columns import I64, U64_MASK
+from offperf.model.escaping import one_tabbed_line
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import Poke, RecordType, parse_poke
 from offperf.resolve.profile import ResolvedProfile
@@ -25,7 +26,7 @@ class NamedPoke(NamedTuple):
     def text(self) -> str:
         lines = [describe_poke(self.poke, self.label)]
         for age, code in (("Old", self.old_code), ("New", self.new_code)):
-            lines += [f"            {age} insn:  {address:x}  {instruction}" for address, instruction in code]
+            lines += [f"            {age} insn:  {address:x}  {one_tabbed_line(text)}" for address, text in code]
         return "\n".join(lines) + "\n"
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.model.columns import I32, U16, U64
+from offperf.model.escaping import one_line
 from offperf.model.strings import Number, Part, Strings, Text, decimal, encode_name
 from offperf.model.tables import CPU_MODE_MASK
 from offperf.perfdata.records import MISC_SWITCH_PREEMPTED, RecordType
@@ -44,7 +45,7 @@ class Prefix:
         self._fields = fields
         self._options = options
         self._wall_offset_ns = np.uint64(wall_offset_ns % (1 << 64))
-        names = [encode_name(name) for name in comms]
+        names = [encode_name(one_line(name)) for name in comms]
         if options.latency_layout:
             self._comms = Strings.of(name[:8].rjust(8) + b" " for name in names)
         else:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offperf.model.columns import I32, I64, U64, as_slice, group_rows
-from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal, render
+from offperf.model.escaping import one_line
+from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal, render, without_forged_lines
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.records import RecordType
 from offperf.perfdata.sample_fields import SampleFields
@@ -114,8 +115,8 @@ class SampleLines(EventPrinter):
         if "period" in self.fields:
             parts += [decimal(self.profile.samples.period[as_slice(samples)], 10), b" "]
         if "event" in self.fields:
-            width = max(len(encode_name(event.name)) for event in self.profile.recording.events)
-            parts.append(encode_name(self.event.name).rjust(width) + b": ")
+            width = max(len(encode_name(one_line(event.name))) for event in self.profile.recording.events)
+            parts.append(encode_name(one_line(self.event.name)).rjust(width) + b": ")
         if "flags" in self.fields:
             parts.append(_BLANK_FLAGS)
         parts += self._branch(samples, values) if self.event.attr.is_branch_trace else self._sample(samples, values)
@@ -136,14 +137,17 @@ class SampleLines(EventPrinter):
         fields, recording = self.fields, self.profile.recording
         parts: list[Part] = []
         if self.shows_trace:
-            parts.append(self.trace_text(samples, values))
+            own_breaks = self.trace_format.line_breaks if self.trace_format else 0
+            parts.append(without_forged_lines(self.trace_text(samples, values), own_breaks))
         if self.shows_addr:
             parts += self._addr(samples, values)
         if "data_src" in fields:
             parts += self._data_sources.parts(values.data_src)
         parts += [decimal(getattr(values, name), 16) for name in ("weight", "ins_lat", "retire_lat") if name in fields]
         if "cgroup" in fields:
-            parts.append(per_distinct(lambda cgroup: f" {self.profile.cgroups.get(cgroup, 'unknown')}", values.cgroup))
+            parts.append(
+                per_distinct(lambda cgroup: f" {one_line(self.profile.cgroups.get(cgroup, 'unknown'))}", values.cgroup)
+            )
         parts += self._location(samples)
         if "iregs" in fields:
             parts.append(
