@@ -1,6 +1,5 @@
 """Kernel symbol lists: /proc/kallsyms and System.map."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from offperf import _native
 from offperf.model.columns import I64, U64, Mask, as_slice
 from offperf.model.errors import SymbolFileError
+from offperf.model.lazy import cached_property
 from offperf.model.strings import encode_name
 from offperf.objfile.elf import ELF_MAGIC
 from offperf.objfile.files import as_utf8
@@ -47,6 +47,7 @@ class Kallsyms:
         self._names = Names()
         self._names.add_source(source)
         self._first_byte = self._strings[self._name]
+        self._address_of_name: dict[str, int | None] = {}
         self._letter = self._type | np.uint8(0x20)
 
     @property
@@ -61,12 +62,14 @@ class Kallsyms:
 
     def address_of(self, name: str) -> int | None:
         """The address of a symbol of the kernel itself, of any type."""
-        wanted = encode_name(name).partition(b"\0")[0] + b"\0"
-        rows = np.flatnonzero(self._first_byte == wanted[0])
-        for into, byte in enumerate(wanted[1:], 1):
-            rows = rows[self._strings[self._name[rows] + into] == byte] if len(rows) else rows
-        rows = rows[self._module[rows] == _KERNEL]
-        return int(self._address[rows[0]]) if len(rows) else None
+        if name not in self._address_of_name:
+            wanted = encode_name(name).partition(b"\0")[0] + b"\0"
+            rows = np.flatnonzero(self._first_byte == wanted[0])
+            for into, byte in enumerate(wanted[1:], 1):
+                rows = rows[self._strings[self._name[rows] + into] == byte] if len(rows) else rows
+            rows = rows[self._module[rows] == _KERNEL]
+            self._address_of_name[name] = int(self._address[rows[0]]) if len(rows) else None
+        return self._address_of_name[name]
 
     @cached_property
     def kernel_table(self) -> SymbolTable:

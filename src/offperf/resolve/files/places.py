@@ -11,6 +11,7 @@ from offperf.io.archive import Archive
 from offperf.model.errors import SymbolFileError, UsageError
 from offperf.model.progress import Progress
 from offperf.model.tables import Binary, BinaryKind
+from offperf.objfile.elf import ElfFile
 from offperf.objfile.files import map_file, read_stream, uncompressed
 from offperf.resolve.files.host import HOST_KALLSYMS, Machine, RunningKernel
 from offperf.resolve.files.options import SymbolOptions
@@ -164,6 +165,11 @@ class Places:
         yield from self.debug_by_id(build_id)
         yield from self.named(link) if link and not build_id else ()
 
+    def may_have_debug_file(self, binary: Binary, runtime: ElfFile) -> bool:
+        """False if none of the places that `debug` gives can exist, as in a symfs that holds only binaries."""
+        beside = binary.path.rpartition("/")[0] + "/.debug"
+        return self._has_debug_directories or bool(runtime.debuglink) or self.root.may_have_directory(beside)
+
     def debug_by_id(self, build_id: bytes) -> Iterator[Place]:
         for hex_id in id_spellings(build_id):
             yield self.recorded(debug_path(hex_id), "b")
@@ -203,6 +209,12 @@ class Places:
             yield Place(RunningKernel(), "[vdso]")
         for name in ("vdso64.so", "vdso.so", "vdso32.so") if binary.build_id else ():
             yield self.recorded(f"/lib/modules/{self._machine.os_release}/vdso/{name}")
+
+    @cached_property
+    def _has_debug_directories(self) -> bool:
+        caches = (cache.tree.may_have_directory(posixpath.join(cache.path, ".build-id")) for cache in self._caches)
+        brought = bool(self._indexes) or type(self.supplier) is not Supplier
+        return brought or self.root.may_have_directory(_DEBUG_ROOT) or any(caches)
 
     @cached_property
     def _is_this_kernel(self) -> bool:

@@ -32,6 +32,10 @@ class FileTree(ABC):
     def files(self, directory: str = "/") -> Iterator[str]:
         """Every regular file at any depth, in a fixed order."""
 
+    def may_have_directory(self, directory: str) -> bool:
+        """False only where it is known, at little cost, not to exist."""
+        return True
+
     def original(self, path: str) -> str:
         """The path as results give it, which for a copy in a pack is where the file was found."""
         return self.shown(path)
@@ -125,6 +129,12 @@ class DirectoryTree(_RootedTree):
     def files(self, directory: str = "/") -> Iterator[str]:
         start = os.path.join(self._root, *self._resolved(directory))
         return (posixpath.join(directory, path) for path in _walk(start))
+
+    def may_have_directory(self, directory: str) -> bool:
+        try:
+            return ".." in directory or self._host_directory(directory) is not None
+        except SymbolFileError:
+            return True
 
     def own_path(self, host_path: str) -> str | None:
         for root in (os.path.abspath(self._root), os.path.realpath(self._root)):

@@ -163,7 +163,7 @@ class ElfImage(Image):
         """The file with the full symbol table. A debug file is preferred, since a binary may be partly stripped."""
         runtime = self.runtime_elf
         own = runtime if runtime and runtime.has_contents(".symtab") else None
-        if own and own.has_contents(".debug_info"):
+        if own and (own.has_contents(".debug_info") or not self.locator.places.may_have_debug_file(self.binary, own)):
             return own
         return self.locator.debug_file(self.binary, runtime, ".symtab", remote=own is None) or own
 
