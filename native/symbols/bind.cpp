@@ -1,5 +1,6 @@
 #ifndef _WIN32
 #include <sys/mman.h>
+#include <unistd.h>
 #endif
 
 #include "common/python.hpp"
@@ -36,6 +37,28 @@ nb::object map_descriptor(int descriptor, size_t size) {
     });
     return nb::cast(nb::ndarray<nb::numpy, const u8, nb::ndim<1>>(data, {size}, owner));
 }
+
+// /proc/kallsyms comes in some 1,500 pieces, and Python's own loop would wait for the GIL after each.
+nb::object read_descriptor(int descriptor, size_t limit) {
+    constexpr size_t kPiece = 1 << 16;
+    Column<u8> data;
+    const auto read_on = [&] {
+        while (data.size() <= limit) {
+            const size_t size = data.size();
+            const ssize_t count = read(descriptor, data.extend(kPiece), kPiece);
+            data.truncate(size + static_cast<size_t>(std::max<ssize_t>(count, 0)));
+            if (count <= 0) return count ? errno : 0;
+        }
+        return 0;
+    };
+    while (const int error = without_gil(read_on)) {
+        if (error == EINTR && PyErr_CheckSignals() == 0) continue;
+        errno = error;
+        if (error != EINTR) PyErr_SetFromErrno(PyExc_OSError);
+        throw nb::python_error();
+    }
+    return to_numpy(std::move(data));
+}
 #endif
 
 }  // namespace
@@ -71,6 +94,7 @@ void bind_symbols(nb::module_& module) {
     });
 #ifndef _WIN32
     module.def("map_descriptor", map_descriptor);
+    module.def("read_descriptor", read_descriptor);
 #endif
     module.def("flatten_ranges", [](InArray<u64> start, InArray<u64> end) {
         Pieces pieces = without_gil([&] { return flatten_ranges(span_of(start), span_of(end)); });

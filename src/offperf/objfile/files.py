@@ -21,7 +21,6 @@ MAX_STREAM_BYTES = 1 << 30
 MAX_COMPRESSION_RATIO = 2000
 """Real symbol lists, modules and debug sections reach about 50; deflate cannot pass 1032."""
 _ALWAYS_ALLOWED_BYTES = 16 << 20
-_CHUNK_BYTES = 1 << 20
 _SMALL_FILE_BYTES = 1 << 14
 """Smaller files are copied: that is quicker, and a process may have only so many mappings."""
 
@@ -55,13 +54,14 @@ def read_stream(path: str) -> memoryview:
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
         with open(descriptor, "rb") as file:
             note_input(path, descriptor)
-            os.set_blocking(descriptor, True)
-            data = bytearray()
-            while chunk := file.read(_CHUNK_BYTES):
-                data += chunk
-                if len(data) > MAX_STREAM_BYTES:
-                    raise SymbolFileError(f"it has more than {MAX_STREAM_BYTES} bytes", path=path)
-            return memoryview(data).toreadonly()
+            if sys.platform == "win32":
+                data = memoryview(file.read(MAX_STREAM_BYTES + 1))
+            else:
+                os.set_blocking(descriptor, True)
+                data = _native.read_descriptor(file.fileno(), MAX_STREAM_BYTES).data
+            if len(data) > MAX_STREAM_BYTES:
+                raise SymbolFileError(f"it has more than {MAX_STREAM_BYTES} bytes", path=path)
+            return data.toreadonly()
     except OSError as error:
         raise unreadable(path, error) from None
 

@@ -91,7 +91,11 @@ def _got_pointers(elf: ElfFile) -> list[int]:
 def _read_stubs(elf: ElfFile, sections: list[Section], got_pointer: int) -> tuple[list[Jumps], _Slots]:
     jumps = [jumps_through_slots(elf, section, got_pointer) for section in sections]
     slot = np.concatenate([part.slot for part in jumps]).view(np.uint64)
-    relocated, name, addend = (np.zeros(len(slot), kind) for kind in (np.bool_, np.int64, np.int64))
+    relocated, name, addend = (
+        np.zeros(len(slot), np.bool_),
+        np.zeros(len(slot), np.int64),
+        np.zeros(len(slot), np.int64),
+    )
     strings = None
     for table in _relocation_tables(elf) if len(slot) else ():
         rows = elf.raw_relocations(table)
@@ -118,8 +122,8 @@ def _relocation_tables(elf: ElfFile) -> Iterator[Section]:
 
 def _symbol_numbers(elf: ElfFile, info: U64) -> U64:
     if elf.machine == e.EM_MIPS and elf.is_64 and not elf.big_endian:  # Its symbol comes first in either byte order.
-        return info & 0xFFFFFFFF
-    return info >> (32 if elf.is_64 else 8)
+        return info & np.uint64(0xFFFFFFFF)
+    return info >> np.uint64(32 if elf.is_64 else 8)
 
 
 def _slot_content(elf: ElfFile, slot: int) -> int:
@@ -128,9 +132,9 @@ def _slot_content(elf: ElfFile, slot: int) -> int:
 
 def _ends(section: Section, offset: I64, is_stub: Mask) -> I64:
     """A stub reaches to the next, but the last may be followed by other code, such as the TLS trampoline."""
-    end = np.append(offset[1:], section.size)[: len(offset)]
+    end: I64 = np.append(offset[1:], section.size)[: len(offset)]
     if (sizes := (end - offset)[:-1][is_stub[:-1]]).size:
-        return np.minimum(end, offset + sizes.max())
+        return np.minimum(end, offset + int(sizes.max()))
     return np.minimum(end, offset + section.entry_size) if 8 <= section.entry_size <= 32 else end
 
 

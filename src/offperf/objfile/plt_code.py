@@ -5,6 +5,7 @@ them. What they share is the instruction that loads the slot, so nothing here co
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -81,18 +82,26 @@ _X86_STUB_ALIGNMENT = 8
 
 
 def _x86(code: _Code) -> Jumps:
-    forms, endbr = (_I386_FORMS, _ENDBR32) if code.elf.machine == e.EM_386 else (_X86_64_FORMS, _ENDBR64)
+    masks, values, lengths, bases = _x86_forms(code.elf.machine)
+    endbr = _ENDBR32 if code.elf.machine == e.EM_386 else _ENDBR64
     padded = bytes(code.data) + bytes(24)
     eight_bytes_at = np.ndarray((len(code.data) + 16,), "<i8", padded, strides=(1,))
     start = np.arange(0, len(code.data), _X86_STUB_ALIGNMENT)
     body = start + 4 * (eight_bytes_at[start] & 0xFFFFFFFF == endbr)
-    patterns = [form.split() for form in forms]
-    masks = np.array([_packed(["00" if byte == "??" else "ff" for byte in pattern]) for pattern in patterns])
-    values = np.array([_packed(["00" if byte == "??" else byte for byte in pattern]) for pattern in patterns])
     rows, form = np.nonzero(eight_bytes_at[body][:, None] & masks == values)
-    field = body[rows] + np.array([len(pattern) for pattern in patterns])[form]
-    base = np.choose(np.array(list(forms.values()))[form], [field + 4 + code.address, 0, code.got_pointer])
+    field = body[rows] + lengths[form]
+    base = np.choose(bases[form], [field + 4 + code.address, 0, code.got_pointer])
     return Jumps(start[rows], base + _signed(eight_bytes_at[field], 32))
+
+
+@cache
+def _x86_forms(machine: int) -> tuple[I64, I64, I64, I64]:
+    """As columns: which bits each fixes, their values, its length, and what its displacement counts from."""
+    forms = _I386_FORMS if machine == e.EM_386 else _X86_64_FORMS
+    patterns = [form.split() for form in forms]
+    masks = [_packed(["00" if byte == "??" else "ff" for byte in pattern]) for pattern in patterns]
+    values = [_packed(["00" if byte == "??" else byte for byte in pattern]) for pattern in patterns]
+    return np.array(masks), np.array(values), np.array([*map(len, patterns)]), np.array([*forms.values()])
 
 
 def _aarch64(code: _Code) -> Jumps:
@@ -125,7 +134,8 @@ def _arm(code: _Code) -> Jumps:
 
 def _arm_immediate(instruction: I64) -> I64:
     value, rotation = instruction & 0xFF, instruction >> 7 & 0x1E
-    return (value >> rotation | value << (32 - rotation)) & 0xFFFFFFFF
+    rotated: I64 = (value >> rotation | value << (32 - rotation)) & 0xFFFFFFFF
+    return rotated
 
 
 def _riscv(code: _Code) -> Jumps:

@@ -147,8 +147,9 @@ def _size_difference(kernel: RecordedKernel, found: KernelList) -> str | None:
 def _is_cut_short(kernel: RecordedKernel, found: KernelList) -> bool:
     """The kernel lists its own symbols first, by address: a cut loses those that mark its end, and all modules."""
     kallsyms = found.kallsyms
-    starts = kallsyms.whole_table.start
-    if not len(starts) or kallsyms.last_module or kallsyms.address_of("_einittext") or kallsyms.address_of("_end"):
+    if kallsyms.last_module or kallsyms.address_of("_einittext") or kallsyms.address_of("_end"):
+        return False
+    if not len(starts := kallsyms.kernel_table.start):
         return False
     if _listed_ends(found):  # The start-up code follows, and the idle task's stacks go through it.
         return bool(kernel.module_starts or kallsyms.address_of("_sinittext"))
