@@ -72,6 +72,9 @@ def _explained(failure: BaseException) -> OffperfError | None:
     if is_out_of_memory(failure):
         remedy = "Narrow the work with --time or --max-stack, raise any ulimit -v, or use a larger machine."
         return OffperfError("out of memory", remedy=remedy)
+    if isinstance(failure, ModuleNotFoundError) and (package := str(failure.name).partition(".")[0]) != "offperf":
+        cause = f"this needs the Python package {package}, which is not installed"
+        return OffperfError(cause, remedy="Install offperf with its dependencies: pip install . in a clone.")
     if isinstance(failure, OSError):
         return OffperfError(str(failure.strerror or failure), path=str(failure.filename or "cannot write the output"))
     return None

@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import IO, NamedTuple, cast
 
-import zstandard
-
 from offperf.io.archive import member_path
 from offperf.io.buffer_reader import BufferReader
 from offperf.model.progress import Progress
@@ -85,6 +83,8 @@ def _compressing(output: IO[bytes], name: str) -> AbstractContextManager[IO[byte
         case ".bz2":
             return cast(IO[bytes], bz2.BZ2File(output, "wb"))
         case ".zst":
+            import zstandard
+
             return zstandard.ZstdCompressor().stream_writer(output, closefd=False)
     return nullcontext(output)
 
