@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from offperf.analysis.diff.matching import matching_event, narrowed, rows_present
-from offperf.analysis.diff.naming import evenly_named
+from offperf.analysis.diff.naming import WHOLE_BINARY_FINDINGS, evenly_named
 from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions, for_each_recording
 from offperf.analysis.diff.ordering import row_order
 from offperf.analysis.diff.result import Comparison, DiffTable, Side
@@ -34,7 +34,9 @@ def compare(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) ->
     change = options.compute is Compute.CHANGE
     judged = change or options.judged
     evened = evenly_named(profiles, diagnostics, stacks=options.children, kernel_only=not judged)
-    wanted = _report_options(options)._replace(by_name=judged or options.children or evened is not None)
+    # A binary that is compared as a whole is one row, which no single address may stand for.
+    as_whole = evened is not None and any(found.kind in WHOLE_BINARY_FINDINGS for found in diagnostics)
+    wanted = _report_options(options)._replace(by_name=judged or options.children or as_whole)
     times = for_each_recording("--time", options.filters.time.split(":"), [len(side) for side in sides])
 
     def event_tables(filters: Filters) -> list[tuple[str, list[list[Table]]]]:

@@ -87,7 +87,7 @@ def named_alike(name: str, runs: Sequence[KernelCode], diagnostics: Diagnostics)
     donors = []
     for run in runs:
         donor = next(other for other in best_first if other is run or _may_be_one_build(run, other))
-        if problem := _doubt(name, run, donor):
+        if problem := _doubt(run, donor) or _cut_in_module(name, run, donor, runs):
             diagnostics.add(
                 "uneven-symbols",
                 f"{name} is compared as a whole, because {problem}",
@@ -123,17 +123,25 @@ def _may_be_one_build(first: KernelCode, second: KernelCode) -> bool:
     return first.profile.recording.features.os_release == second.profile.recording.features.os_release
 
 
-def _doubt(name: str, run: KernelCode, donor: KernelCode) -> str | None:
+def _doubt(run: KernelCode, donor: KernelCode) -> str | None:
     """Why the run's names cannot be trusted, if they cannot."""
     found = run.kernel_list
     if found is None:
         return None
     if found.doubt:
         return f"{found.place.shown} is {found.doubt}"
-    if donor.sources == run.sources or not _is_one_build(run, donor):
-        return f"{found.place.shown} may be cut short within it" if name == found.cut_module else None
-    if not donor.verified and _contradicts(donor, run):
-        return f"{found.place.shown} and {donor.sources[0]} disagree on one build of it"
+    if donor.sources != run.sources and _is_one_build(run, donor) and not donor.verified and _contradicts(donor, run):
+        return f"{found.place.shown} and {donor.sources[0] or donor.sources[1]} disagree on one build of it"
+    return None
+
+
+def _cut_in_module(name: str, run: KernelCode, donor: KernelCode, runs: Sequence[KernelCode]) -> str | None:
+    """A list may lack modules for other reasons, so this counts only against another build's names."""
+    found = run.kernel_list
+    has_stand_in = donor.sources != run.sources and _is_one_build(run, donor)
+    rivals = [other for other in runs if other.sources != run.sources and not _is_one_build(run, other)]
+    if found and name == found.cut_module and rivals and not has_stand_in:
+        return f"{found.place.shown} may be cut short within it"
     return None
 
 

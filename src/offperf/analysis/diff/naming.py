@@ -18,6 +18,8 @@ from offperf.resolve.symbols.images import Image
 from offperf.resolve.timeline.kernel_maps import KERNEL_NAME
 from offperf.resolve.unresolved import cause_phrase
 
+WHOLE_BINARY_FINDINGS = ("uneven-symbols", "kallsyms-two-builds")
+
 
 class _Names(IntEnum):
     """How many of a binary's functions can be named."""
