@@ -4,7 +4,7 @@
 #endif
 
 #include "common/python.hpp"
-#include "symbols/demangle.hpp"
+#include "demangle/demangle.hpp"
 #include "symbols/elf_symbols.hpp"
 #include "symbols/ranges.hpp"
 #include "symbols/symbol_lists.hpp"

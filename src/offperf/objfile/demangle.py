@@ -1,20 +1,21 @@
-"""Readable names for C++, Rust and OCaml symbols."""
+"""Readable names for C++, Rust, D, Swift and OCaml symbols. Nothing here asks the host, so all hosts agree."""
 
-import math
 import re
-from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 
 from offperf import _native
 from offperf.model.strings import decode_name, encode_name
 
 MAX_MANGLED_BYTES = 1 << 16
-MAX_DEMANGLED_BYTES = 1 << 28
+_MAX_SWIFT_NODES = 1 << 16
 
 # A legacy Rust name is also a valid C++ name; only its final hash tells them apart.
 _RUST = re.compile(r"(_ZN.*17h[0-9a-f]{16}E|_R[CMXYNIB0-9]\w+)(\.[\w.$]*)?$", re.ASCII)
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
-_BACK_REFERENCE = re.compile(r"[ST][0-9A-Z]{0,3}_")
-_OCAML_ESCAPE = re.compile(r"__|\$([0-9a-fA-F]{2})")
+_D = re.compile(r"(_D(?:main|\d\w+))(\.[\w.]*)?$", re.ASCII)
+_SWIFT = re.compile(r"(\$[sSe][\w$]+)(\.[\w.]*)?$", re.ASCII)
+_OCAML_ESCAPE = re.compile(rb"__|\$([0-9a-fA-F]{2})")
 
 
 def demangle(name: str) -> str:
@@ -22,33 +23,49 @@ def demangle(name: str) -> str:
     if len(name) > MAX_MANGLED_BYTES:
         return name
     if name.startswith(("_Z", "_R", "_GLOBAL_")):
-        if (rust := _RUST.match(name)) and (readable := _demangle_rust(rust[1])) != rust[1]:
-            return readable + (rust[2] or "").partition(".llvm.")[0]
-        if not name.startswith("_R") and _is_safe_to_expand(name) and (raw := _native.demangle_cxx(encode_name(name))):
-            return decode_name(raw)
-    elif name.startswith("caml") and "A" <= name[4:5] <= "Z":
-        return _OCAML_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else ".", name[4:])
+        return _with_suffix(_rust, _RUST.match(name)) or decode_name(_native.demangle_cxx(encode_name(name))) or name
+    if name.startswith("_D"):
+        return _with_suffix(_d, _D.match(name)) or name
+    if name.startswith("$"):
+        return _with_suffix(_swift, _SWIFT.match(name)) or name
+    if name.startswith("caml") and "A" <= name[4:5] <= "Z":
+        return decode_name(_OCAML_ESCAPE.sub(_unescape_ocaml, encode_name(name[4:])))
     return name
 
 
-def _is_safe_to_expand(name: str) -> bool:
-    """Back references can double a name's length again and again, and the C++ runtime sets no limit.
+def _with_suffix(demangler: Callable[[str], str], parts: re.Match[str] | None) -> str | None:
+    """`parts` are a mangled name and the suffix, such as `.cold`, of a copy that the compiler made of the function."""
+    if not parts or not parts[1].isascii() or (readable := demangler(parts[1])) == parts[1]:
+        return None
+    return readable + (parts[2] or "").partition(".llvm.")[0]
 
-    The few real names that could in the worst case are first tried on a demangler that gives up early.
-    """
-    references = _BACK_REFERENCE.findall(name)
-    if len(name) << len(references) <= MAX_DEMANGLED_BYTES:
-        return True
-    if len(name) * math.prod(1 + uses for uses in Counter(references).values()) <= MAX_DEMANGLED_BYTES:
-        return True
+
+def _rust(name: str) -> str:
     import multi_demangle
 
-    return name.isascii() and multi_demangle.demangle_symbol(name) != name
-
-
-def _demangle_rust(name: str) -> str:
-    import multi_demangle
-
-    if not name.isascii():
-        return name
     return _RUST_HASH.sub("", multi_demangle.demangle_symbol(name, language="rust"))
+
+
+# multi-demangle is faster at these two as well, but it fails on some D names and ends the process on damaged Swift.
+def _d(name: str) -> str:
+    import demangle as library
+
+    return library.demangle(name, language="d")
+
+
+def _swift(name: str) -> str:
+    import demangle as library
+    from demangle.schemes.swift import demangle_symbol
+
+    # Back references can double a name again and again, and the library measures its text only after writing it.
+    with suppress(RecursionError):
+        pending = list(filter(None, [demangle_symbol(name)]))  # type: ignore[no-untyped-call]
+        for _ in range(_MAX_SWIFT_NODES):
+            if not pending:
+                return library.demangle(name, language="swift")
+            pending += pending.pop().children
+    return name
+
+
+def _unescape_ocaml(escape: re.Match[bytes]) -> bytes:
+    return bytes([int(escape[1], 16)]) if escape[1] else b"."
