@@ -128,6 +128,12 @@ def _symbol_list_seeds(programs: Path) -> Iterator[bytes]:
     yield from (path.read_bytes() for path in sorted((ROOT / "examples/symfs/tmp").iterdir()))
 
 
+def _demangle_seeds(programs: Path) -> Iterator[bytes]:
+    source = ROOT / "tests/symbols/programs/manglings.cpp"
+    assembly = subprocess.check_output(["clang++", "-std=c++20", "-w", "-S", source, "-o", "-"], cwd=programs)
+    yield from sorted(set(re.findall(rb"\b_Z\w+", assembly)))
+
+
 def _all_sections(elf: ElfFile) -> DwarfSections:
     return SectionReader(elf).read(DwarfSections._fields[1:])
 
@@ -146,6 +152,7 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "elf": _elf_seeds,
     "dwarf": _dwarf_seeds,
     "cfi": _cfi_seeds,
+    "demangle": _demangle_seeds,
     "symbol_lists": _symbol_list_seeds,
     "tracepoints": _tracepoint_seeds,
 }

@@ -50,7 +50,7 @@ def add_symbol_options(parser: argparse.ArgumentParser, *, repeated: str | None 
     )
     negatable = argparse.BooleanOptionalAction
     group.add_argument("--repair-stacks", action="store_true", help="always on: stacks are unwound in full")
-    group.add_argument("--demangle", action=negatable, default=True, help="demangle C++ and Rust names (default)")
+    group.add_argument("--demangle", action=negatable, default=True, help="demangle function names (default)")
     group.add_argument("--demangle-kernel", action=negatable, default=False, help="demangle kernel names too")
 
 
