@@ -29,7 +29,7 @@ from offperf.model.errors import OffperfError
 from offperf.objfile.elf import ELF_MAGIC, ElfFile
 from offperf.objfile.files import map_file, uncompressed
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import load_profile
+from offperf.sources.load import load_profile
 
 MEMORY_CAP = 4 << 30
 SECONDS_CAP = 20
@@ -93,7 +93,8 @@ def binaries_used(recording: Path, box: Box) -> list[Path]:
     """Counted from the box's symfs."""
     try:
         profile = load_profile(str(recording), box.options)
-        locations = np.concatenate([profile.samples.location, profile.stacks.location])
+        sampled = [batch.location for batch in profile.batches(stacks=True)]
+        locations = np.concatenate([*sampled, profile.stacks.frame])
         profile.symbols.frames_of(locations, inline=True, lines=True)
     except OffperfError:
         return []

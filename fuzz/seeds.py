@@ -11,7 +11,7 @@ from offperf.objfile.dwarf import supplement_link
 from offperf.objfile.dwarf_sections import DwarfSections, SectionReader
 from offperf.objfile.dwarf_split import split_sections
 from offperf.objfile.elf import EM_AARCH64, SHF_EXECINSTR, ElfFile
-from offperf.perfdata.reader import read_recording
+from offperf.perfdata.reader import read_header
 
 ROOT = Path(__file__).resolve().parent.parent
 MARKER = b"|PART|"
@@ -87,7 +87,7 @@ def _shortened(recording: bytes) -> bytes:
 
 
 def _tracepoint_seeds(_: Path) -> Iterator[bytes]:
-    tracing_data = read_recording(str(ROOT / "tests/fixtures/tracepoints.data")).features.tracing_data
+    tracing_data = read_header(str(ROOT / "tests/fixtures/tracepoints.data")).features.tracing_data
     recorded = re.findall(rb"name: .*?\nprint fmt: .*?\n", tracing_data, re.DOTALL)
     written = [f"{_FIELDS}\nprint fmt: {print_format}\n".encode() for print_format in _PRINT_FORMATS]
     payload = _words(0, 3, 5, 2, 7, 48 | 8 << 16 | (8 | 8 << 16) << 32) + b"a string" + bytes(range(10))

@@ -5,15 +5,14 @@ from pathlib import Path
 import numpy as np
 
 import offperf.perfdata.compression
-import offperf.resolve.unwind.methods
+import offperf.resolve.unwind.dumps
 import offperf.resolve.unwind.user_chains  # noqa: F401 (modules that are imported on demand would get no coverage)
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.progress import no_progress
 from offperf.perfdata.inputs import RecordingFiles
-from offperf.perfdata.reader import scan_recording
 from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.files.symbol_cache import SymbolCache
-from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.load import resolve_files
 from offperf.text.header import header_text
 from offperf.text.stats import stats_text
 
@@ -24,12 +23,12 @@ _FIELDS = ("addr", "data_src", "weight", "raw", "user_regs", "intr_regs", "branc
 
 def read(data: bytes) -> None:
     files = RecordingFiles("input", np.frombuffer(data, np.uint8))
-    recording, samples = scan_recording(files, Diagnostics(), no_progress)
-    header_text(recording, full=True)
-    stats_text(recording, samples.event)
-    profile = ResolvedProfile(recording, samples, _OPTIONS, no_progress, _CACHE)
-    for name in ("stacks", "cgroups", "text_pokes"):
-        getattr(profile, name)
-    fields = profile.fields(slice(None))
-    for name in _FIELDS:
-        getattr(fields, name)
+    profile = resolve_files(files, Diagnostics(), _OPTIONS, no_progress, cache=_CACHE)
+    header_text(profile.recording, full=True)
+    for batch in profile.batches(stacks=True):
+        fields = profile.fields(batch)
+        for name in _FIELDS:
+            getattr(fields, name)
+    stats_text(profile.recording, profile.tally.samples_of_event)
+    profile.cgroups()
+    len(profile.text_pokes)

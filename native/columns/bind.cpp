@@ -29,12 +29,8 @@ Part part_of(nb::handle part) {
                           field<bool>(part, "zero_padded"),      field<int>(part, "width")};
     StringsView table = strings_of(part.attr("table"));
     if (nb::hasattr(part, "leaves"))
-        return WalkPart{table,
-                        borrow_span<i32>(part.attr("leaves")),
-                        borrow_span<i32>(part.attr("parent")),
-                        borrow_span<i32>(part.attr("entry")),
-                        borrow_span<u8>(part.attr("counter_of_entry")),
-                        field<u32>(part, "budget")};
+        return WalkPart{table, borrow_span<i32>(part.attr("leaves")), borrow_span<i32>(part.attr("parent")),
+                        borrow_span<i32>(part.attr("entry"))};
     bool by_row = part.attr("ids").is_none();
     return TextPart{table, by_row ? Span<i32>{} : borrow_span<i32>(part.attr("ids")), by_row, field<int>(part, "width")};
 }
@@ -42,25 +38,32 @@ Part part_of(nb::handle part) {
 }  // namespace
 
 void bind_columns(nb::module_& module) {
-    module.def("group_rows", [](nb::list arrays, size_t rows) {
+    nb::class_<RowGrouper>(module, "RowGrouper").def(nb::init<>()).def("add", [](RowGrouper& self, nb::list arrays, size_t rows) {
         std::vector<IntegerColumn> columns;
         for (nb::handle object : arrays) {
             auto array = nb::cast<nb::ndarray<nb::ro, nb::ndim<1>, nb::c_contig>>(object, false);
             if (array.shape(0) != rows || array.itemsize() > 8) throw std::invalid_argument("not a column of this table");
             columns.push_back({static_cast<const u8*>(array.data()), static_cast<unsigned>(array.itemsize())});
         }
-        Groups groups = without_gil([&] { return group_rows(columns, rows); });
-        return nb::make_tuple(to_numpy(std::move(groups.of_row)), to_numpy(std::move(groups.first_row)));
+        Groups groups = without_gil([&] { return self.add(columns, rows); });
+        return to_tuple(groups.of_row, groups.first_row);
     });
-    module.def("sum_by_group", [](InArray<i32> group, InArray<u64> values, size_t groups) {
-        return to_numpy(without_gil([&] { return sum_by_group(span_of(group), span_of(values), groups); }));
-    });
+    module.def(
+        "add_by_group",
+        [](OutArray<u64> sums, InArray<i32> group, InArray<u64> values) {
+            common_size(group, values);
+            without_gil([&] { add_by_group(sums.data(), sums.size(), span_of(group), values.data()); });
+        },
+        nb::arg().noconvert(), nb::arg(), nb::arg());
+    module.def(
+        "count_by_group",
+        [](OutArray<u64> counts, InArray<i32> group) {
+            without_gil([&] { add_by_group(counts.data(), counts.size(), span_of(group), nullptr); });
+        },
+        nb::arg().noconvert(), nb::arg());
     module.def("integers_at", [](InArray<u8> data, bool big_endian, InArray<u64> offsets, u64 shift, unsigned size) {
         Cursor cursor(span_of(data), big_endian);
         return to_numpy(without_gil([&] { return integers_at(cursor, span_of(offsets), shift, size); }));
-    });
-    module.def("count_by_group", [](InArray<i32> group, size_t groups) {
-        return to_numpy(without_gil([&] { return count_by_group(span_of(group), groups); }));
     });
     module.def("render", [](nb::list objects, size_t rows) {
         std::vector<Part> parts;

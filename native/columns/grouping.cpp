@@ -1,7 +1,5 @@
 #include "columns/grouping.hpp"
 
-#include "common/id_table.hpp"
-
 namespace offperf {
 namespace {
 
@@ -17,11 +15,10 @@ void shift_in(const u8* data, size_t count, u64* words) {
     }
 }
 
-// As many columns as fit one word, combined with the id that the columns before them gave.
+// As many columns as fit one word. That word is combined with the id that the columns before them gave.
 struct Stage {
     std::vector<IntegerColumn> columns;
     unsigned bytes = 0;
-    IdTable ids;
 
     void pack(size_t first_row, size_t count, u64* words) const {
         std::fill_n(words, count, 0);
@@ -39,46 +36,44 @@ struct Stage {
 
 }  // namespace
 
-Groups group_rows(const std::vector<IntegerColumn>& columns, size_t rows) {
+Groups RowGrouper::add(const std::vector<IntegerColumn>& columns, size_t rows) {
     std::vector<Stage> stages(1);
     for (const IntegerColumn& column : columns) {
         if (stages.back().bytes + column.item_size > 8) stages.emplace_back();
         stages.back().columns.push_back(column);
         stages.back().bytes += column.item_size;
     }
+    if (ids_.empty()) ids_.resize(stages.size());
+    if (ids_.size() != stages.size()) throw std::invalid_argument("not the columns of the rows before");
+    size_t known = ids_.back().size();
     Groups groups{Column<i32>(rows), {}};
     u64 words[kBlockRows];
     for (size_t first = 0; first < rows; first += kBlockRows) {
         size_t count = std::min(kBlockRows, rows - first);
         i32* ids = groups.of_row.data() + first;
         std::fill_n(ids, count, 0);
-        for (Stage& stage : stages) {
-            stage.pack(first, count, words);
-            for (size_t row = 0; row < count; ++row) ids[row] = stage.ids.intern(words[row], ids[row]);
+        for (size_t stage = 0; stage < stages.size(); ++stage) {
+            stages[stage].pack(first, count, words);
+            // Runs of equal values, such as one thread's, need no lookup.
+            IdTable& table = ids_[stage];
+            for (size_t row = 0; row < count;) {
+                u64 word = words[row];
+                i32 before = ids[row], id = table.intern(word, before);
+                do ids[row++] = id;
+                while (row < count && words[row] == word && ids[row] == before);
+            }
         }
         for (size_t row = 0; row < count; ++row)
-            if (static_cast<size_t>(ids[row]) == groups.first_row.size()) groups.first_row.push_back(first + row);
+            if (static_cast<size_t>(ids[row]) == known + groups.first_row.size()) groups.first_row.push_back(first + row);
     }
     return groups;
 }
 
-Column<u64> sum_by_group(Span<i32> group, Span<u64> values, size_t groups) {
-    if (group.size != values.size) throw std::invalid_argument("the columns differ in length");
-    Column<u64> sums(groups, 0);
+void add_by_group(u64* sums, size_t groups, Span<i32> group, const u64* values) {
     for (size_t row = 0; row < group.size; ++row) {
         if (static_cast<size_t>(group[row]) >= groups) throw std::out_of_range("a group id is out of range");
-        sums[group[row]] += values[row];
+        sums[group[row]] += values ? values[row] : 1;
     }
-    return sums;
-}
-
-Column<i64> count_by_group(Span<i32> group, size_t groups) {
-    Column<i64> counts(groups, 0);
-    for (i32 id : group) {
-        if (static_cast<size_t>(id) >= groups) throw std::out_of_range("a group id is out of range");
-        ++counts[id];
-    }
-    return counts;
 }
 
 }  // namespace offperf

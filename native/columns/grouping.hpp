@@ -1,9 +1,10 @@
 // Groups equal rows of integer columns by hashing; NumPy can only do so by sorting.
 #pragma once
 
+#include <deque>
 #include <vector>
 
-#include "common/column.hpp"
+#include "common/id_table.hpp"
 
 namespace offperf {
 
@@ -17,12 +18,20 @@ struct Groups {
     Column<i64> first_row;
 };
 
-Groups group_rows(const std::vector<IntegerColumn>& columns, size_t rows);
+// Rows may come a part at a time, and an equal row then gets the id that it had before.
+class RowGrouper {
+public:
+    RowGrouper() = default;
+    RowGrouper(const RowGrouper&) = delete;
 
-// Exact 64-bit sums, where numpy.bincount would round through doubles.
-Column<u64> sum_by_group(Span<i32> group, Span<u64> values, size_t groups);
+    // `first_row` lists only the groups that are new.
+    Groups add(const std::vector<IntegerColumn>& columns, size_t rows);
 
-// numpy.bincount would first copy the ids to 64 bits.
-Column<i64> count_by_group(Span<i32> group, size_t groups);
+private:
+    std::deque<IdTable> ids_;
+};
+
+// Exact 64-bit sums, where numpy.bincount would round through doubles. Without `values`, it counts the rows.
+void add_by_group(u64* sums, size_t groups, Span<i32> group, const u64* values);
 
 }  // namespace offperf

@@ -34,11 +34,10 @@ void put_entry(TextSink& out, const StringsView& table, size_t index, int width 
 }
 
 void put_walk(TextSink& out, const WalkPart& part, size_t row) {
-    u32 used[2] = {0, 0};
     for (i32 node = part.leaves.at(row); node >= 0;) {
         i32 entry = part.entry.at(node), parent = part.parent.at(node);
         if (parent >= node) throw std::invalid_argument("parents must precede their children");
-        if (used[part.counter_of_entry.at(entry) & 1]++ < part.budget) put_entry(out, part.table, entry);
+        put_entry(out, part.table, entry);
         node = parent;
     }
 }

@@ -39,12 +39,10 @@ struct NumberPart {
     int width;
 };
 
-// The entry of each node from a leaf up to the root. Each of two counters lets `budget` entries through.
+// The entry of each node from a leaf up to the root.
 struct WalkPart {
     StringsView table;
     Span<i32> leaves, parent, entry;
-    Span<u8> counter_of_entry;
-    u32 budget;
 };
 
 using Part = std::variant<Bytes, TextPart, NumberPart, WalkPart>;

@@ -25,7 +25,7 @@ public:
         return static_cast<i32>(count_ - 1);
     }
     // -1 when the key has no id.
-    i32 find(u64 wide, u32 narrow) { return probe(wide, narrow)->id; }
+    i32 find(u64 wide, u32 narrow) const { return const_cast<IdTable*>(this)->probe(wide, narrow)->id; }
 
 private:
     struct Slot {

@@ -42,6 +42,29 @@ nb::object to_numpy(const std::vector<T>& values) {
     return to_numpy(std::move(column));
 }
 
+template <class... Columns>
+nb::object to_tuple(Columns&... columns) {
+    return nb::make_tuple(to_numpy(std::move(columns))...);
+}
+
+// The rows from `first` on, of a column that stays on the native side.
+template <class T>
+nb::object copy_from(const Column<T>& column, size_t first) {
+    Column<T> copy(column.size() - std::min(first, column.size()));
+    std::copy_n(column.span().end() - copy.size(), copy.size(), copy.data());
+    return to_numpy(std::move(copy));
+}
+
+template <class First, class... Others>
+size_t common_size(const First& first, const Others&... others) {
+    if (((others.size() != first.size()) || ...)) throw std::invalid_argument("the columns differ in length");
+    return first.size();
+}
+
+// An array that a loop adds to in place.
+template <class T>
+using OutArray = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
 template <class Work>
 auto without_gil(Work&& work) {
     nb::gil_scoped_release released;

@@ -1,10 +1,10 @@
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <map>
 
 #include "common/python.hpp"
+#include "records/page_release.hpp"
 #include "records/scan.hpp"
 
 namespace offperf {
@@ -17,22 +17,21 @@ EventLayout layout_of(nb::handle attr) {
             word("sample_regs_intr"), word("sample_period"), flag("sample_id_all"),      flag("inherit")};
 }
 
-// Any memory but a file's read-only mapping would lose its contents.
-PageRelease page_release_of(nb::handle data) {
+// Any memory but a file's read-only mapping would lose its contents when its pages are released.
+bool is_mapped_file(nb::handle data) {
     nb::object owner = nb::borrow(data);
     while (nb::hasattr(owner, "base")) owner = owner.attr("base");
-    bool is_mapped = PyMemoryView_Check(owner.ptr()) && nb::cast<bool>(owner.attr("readonly")) &&
-                     nb::isinstance(owner.attr("obj"), nb::module_::import_("mmap").attr("mmap"));
-    return is_mapped ? PageRelease(borrow_span<u8>(data)) : PageRelease();
+    return PyMemoryView_Check(owner.ptr()) && nb::cast<bool>(owner.attr("readonly")) &&
+           nb::isinstance(owner.attr("obj"), nb::module_::import_("mmap").attr("mmap"));
 }
 
 #define COLUMN(source, name) out[#name] = to_numpy(std::move(source.name))
-#define COUNT(name) out[#name] = scan.name
+#define COUNT(name) out[#name] = findings.name
 
 nb::dict to_python(SampleColumns&& samples) {
     nb::dict out;
     COLUMN(samples, record_offset), COLUMN(samples, time_ns), COLUMN(samples, period), COLUMN(samples, ip);
-    COLUMN(samples, event), COLUMN(samples, misc), COLUMN(samples, cpu), COLUMN(samples, thread);
+    COLUMN(samples, event), COLUMN(samples, misc), COLUMN(samples, pid), COLUMN(samples, tid), COLUMN(samples, cpu);
     return out;
 }
 
@@ -43,14 +42,20 @@ nb::dict to_python(SideColumns&& side) {
     return out;
 }
 
-nb::dict to_python(Scan&& scan) {
+nb::dict take_chunk(Scanner& scanner) {
+    Chunk chunk = scanner.take_chunk();
     nb::dict out;
-    out["samples"] = to_python(std::move(scan.samples));
-    out["side"] = to_python(std::move(scan.side));
-    COLUMN(scan, thread_pid), COLUMN(scan, thread_tid);
-    COLUMN(scan, damaged_start), COLUMN(scan, damaged_end), COLUMN(scan, cut_start), COLUMN(scan, cut_end);
-    COUNT(sample_records), COUNT(malformed_records), COUNT(first_malformed_at), COUNT(unknown_ids);
-    COUNT(late_records), COUNT(met_compressed);
+    out["samples"] = to_python(std::move(chunk.samples));
+    out["side"] = to_python(std::move(chunk.side));
+    COLUMN(chunk, copies), COLUMN(chunk, copy_offset), COLUMN(chunk, input_offset);
+    return out;
+}
+
+nb::dict findings_of(const Scanner& scanner) {
+    const ScanFindings& findings = scanner.findings();
+    nb::dict out;
+    COUNT(sample_records), COUNT(unknown_ids), COUNT(late_records), COUNT(malformed_records);
+    COUNT(first_malformed_at), COUNT(damaged_bytes), COUNT(first_damaged_at), COUNT(cut_bytes);
     return out;
 }
 
@@ -89,33 +94,35 @@ nb::list sample_fields(const Records& records, InArray<u64> offsets, const std::
 }  // namespace
 
 void bind_records(nb::module_& module) {
-    module.def("find_tool_records", [](nb::handle data, u64 start, bool big_endian) {
-        Cursor cursor(borrow_span<u8>(data), big_endian);
-        PageRelease pages = page_release_of(data);
-        ToolRecords found = without_gil([&] { return find_tool_records(cursor.at(start), pages); });
-        return nb::make_tuple(to_numpy(std::move(found.offsets)), found.whole_until);
+    module.def("find_tool_records", [](nb::handle data, bool big_endian) {
+        Bytes bytes = borrow_span<u8>(data);
+        bool is_mapped = is_mapped_file(data);
+        ToolRecords found = without_gil([&] { return find_tool_records(Cursor(bytes, big_endian)); });
+        if (is_mapped) release_pages(bytes);
+        return nb::make_tuple(to_numpy(std::move(found.offsets)), found.whole_until, found.met_damage);
     });
     nb::class_<Records>(module, "Records")
-        .def(
-            "__init__",
-            [](Records* self, nb::handle data, bool big_endian, nb::list attrs, InArray<u64> ids, InArray<i32> events) {
-                std::vector<EventLayout> layouts;
-                for (nb::handle attr : attrs) layouts.push_back(layout_of(attr));
-                Cursor cursor(borrow_span<u8>(data), big_endian);
-                new (self) Records(cursor, std::move(layouts), span_of(ids), span_of(events), page_release_of(data));
-            },
-            nb::keep_alive<1, 2>())
-        .def("scan",
-             [](const Records& records, const std::vector<std::pair<u64, u64>>& bounds, bool by_time, nb::callable progress) {
-                 std::vector<ByteRange> ranges;
-                 for (auto [start, end] : bounds) ranges.push_back({start, end});
-                 auto report = [&](u64 offset) {
-                     nb::gil_scoped_acquire held;
-                     progress(offset);
-                 };
-                 return to_python(without_gil([&] { return scan_records(records, ranges, by_time, report); }));
+        .def("__init__",
+             [](Records* self, bool big_endian, nb::list attrs, InArray<u64> ids, InArray<i32> events) {
+                 std::vector<EventLayout> layouts;
+                 for (nb::handle attr : attrs) layouts.push_back(layout_of(attr));
+                 new (self) Records(Cursor({}, big_endian), std::move(layouts), span_of(ids), span_of(events));
              })
+        .def("over", [](const Records& self, nb::handle data) { return self.over(borrow_span<u8>(data)); }, nb::keep_alive<0, 2>())
         .def("sample_fields", sample_fields);
+    nb::class_<Scanner>(module, "Scanner")
+        .def(nb::init<Records, bool, bool>())
+        .def("feed",
+             [](Scanner& self, nb::handle data, u64 start, u64 input_offset, bool ends_file) {
+                 self.feed({borrow_span<u8>(data), start, input_offset, ends_file, is_mapped_file(data)});
+             })
+        .def("finish", &Scanner::finish)
+        .def("fill", &Scanner::fill, nb::call_guard<nb::gil_scoped_release>())
+        .def("take_chunk", take_chunk)
+        .def("findings", findings_of)
+        .def_prop_ro("read_until", &Scanner::read_until)
+        .def_prop_ro("met_compressed", &Scanner::met_compressed)
+        .def_prop_ro("blocks_released", &Scanner::blocks_released);
 }
 
 }  // namespace offperf

@@ -26,13 +26,13 @@ u64 find_next_record(Cursor cursor) {
     return cursor.position();
 }
 
-ToolRecords find_tool_records(Cursor cursor, PageRelease pages) {
+ToolRecords find_tool_records(Cursor cursor) {
     ToolRecords found;
-    for (FramedRecord record; (record = frame_record(cursor)).framing == Framing::kWhole; cursor.skip(record.length)) {
+    FramedRecord record;
+    for (; (record = frame_record(cursor)).framing == Framing::kWhole; cursor.skip(record.length))
         if (record.header.type >= kFirstToolRecord) found.offsets.push_back(cursor.position());
-        pages.note_read(record.length);
-    }
     found.whole_until = cursor.position();
+    found.met_damage = record.framing == Framing::kDamaged;
     return found;
 }
 

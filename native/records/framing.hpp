@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/column.hpp"
-#include "records/page_release.hpp"
 
 namespace offperf {
 
@@ -65,9 +64,10 @@ u64 find_next_record(Cursor cursor);
 struct ToolRecords {
     Column<u64> offsets;
     u64 whole_until;
+    bool met_damage;
 };
 
 // The records that perf itself wrote (not the kernel), up to the first that is cut or damaged.
-ToolRecords find_tool_records(Cursor cursor, PageRelease pages = {});
+ToolRecords find_tool_records(Cursor cursor);
 
 }  // namespace offperf

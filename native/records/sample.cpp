@@ -80,16 +80,18 @@ u64 payload_end(u32 type, Cursor body) {
 
 }  // namespace
 
-Records::Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id, PageRelease pages)
-    : data_(data), layouts_(std::move(layouts)), pages_(pages) {
-    if (layouts_.empty() || layouts_.size() > UINT16_MAX) throw std::invalid_argument("too few or too many events");
+Records::Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id) : data_(data) {
+    if (layouts.empty() || layouts.size() > UINT16_MAX) throw std::invalid_argument("too few or too many events");
+    auto events = std::make_shared<Events>();
     for (size_t index = 0; index < ids.size; ++index) {
-        if (static_cast<size_t>(event_of_id.at(index)) >= layouts_.size()) throw std::out_of_range("no such event");
-        if (static_cast<size_t>(ids_.intern(ids[index], 0)) == event_of_id_.size())
-            event_of_id_.push_back(event_of_id[index]);
+        if (static_cast<size_t>(event_of_id.at(index)) >= layouts.size()) throw std::out_of_range("no such event");
+        if (static_cast<size_t>(events->ids.intern(ids[index], 0)) == events->event_of_id.size())
+            events->event_of_id.push_back(event_of_id[index]);
     }
-    for (const EventLayout& layout : layouts_) heads_.push_back(head_layout(layout.sample_type));
-    if (layouts_.size() == 1) return;
+    for (const EventLayout& layout : layouts) events->heads.push_back(head_layout(layout.sample_type));
+    events->layouts = std::move(layouts);
+    events_ = events, layouts_ = events->layouts.data(), heads_ = events->heads.data();
+    if (events->layouts.size() == 1) return;
     u64 type = layouts_[0].sample_type;
     if (type & kSampleIdentifier) {
         id_word_in_sample_ = 0;
@@ -120,7 +122,6 @@ Records::HeadLayout Records::head_layout(u64 type) {
 }
 
 Sample Records::parse_sample(u64 offset) const {
-    note_if_large(offset);
     Sample sample;
     if (!parse_head(offset, sample)) return sample;
     u8 head_size = heads_[sample.event].size;
@@ -165,7 +166,7 @@ RecordOrigin Records::parse_trailer(u64 offset) const {
     if (id_word_from_end_ >= 0) {
         // Which event's trailer it is decides where it ends, so find an event whose own id stands there.
         i32 event = -1;
-        for (u16 candidate = 0; payload < end && event < 0 && candidate < layouts_.size(); ++candidate) {
+        for (u16 candidate = 0; payload < end && event < 0 && candidate < events_->layouts.size(); ++candidate) {
             u64 trailer_end = std::min(end, payload + trailer_size(candidate));
             if (event_of_id(from_end(trailer_end, 8 * id_word_from_end_).read<u64>()) == candidate) event = candidate;
         }

@@ -1,6 +1,7 @@
 // The layout of samples and of the trailer that other records carry.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "common/id_table.hpp"
@@ -72,17 +73,22 @@ struct UnknownEvent : Malformed {
     explicit UnknownEvent(u64 at) : Malformed("a record belongs to no recorded event", at) {}
 };
 
-// A buffer of records with the events that describe them.
+// A buffer of records with the events that describe them. Nothing in it changes, so threads may share it.
 class Records {
 public:
-    Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id,
-            PageRelease pages = {});
+    Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, Span<i32> event_of_id);
 
+    // Other records of the same events.
+    Records over(Bytes data) const {
+        Records other = *this;
+        other.data_ = Cursor(data, data_.big_endian());
+        return other;
+    }
     const Cursor& data() const { return data_; }
-    const EventLayout& layout(size_t event) const { return layouts_.at(event); }
+    const EventLayout& layout(size_t event) const { return events_->layouts.at(event); }
     i32 event_of_id(u64 id) const {
-        i32 index = ids_.find(id, 0);
-        return index < 0 ? -1 : event_of_id_[index];
+        i32 index = events_->ids.find(id, 0);
+        return index < 0 ? -1 : events_->event_of_id[index];
     }
 
     // These throw Malformed when the record is too short for its layout.
@@ -91,7 +97,6 @@ public:
     bool parse_head(u64 offset, SampleHead& head) const;
     u64 sample_time(u64 offset) const {
         const HeadLayout& at = heads_[event_of_sample(offset)];
-        if (at.more_follows) note_if_large(offset);
         return at.time ? data_.peek<u64>(offset + at.time) : 0;
     }
     RecordOrigin parse_trailer(u64 offset) const;
@@ -102,11 +107,13 @@ private:
         u8 id, ip, tid, time, addr, stream_id, cpu, period, size;
         bool more_follows;
     };
+    struct Events {
+        std::vector<EventLayout> layouts;
+        std::vector<HeadLayout> heads;
+        IdTable ids;
+        std::vector<i32> event_of_id;
+    };
 
-    // Stack dumps must not stay resident. Recordings without them are small, and faulting them in again would cost more.
-    void note_if_large(u64 offset) const {
-        if (layouts_[event_of_sample(offset)].sample_type & kSampleStackUser) pages_.note_read(data_.peek<u16>(offset + 6));
-    }
     static HeadLayout head_layout(u64 sample_type);
     u16 event_of_sample(u64 offset) const {
         if (id_word_in_sample_ < 0) return 0;
@@ -117,11 +124,10 @@ private:
     }
 
     Cursor data_;
-    std::vector<EventLayout> layouts_;
-    mutable PageRelease pages_;
-    std::vector<HeadLayout> heads_;
-    mutable IdTable ids_;
-    std::vector<i32> event_of_id_;
+    std::shared_ptr<const Events> events_;
+    // These point into `events_`, to spare the hot loops a step.
+    const EventLayout* layouts_;
+    const HeadLayout* heads_;
     int id_word_in_sample_ = -1, id_word_from_end_ = -1;
 };
 

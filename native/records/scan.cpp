@@ -1,194 +1,271 @@
 #include "records/scan.hpp"
 
-#include "records/time_queue.hpp"
+#include "records/page_release.hpp"
 
 namespace offperf {
 namespace {
 
-constexpr u64 kProgressStep = u64{32} << 20;
-// Every sample of a counter group becomes one row per member, so a few bytes may not ask for more than this.
-constexpr u64 kMaxCountersPerSample = 4096;
+// Bounds on one call, so that Python soon sees Ctrl-C and a chunk stays small.
+constexpr u64 kMostBytesRead = 32 << 20, kMostChunkBytes = 8 << 20;
+constexpr u64 kBytesBetweenReleases = 16 << 20, kMostResidentBytes = 64 << 20;
+
+bool is_timed(u64 time_ns) { return time_ns != 0 && time_ns != UINT64_MAX; }
 
 // Nearly every record is a sample, which needs less judging than frame_record does. 0 for any other.
-u64 whole_sample_size(const Cursor& cursor) {
-    if (cursor.remaining() < kRecordHeaderSize || cursor.peek<u32>(cursor.position()) != kRecordSample) return 0;
-    u64 size = cursor.peek<u16>(cursor.position() + 6);
-    return size >= kRecordHeaderSize && size <= cursor.remaining() ? size : 0;
+u64 whole_sample_size(const Cursor& data, u64 offset) {
+    u64 remaining = data.end() - offset;
+    if (remaining < kRecordHeaderSize || data.peek<u32>(offset) != kRecordSample) return 0;
+    u64 size = data.peek<u16>(offset + 6);
+    return size >= kRecordHeaderSize && size <= remaining ? size : 0;
 }
-
-class Scanner {
-public:
-    Scanner(const Records& records, bool by_time, bool use_rounds)
-        : records_(records), by_time_(by_time && records.layout(0).sample_id_all), use_rounds_(use_rounds) {}
-
-    void read(ByteRange range, const std::function<void(u64)>& report_progress) {
-        Cursor cursor = records_.data().at(range.start).window(range.end - range.start);
-        for (u64 next_report = range.start + kProgressStep; !cursor.at_end() && !scan_.met_compressed;) {
-            u64 offset = cursor.position();
-            if (u64 size = whole_sample_size(cursor)) {
-                if (!reserved_) reserve_samples(cursor.remaining() / size);
-                guarded(offset, [&] { enqueue(by_time_ ? records_.sample_time(offset) : 0, offset); });
-                cursor.skip(size);
-            } else if (FramedRecord record = frame_record(cursor); record.framing == Framing::kWhole) {
-                accept(record.header, offset);
-                cursor.skip(record.length);
-            } else {
-                pass_damage(cursor, record);
-            }
-            if (offset >= next_report) {
-                report_progress(offset);
-                next_report = offset + kProgressStep;
-            }
-        }
-    }
-
-    Scan finish() {
-        release_until(UINT64_MAX);
-        return std::move(scan_);
-    }
-
-private:
-    void pass_damage(Cursor& cursor, const FramedRecord& record) {
-        bool cut_payload = record.framing == Framing::kCut && record.header.type == kRecordAuxtrace;
-        u64 resume = cut_payload ? cursor.end() : find_next_record(cursor);
-        bool cut = record.framing == Framing::kCut && resume == cursor.end();
-        (cut ? scan_.cut_start : scan_.damaged_start).push_back(cursor.position());
-        (cut ? scan_.cut_end : scan_.damaged_end).push_back(resume);
-        cursor.seek(resume);
-    }
-
-    void accept(const RecordHeader& header, u64 offset) {
-        if (header.type >= kFirstToolRecord) {
-            scan_.met_compressed = header.type == kRecordCompressed || header.type == kRecordCompressed2;
-            add_side_record(header, offset, {});
-            if (header.type == kRecordFinishedRound && use_rounds_ && queue_.size()) {
-                release_until(round_limit_);
-                round_limit_ = latest_;
-            }
-            return;
-        }
-        guarded(offset, [&] { enqueue(by_time_ ? records_.parse_trailer(offset).time_ns : 0, offset); });
-    }
-
-    void enqueue(u64 time_ns, u64 offset) {
-        if (time_ns == 0 || time_ns == UINT64_MAX) return deliver(offset);
-        scan_.late_records += time_ns < released_;
-        latest_ = queue_.size() ? std::max(latest_, time_ns) : time_ns;
-        queue_.push(time_ns, offset);
-    }
-
-    // Growing by steps would copy the columns and forfeit huge pages. Room that stays unused is never touched.
-    void reserve_samples(size_t estimate) {
-        reserved_ = true;
-        estimate += estimate / 8;
-        SampleColumns& columns = scan_.samples;
-        for (auto* column : {&columns.record_offset, &columns.time_ns, &columns.period, &columns.ip}) column->reserve(estimate);
-        for (auto* column : {&columns.event, &columns.misc}) column->reserve(estimate);
-        for (auto* column : {&columns.cpu, &columns.thread}) column->reserve(estimate);
-    }
-
-    template <class Work>
-    void guarded(u64 offset, Work&& work) {
-        try {
-            work();
-        } catch (const UnknownEvent&) {
-            ++scan_.unknown_ids;
-        } catch (const Malformed&) {
-            if (!scan_.malformed_records++) scan_.first_malformed_at = offset;
-        }
-    }
-
-    void release_until(u64 limit) {
-        queue_.release_until(limit, [&](u64 time_ns, u64 offset) {
-            guarded(offset, [&] { deliver(offset); });
-            released_ = time_ns;
-        });
-    }
-
-    void deliver(u64 offset) {
-        if (records_.data().peek<u32>(offset) != kRecordSample) {
-            Cursor cursor = records_.data().at(offset);
-            return add_side_record(read_header(cursor), offset, records_.parse_trailer(offset));
-        }
-        SampleHead head;
-        if (records_.parse_head(offset, head)) {
-            // Checking the rest now lets every later reader trust the sample.
-            Sample sample = records_.parse_sample(offset);
-            if (sample.counter_id_at) return add_counters(sample, offset);
-        }
-        ++scan_.sample_records;
-        add_sample(head, offset);
-    }
-
-    // Counter values are running totals: per id, and with inherited counters also per thread.
-    void add_counters(const Sample& sample, u64 offset) {
-        if (sample.counter_count > kMaxCountersPerSample) throw Malformed("too many counters", offset);
-        ++scan_.sample_records;
-        u32 thread = records_.layout(sample.event).inherit ? sample.tid : 0;
-        for (u64 index = 0; index < sample.counter_count; ++index) {
-            u64 value = records_.data().at(sample.counter_value_at + index * sample.counter_stride).read<u64>();
-            u64 id = records_.data().at(sample.counter_id_at + index * sample.counter_stride).read<u64>();
-            i32 event = records_.event_of_id(id);
-            if (event < 0) {
-                ++scan_.unknown_ids;
-                continue;
-            }
-            size_t counter = counters_.intern(id, thread);
-            if (counter == totals_.size()) totals_.push_back(0);
-            SampleHead member = sample;
-            member.event = static_cast<u16>(event);
-            member.period = value - std::exchange(totals_[counter], value);
-            if (member.period) add_sample(member, offset);
-        }
-    }
-
-    [[gnu::always_inline]] void add_sample(const SampleHead& sample, u64 offset) {
-        i32 thread = threads_.intern(static_cast<u32>(sample.pid), sample.tid);
-        if (static_cast<size_t>(thread) == scan_.thread_pid.size()) {
-            scan_.thread_pid.push_back(sample.pid);
-            scan_.thread_tid.push_back(sample.tid);
-        }
-        SampleColumns& columns = scan_.samples;
-        columns.record_offset.push_back(offset);
-        columns.time_ns.push_back(sample.time_ns);
-        columns.period.push_back(sample.period);
-        columns.ip.push_back(sample.ip);
-        columns.event.push_back(sample.event);
-        columns.misc.push_back(sample.misc);
-        columns.cpu.push_back(sample.cpu);
-        columns.thread.push_back(thread);
-    }
-
-    void add_side_record(const RecordHeader& header, u64 offset, const RecordOrigin& origin) {
-        SideColumns& columns = scan_.side;
-        columns.record_offset.push_back(offset);
-        columns.time_ns.push_back(origin.time_ns);
-        columns.position.push_back(scan_.samples.event.size());
-        columns.type.push_back(static_cast<u16>(header.type));
-        columns.event.push_back(origin.event);
-        columns.misc.push_back(header.misc);
-        columns.pid.push_back(origin.pid);
-        columns.tid.push_back(origin.tid);
-        columns.cpu.push_back(origin.cpu);
-    }
-
-    const Records& records_;
-    const bool by_time_, use_rounds_;
-    Scan scan_;
-    TimeQueue queue_;
-    bool reserved_ = false;
-    u64 latest_ = 0, round_limit_ = 0, released_ = 0;
-    IdTable threads_, counters_;
-    std::vector<u64> totals_;
-};
 
 }  // namespace
 
-Scan scan_records(const Records& records, const std::vector<ByteRange>& ranges, bool by_time,
-                  const std::function<void(u64)>& report_progress) {
-    Scanner scanner(records, by_time, ranges.size() == 1);
-    for (ByteRange range : ranges) scanner.read(range, report_progress);
-    return scanner.finish();
+template <class Work>
+void Scanner::guarded(const Input& input, u64 offset, Work&& work) {
+    try {
+        work();
+    } catch (const UnknownEvent&) {
+        ++findings_.unknown_ids;
+    } catch (const Malformed&) {
+        if (!findings_.malformed_records++) findings_.first_malformed_at = input.block.input_offset + offset;
+    }
+}
+
+void Scanner::feed(const Block& block) {
+    inputs_.push_back({block, events_.over(block.bytes)});
+    cursor_ = inputs_.back().records.data().at(block.start);
+    block_is_read_ = met_compressed_ = false;
+}
+
+bool Scanner::fill(size_t most_samples, bool copy) {
+    most_samples_ = most_samples, copy_ = copy, bytes_read_ = 0;
+    if (!chunk_.samples.event.size() && !chunk_.side.type.size()) chunk_bytes_ = 0;
+    while (has_room() && bytes_read_ < kMostBytesRead && (releasing_ || !block_is_read_)) {
+        if (releasing_) release();
+        else block_is_read_ = !read();
+    }
+    if (block_is_read_) end_run();
+    give_back_memory();
+    return releasing_ || !block_is_read_;
+}
+
+bool Scanner::has_room() const {
+    return chunk_.samples.event.size() < most_samples_ && chunk_bytes_ < kMostChunkBytes;
+}
+
+// Takes the next record, or several. False at the end of the block.
+bool Scanner::read() {
+    if (cursor_.at_end()) return false;
+    u64 start = cursor_.position();
+    FramedRecord record = frame_record(cursor_);
+    if (record.framing == Framing::kCut && !inputs_.back().block.ends_file) return false;
+    if (record.framing != Framing::kWhole) pass_damage(record);
+    else if (!accept(record)) return false;
+    if (open_run_.input) extend_run_with_samples();
+    bytes_read_ += cursor_.position() - start;
+    bytes_since_release_ += cursor_.position() - start;
+    return true;
+}
+
+// The usual case, in a loop of its own. Whatever else turns up is left to `accept`.
+void Scanner::extend_run_with_samples() {
+    const Records& records = inputs_.back().records;
+    const Cursor data = cursor_;
+    u64 offset = data.position(), stop = offset + kMostBytesRead, latest = open_run_latest_, late = 0;
+    try {
+        for (u64 size; offset < stop && (size = whole_sample_size(data, offset)); offset += size) {
+            u64 time_ns = records.sample_time(offset);
+            if (time_ns < latest || time_ns == UINT64_MAX) break;
+            latest = time_ns;
+            late += time_ns < released_;
+        }
+    } catch (const Malformed&) {
+        // `accept` meets it again, and counts it.
+    }
+    cursor_.seek(open_run_.end = offset);
+    latest_ = std::max(latest_, open_run_latest_ = latest);
+    findings_.late_records += late;
+}
+
+bool Scanner::accept(const FramedRecord& record) {
+    const Input& input = inputs_.back();
+    u64 offset = cursor_.position();
+    u32 type = record.header.type;
+    met_compressed_ = type == kRecordCompressed || type == kRecordCompressed2;
+    if (met_compressed_) return false;
+    cursor_.skip(record.length);
+    if (type >= kFirstToolRecord) {
+        end_run();
+        add_side_record(record.header, keep(input, offset, record.length), {});
+        if (type == kRecordFinishedRound && use_rounds_ && !runs_.empty()) {
+            limit_ = std::exchange(round_limit_, latest_);
+            releasing_ = true;
+        }
+        return true;
+    }
+    guarded(input, offset, [&] {
+        u64 time_ns = by_time_ ? time_of(input.records, offset) : 0;
+        if (is_timed(time_ns)) enqueue(time_ns, offset, record.length);
+        else deliver(input, offset, record.length);
+    });
+    if (open_run_.end != cursor_.position()) end_run();
+    return true;
+}
+
+void Scanner::pass_damage(const FramedRecord& record) {
+    end_run();
+    bool cut_payload = record.framing == Framing::kCut && record.header.type == kRecordAuxtrace;
+    u64 resume = cut_payload ? cursor_.end() : find_next_record(cursor_);
+    if (record.framing == Framing::kCut && resume == cursor_.end()) {
+        findings_.cut_bytes += resume - cursor_.position();
+    } else {
+        if (!findings_.damaged_bytes) findings_.first_damaged_at = inputs_.back().block.input_offset + cursor_.position();
+        findings_.damaged_bytes += resume - cursor_.position();
+    }
+    cursor_.seek(resume);
+}
+
+void Scanner::enqueue(u64 time_ns, u64 offset, u64 length) {
+    findings_.late_records += time_ns < released_;
+    latest_ = open_run_.input || !runs_.empty() ? std::max(latest_, time_ns) : time_ns;
+    if (time_ns < open_run_latest_) end_run();
+    if (!open_run_.input) open_run_ = {time_ns, run_count_++, offset, offset, &inputs_.back()};
+    open_run_.end = offset + length;
+    open_run_latest_ = time_ns;
+}
+
+void Scanner::end_run() {
+    if (!open_run_.input) return;
+    ++open_run_.input->runs;
+    runs_.push_back(std::exchange(open_run_, {}));
+    std::push_heap(runs_.begin(), runs_.end());
+}
+
+// Delivers from the earliest run for as long as it stays the earliest.
+void Scanner::release() {
+    releasing_ = !runs_.empty() && runs_.front().time_ns <= limit_;
+    if (!releasing_) return;
+    std::pop_heap(runs_.begin(), runs_.end());
+    Run run = runs_.back();
+    runs_.pop_back();
+    u64 last_time = limit_;
+    if (!runs_.empty()) last_time = std::min(limit_, runs_.front().time_ns - (runs_.front().number < run.number));
+    const Input& input = *run.input;
+    u64 start = run.next;
+    do {
+        u64 length = input.records.data().peek<u16>(run.next + 6);
+        guarded(input, run.next, [&] { deliver(input, run.next, length); });
+        released_ = run.time_ns;
+        if ((run.next += length) >= run.end) break;
+        run.time_ns = time_of(input.records, run.next);
+    } while (run.time_ns <= last_time && has_room());
+    bytes_since_release_ += run.next - start;
+    if (run.next >= run.end) return static_cast<void>(--run.input->runs);
+    runs_.push_back(run);
+    std::push_heap(runs_.begin(), runs_.end());
+}
+
+[[gnu::always_inline]] inline u64 Scanner::time_of(const Records& records, u64 offset) const {
+    bool is_sample = records.data().peek<u32>(offset) == kRecordSample;
+    return is_sample ? records.sample_time(offset) : records.parse_trailer(offset).time_ns;
+}
+
+[[gnu::always_inline]] inline void Scanner::deliver(const Input& input, u64 offset, u64 length) {
+    const Records& records = input.records;
+    if (records.data().peek<u32>(offset) != kRecordSample) {
+        Cursor cursor = records.data().at(offset);
+        RecordOrigin origin = records.parse_trailer(offset);
+        return add_side_record(read_header(cursor), keep(input, offset, length), origin);
+    }
+    SampleHead head;
+    if (records.parse_head(offset, head)) {
+        // Checking the rest now lets every later reader trust the sample.
+        Sample sample = records.parse_sample(offset);
+        if (sample.counter_id_at) return add_counters(input, sample, keep(input, offset, length));
+    }
+    ++findings_.sample_records;
+    add_sample(head, keep(input, offset, length));
+}
+
+// Counter values are running totals: per id, and with inherited counters also per thread.
+void Scanner::add_counters(const Input& input, const Sample& sample, u64 kept_at) {
+    const Records& records = input.records;
+    ++findings_.sample_records;
+    u32 thread = records.layout(sample.event).inherit ? sample.tid : 0;
+    for (u64 index = 0; index < sample.counter_count; ++index) {
+        u64 value = records.data().peek<u64>(sample.counter_value_at + index * sample.counter_stride);
+        u64 id = records.data().peek<u64>(sample.counter_id_at + index * sample.counter_stride);
+        i32 event = records.event_of_id(id);
+        if (event < 0) {
+            ++findings_.unknown_ids;
+            continue;
+        }
+        size_t counter = counters_.intern(id, thread);
+        if (counter == totals_.size()) totals_.push_back(0);
+        SampleHead member = sample;
+        member.event = static_cast<u16>(event);
+        member.period = value - std::exchange(totals_[counter], value);
+        if (member.period) add_sample(member, kept_at);
+    }
+}
+
+[[gnu::always_inline]] inline void Scanner::add_sample(const SampleHead& sample, u64 kept_at) {
+    SampleColumns& columns = chunk_.samples;
+    if (!columns.event.size()) {
+        // Growing by steps would copy the columns. Room that stays unused is never touched.
+        for (auto* column : {&columns.record_offset, &columns.time_ns, &columns.period, &columns.ip}) column->reserve(most_samples_);
+        for (auto* column : {&columns.event, &columns.misc}) column->reserve(most_samples_);
+        for (auto* column : {&columns.pid, &columns.tid, &columns.cpu}) column->reserve(most_samples_);
+    }
+    ++position_;
+    columns.record_offset.push_back(kept_at);
+    columns.time_ns.push_back(sample.time_ns);
+    columns.period.push_back(sample.period);
+    columns.ip.push_back(sample.ip);
+    columns.event.push_back(sample.event);
+    columns.misc.push_back(sample.misc);
+    columns.pid.push_back(sample.pid);
+    columns.tid.push_back(sample.tid);
+    columns.cpu.push_back(sample.cpu);
+}
+
+void Scanner::add_side_record(const RecordHeader& header, u64 kept_at, const RecordOrigin& origin) {
+    SideColumns& columns = chunk_.side;
+    chunk_bytes_ += sizeof(RecordOrigin) * 4;
+    columns.record_offset.push_back(kept_at);
+    columns.time_ns.push_back(origin.time_ns);
+    columns.position.push_back(position_);
+    columns.type.push_back(static_cast<u16>(header.type));
+    columns.event.push_back(origin.event);
+    columns.misc.push_back(header.misc);
+    columns.pid.push_back(origin.pid);
+    columns.tid.push_back(origin.tid);
+    columns.cpu.push_back(origin.cpu);
+}
+
+// Where the chunk's reader finds the record.
+[[gnu::always_inline]] inline u64 Scanner::keep(const Input& input, u64 offset, u64 length) {
+    chunk_bytes_ += length;
+    if (!copy_) return offset;
+    u64 kept_at = chunk_.copies.size();
+    chunk_.copy_offset.push_back(kept_at);
+    chunk_.input_offset.push_back(input.block.input_offset + offset);
+    std::memcpy(chunk_.copies.extend(length), input.block.bytes.data + offset, length);
+    return kept_at;
+}
+
+void Scanner::give_back_memory() {
+    while (inputs_.size() > 1 && !inputs_.front().runs) inputs_.pop_front(), ++blocks_released_;
+    if (bytes_since_release_ < kBytesBetweenReleases) return;
+    bytes_since_release_ = 0;
+    // What is about to be delivered, or was just now, stays unless it is too much.
+    u64 needed_from = open_run_.input ? open_run_.next : cursor_.position();
+    for (const Run& run : runs_) needed_from = std::min(needed_from, run.next);
+    needed_from -= std::min(needed_from, 2 * kMostChunkBytes);
+    bool keeps_some = inputs_.size() == 1 && cursor_.position() - needed_from <= kMostResidentBytes;
+    for (const Input& input : inputs_)
+        if (input.block.is_mapped) release_pages({input.block.bytes.data, keeps_some ? needed_from : input.block.bytes.size});
 }
 
 }  // namespace offperf

@@ -1,12 +1,12 @@
-// Replays the changes to every process's mappings, so that an address can be looked up as of any sample.
+// Every process's mappings at every epoch, so that an address can be looked up as any sample saw it.
+//
+// A space is a search tree of the addresses at which its mapping changes. A change copies only the nodes on its path
+// and shares the rest with the tree before it. So each epoch keeps its own root, and a fork copies nothing.
 #pragma once
 
-#include <map>
 #include <memory>
-#include <unordered_map>
-#include <vector>
 
-#include "common/cursor.hpp"
+#include "stacks/history.hpp"
 
 namespace offperf {
 
@@ -20,65 +20,77 @@ enum CpuMode : u8 { kModeKernel = 1, kModeUser = 2, kModeHypervisor = 3, kModeGu
 struct SpaceChange {
     enum Action : i32 { kMap, kCopy };
 
-    i64 position;
     u64 start, end;
+    i32 epoch;  // the first that has the change
     i32 action, space;
     i32 value;  // the mapping (-1 unmaps), or the space to copy
 };
 
+class SpaceHistory {
+public:
+    // A stretch of addresses that has one mapping, or none, for a stretch of epochs.
+    struct Piece {
+        u64 start = 0, size = 0;
+        i32 space = 0, mapping = -1;
+        Lifetime epochs;
+    };
+
+    // Epochs must ascend.
+    void apply(const SpaceChange& change);
+    Piece search(i32 space, u64 address, i32 epoch) const;
+    Lifetime unchanged(i32 space, i32 epoch) const { return roots_.at(space, epoch).epochs; }
+    bool has_ksymbols() const { return has_ksymbols_; }
+
+private:
+    struct Node {
+        u64 address;
+        i32 mapping;  // from this address up to the next node's
+        i32 below, above;
+    };
+
+    i32 add(Node node);
+    i32 writable(i32 node) { return node >= first_unshared_ ? node : add(nodes_[node]); }
+    std::pair<i32, i32> split(i32 tree, u64 address, bool goes_below);
+    i32 join(i32 low, i32 high);
+
+    Column<Node> nodes_;
+    i32 first_unshared_ = 0;
+    History roots_;
+    bool has_ksymbols_ = false;
+};
+
+// Looks addresses up as of one epoch at a time. Each thread needs its own, and none may look while changes are added.
 class AddressSpaces {
 public:
-    explicit AddressSpaces(std::vector<SpaceChange> changes) : changes_(std::move(changes)) {}
+    AddressSpaces another() const { return AddressSpaces(history_); }
+    explicit AddressSpaces(std::shared_ptr<SpaceHistory> history = std::make_shared<SpaceHistory>()) : history_(std::move(history)) {}
 
-    // Shows the mappings as the sample at `position` saw them. Going back replays from the start.
-    void advance_to(i64 position) {
-        if (position < position_ || position >= next_change_at_) replay_to(position);
-        position_ = position;
+    void apply(const std::vector<SpaceChange>& changes) {
+        for (const SpaceChange& change : changes) history_->apply(change);
+        std::fill(std::begin(recent_), std::end(recent_), SpaceHistory::Piece{});
     }
+    i32 epoch() const { return epoch_; }
+    void advance_to(i32 epoch) { epoch_ = epoch; }
     // The mapping that holds the address in a process (or in kKernelSpace), or -1.
-    i32 find(i32 pid, u64 address);
+    i32 find(i32 pid, u64 address) {
+        SpaceHistory::Piece& piece = recent_[((address >> 16) * 0x9e3779b1 + static_cast<u32>(pid) * 41) >> 8 & 255];
+        if (piece.space != pid || address - piece.start >= piece.size || !piece.epochs.holds(epoch_))
+            piece = history_->search(pid, address, epoch_);
+        return piece.mapping;
+    }
     i32 find(u8 cpu_mode, i32 pid, u64 address) {
         if (cpu_mode == kModeUser) return find(pid, address);
         if (cpu_mode != kModeKernel) return -1;
-        i32 mapping = has_ksymbols_ ? find(kKsymbolSpace, address) : -1;
+        i32 mapping = history_->has_ksymbols() ? find(kKsymbolSpace, address) : -1;
         return mapping >= 0 ? mapping : find(kKernelSpace, address);
     }
-    // Changes whenever an address of this process, or of the kernel, may have changed its mapping.
-    u64 version(i32 pid);
+    // The epochs in which this process and the kernel are mapped as they are now.
+    Lifetime unchanged(i32 pid) const;
 
 private:
-    struct Piece {
-        u64 end;
-        i32 mapping;
-    };
-    using Pieces = std::map<u64, Piece>;
-    struct Space {
-        std::shared_ptr<Pieces> pieces;  // shared between parent and child until one of them changes
-        u64 version = 0;
-    };
-    // A recent answer: a piece, or the gap between two.
-    struct Hit {
-        u64 start = 0, size = 0, version = 0;
-        i32 pid = 0, mapping = -1;
-    };
-
-    void replay_to(i64 position);
-    void apply(const SpaceChange& change);
-    Hit search(i32 pid, u64 address) const;
-
-    std::vector<SpaceChange> changes_;
-    size_t applied_ = 0;
-    i64 position_ = 0, next_change_at_ = 0;
-    std::unordered_map<i32, Space> spaces_;
-    u64 version_ = 0, kernel_version_ = 0;
-    bool has_ksymbols_ = false;
-    Hit hits_[256];
+    std::shared_ptr<SpaceHistory> history_;
+    i32 epoch_ = 0;
+    SpaceHistory::Piece recent_[256];
 };
-
-inline i32 AddressSpaces::find(i32 pid, u64 address) {
-    Hit& hit = hits_[((address >> 16) * 0x9e3779b1 + static_cast<u32>(pid)) % 251];
-    if (hit.version != version_ || hit.pid != pid || address - hit.start >= hit.size) hit = search(pid, address);
-    return hit.mapping;
-}
 
 }  // namespace offperf

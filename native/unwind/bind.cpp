@@ -57,33 +57,35 @@ BinaryLoader loader_of(nb::handle tables) {
     return {code, debug_frames};
 }
 
-void construct_unwinder(Unwinder* self, nb::handle tables, nb::handle native, nb::handle compat, InArray<u64> starts,
-                        InArray<u64> file_offsets, InArray<i32> binaries) {
-    std::vector<CodeMapping> mappings(starts.size());
-    for (size_t row = 0; row < mappings.size(); ++row)
-        mappings[row] = {span_of(starts)[row], span_of(file_offsets).at(row), span_of(binaries).at(row)};
-    new (self) Unwinder(abi_of(native), abi_of(compat), std::move(mappings), loader_of(tables));
+void construct_unwinder(Unwinder* self, nb::handle tables, nb::handle native, nb::handle compat) {
+    new (self) Unwinder(abi_of(native), abi_of(compat), loader_of(tables));
 }
 
-nb::object unwind(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i64> positions,
+// The columns are those of all mappings so far.
+void learn_mappings(Unwinder& unwinder, InArray<u64> starts, InArray<u64> file_offsets, InArray<i32> binaries) {
+    for (size_t row = unwinder.mapping_count(); row < common_size(starts, file_offsets, binaries); ++row)
+        unwinder.add_mapping({starts(row), file_offsets(row), binaries(row)});
+}
+
+nb::object unwind(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i32> epochs,
                   InArray<u64> offsets) {
     UnwoundStacks stacks =
-        without_gil([&] { return unwinder.unwind(records, spaces, span_of(positions), span_of(offsets)); });
+        without_gil([&] { return unwinder.unwind(records, spaces, span_of(epochs), span_of(offsets)); });
     return nb::make_tuple(to_numpy(std::move(stacks.lengths)), to_numpy(std::move(stacks.addresses)),
                           to_numpy(std::move(stacks.ends)), to_numpy(std::move(stacks.wanted_sizes)));
 }
 
-nb::object leaf_callers(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i64> positions,
+nb::object leaf_callers(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i32> epochs,
                         InArray<u64> offsets) {
     return to_numpy(without_gil(
-        [&] { return unwinder.leaf_callers(records, spaces, span_of(positions), span_of(offsets)); }));
+        [&] { return unwinder.leaf_callers(records, spaces, span_of(epochs), span_of(offsets)); }));
 }
 
-nb::object clean_chains(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i64> positions,
+nb::object clean_chains(Unwinder& unwinder, const Records& records, AddressSpaces& spaces, InArray<i32> epochs,
                         InArray<u64> offsets) {
     CleanedChains chains =
-        without_gil([&] { return unwinder.clean_chains(records, spaces, span_of(positions), span_of(offsets)); });
-    return nb::make_tuple(to_numpy(std::move(chains.positions)), to_numpy(std::move(chains.lengths)),
+        without_gil([&] { return unwinder.clean_chains(records, spaces, span_of(epochs), span_of(offsets)); });
+    return nb::make_tuple(to_numpy(std::move(chains.rows)), to_numpy(std::move(chains.lengths)),
                           to_numpy(std::move(chains.addresses)), to_numpy(std::move(chains.kinds)));
 }
 
@@ -107,6 +109,7 @@ void bind_unwind(nb::module_& module) {
         .def("function_ranges", function_ranges);
     nb::class_<Unwinder>(module, "Unwinder")
         .def("__init__", construct_unwinder, nb::keep_alive<1, 2>())
+        .def("learn_mappings", learn_mappings)
         .def("unwind", unwind)
         .def("leaf_callers", leaf_callers)
         .def("clean_chains", clean_chains);

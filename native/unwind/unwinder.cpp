@@ -83,11 +83,11 @@ ProcessCode Unwinder::process_of(const Sample& sample, AddressSpaces& spaces) {
     return {is_compat ? compat_ : native_, is_compat ? compat_sites_ : native_sites_, mappings_, spaces, sample.pid};
 }
 
-UnwoundStacks Unwinder::unwind(const Records& records, AddressSpaces& spaces, Span<i64> positions, Span<u64> offsets) {
+UnwoundStacks Unwinder::unwind(const Records& records, AddressSpaces& spaces, Span<i32> epochs, Span<u64> offsets) {
     UnwoundStacks stacks;
-    for (size_t row = 0; row < positions.size; ++row) {
+    for (size_t row = 0; row < epochs.size; ++row) {
         Sample sample = records.parse_sample(offsets.at(row));
-        spaces.advance_to(positions[row]);
+        spaces.advance_to(epochs[row]);
         size_t before = stacks.addresses.size();
         Outcome outcome = unwind_sample(process_of(sample, spaces), records, sample, stacks.addresses);
         stacks.lengths.push_back(stacks.addresses.size() - before);
@@ -97,28 +97,28 @@ UnwoundStacks Unwinder::unwind(const Records& records, AddressSpaces& spaces, Sp
     return stacks;
 }
 
-Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces, Span<i64> positions,
+Column<u64> Unwinder::leaf_callers(const Records& records, AddressSpaces& spaces, Span<i32> epochs,
                                    Span<u64> offsets) {
-    Column<u64> callers(positions.size, 0);
-    for (size_t row = 0; row < positions.size; ++row) {
+    Column<u64> callers(epochs.size, 0);
+    for (size_t row = 0; row < epochs.size; ++row) {
         Sample sample = records.parse_sample(offsets.at(row));
         ProcessCode process = process_of(sample, spaces);
         const UnwindAbi& abi = process.abi;
         if (!abi.has_link_register()) continue;
         std::optional<u64> link = user_register(records, sample, abi.mask_bits.at(abi.link_register), abi.word_size);
         std::optional<Leaf> leaf = user_leaf(records, sample);
-        spaces.advance_to(positions[row]);
+        spaces.advance_to(epochs[row]);
         if (link && leaf) callers[row] = caller_in_link_register(process, leaf->pc, leaf->recorded_caller, *link);
     }
     return callers;
 }
 
-CleanedChains Unwinder::clean_chains(const Records& records, AddressSpaces& spaces, Span<i64> positions,
+CleanedChains Unwinder::clean_chains(const Records& records, AddressSpaces& spaces, Span<i32> epochs,
                                      Span<u64> offsets) {
     CleanedChains cleaned;
-    for (size_t row = 0; row < positions.size; ++row) {
+    for (size_t row = 0; row < epochs.size; ++row) {
         Sample sample = records.parse_sample(offsets.at(row));
-        spaces.advance_to(positions[row]);
+        spaces.advance_to(epochs[row]);
         std::vector<std::vector<u64>> parts = user_parts(records, sample);
         bool changed = false;
         for (std::vector<u64>& part : parts) changed |= drop_false_callers(process_of(sample, spaces), part);
@@ -129,7 +129,7 @@ CleanedChains Unwinder::clean_chains(const Records& records, AddressSpaces& spac
                 cleaned.addresses.push_back(part[depth]);
                 cleaned.kinds.push_back(depth ? kReturnAddress : kExactAddress);
             }
-        cleaned.positions.push_back(positions[row]);
+        cleaned.rows.push_back(row);
         cleaned.lengths.push_back(cleaned.addresses.size() - before);
     }
     return cleaned;

@@ -1,6 +1,5 @@
 """Code of other architectures, and of the kernel."""
 
-import numpy as np
 import pytest
 
 import offperf
@@ -9,6 +8,8 @@ from offperf.analysis.hot_code import hot_code
 from offperf.objfile.elf import ET_CORE, ElfFile
 from offperf.objfile.elf_symbols import symbol_value
 from offperf.perfdata.attr import SampleField as F
+from offperf.query.query import Query
+from offperf.query.samples import every_sample
 from support.assembled import Program, function
 from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import run_offperf
@@ -82,7 +83,8 @@ def test_a_long_function_is_whole_in_text_and_cut_to_its_samples_in_the_page(tmp
     start = program["long"] - program.base
     assert len(lines) == 60_000
     assert lines[-1] == f"50.00 : {start + 89_998:x}: jne {start + 89_997:x} <long+{89_997:#x}>"
-    code = hot_code(offperf.open(data, symfs=tmp_path)._resolved, np.arange(2), AnnotateOptions())
+    profile = offperf.open(data, symfs=tmp_path)._resolved
+    code = hot_code(profile, every_sample(profile, Query(), stacks=False), AnnotateOptions())
     assert (code.instruction_count, code.instruction_of_row.tolist()) == (2, [0, 1])
     assert "60,000 instructions" in code.functions[0].problem
 

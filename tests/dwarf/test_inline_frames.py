@@ -12,11 +12,12 @@ from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import symbol_value
 from offperf.perfdata.attr import SampleField
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import load_profile
+from offperf.sources.load import load_profile
 from support.builder import MARK_KERNEL, MARK_USER, RecordingBuilder
 from support.command import run_offperf
 from support.debug_programs import LOAD_ADDRESS, PROGRAMS, addresses_in, build, line_of, mapped, run_in
 from support.differential import code_addresses, disagreements, llvm_stacks, our_stacks, tidy_path
+from support.naming import sampled_locations
 from support.paths import SYMFS, recording
 
 CHAIN = SampleField.CALLCHAIN
@@ -243,7 +244,7 @@ def test_twenty_thousand_addresses_of_a_large_library_have_the_frames_of_llvm_sy
     profile = load_profile(str(builder.write(tmp_path)), SymbolOptions())
     symbols = profile.symbols
 
-    frames = symbols.frames_of(profile.samples.location, inline=True, lines=True)
+    frames = symbols.frames_of(sampled_locations(profile), inline=True, lines=True)
 
     names = [*(function.name if function.inlined else "" for function in symbols.functions), ""]
     files = [*map(tidy_path, symbols.source_files), ""]

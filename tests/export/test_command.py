@@ -9,9 +9,9 @@ import sys
 import pytest
 
 import offperf
-from offperf.analysis.call_stacks import StackOptions
-from offperf.analysis.tabulate import TableOptions, stack_table
+from offperf.analysis.named_stacks import named_stacks
 from offperf.cli.export_formats import FORMATS
+from offperf.query.query import Query
 from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf
 from support.named_stacks import CLOCK, FAULTS, NamedStacks, unequal_periods
@@ -75,7 +75,7 @@ def test_format_of_one_event_says_which_it_took(tmp_path):
     result = run_offperf("export", "--format", "folded", *options)
 
     assert result.lines == ["app;main;often 9", "app;main;once 91"]
-    assert "this is cpu-clock; --event chooses page-faults" in result.stderr
+    assert "this is cpu-clock, without 9.1% of the samples; --event chooses page-faults" in result.stderr
     assert folded(*options, "--event", "page-faults") == {"app;main": 5}
 
 
@@ -141,11 +141,10 @@ def test_missing_extra_gives_its_install_command(tmp_path):
 @pytest.mark.parametrize("entry", FORMATS.values(), ids=FORMATS)
 def test_summed_table_is_written_the_same_after_pickling(tmp_path, entry):
     profile = load(recording("ledger-dwarf"), symfs=SYMFS)
-    table = stack_table(profile, TableOptions(stacks=StackOptions(lines=entry.detailed)))
-    table = table._replace(weights=table.weights.summed())
+    table = named_stacks(profile, Query(), detailed=entry.detailed).summed()
 
     for name, one in (("a", table), ("b", pickle.loads(pickle.dumps(table)))):
         with open(tmp_path / name, "wb") as file:
-            entry.writer()(one, file)
+            entry.writer()([one] if entry.name == "parquet" else one, file)
 
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes() != b""

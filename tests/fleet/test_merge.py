@@ -169,7 +169,6 @@ def test_parquet_is_a_data_set_partitioned_by_host_and_kernel(fleet):
         ("-o a.svg --hierarchy", "--hierarchy shapes the report"),
         ("-o a.svg -s dso", "sort key for an export"),
         ("--format parquet -o in", "already exists"),
-        ("-e cycles", "chooses what to export"),
         ("-o a.svg -e cycles", "no recording has a sample"),
     ],
 )

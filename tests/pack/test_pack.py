@@ -19,7 +19,7 @@ from offperf.pack.running_processes import RunningProcesses
 from offperf.perfdata.features import Feature
 from offperf.perfdata.inputs import open_recording_files
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import resolve_files
+from offperf.sources.load import resolve_files
 from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf
 from support.debug_programs import LOAD_ADDRESS, addresses_in, build, mapped, run_in

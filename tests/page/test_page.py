@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import offperf
-from offperf.html import page as page_module
+from offperf.query import samples
 from support.command import run_offperf
 from support.elf_writer import CODE, ElfWriter
 from support.named_stacks import CLOCK, FAULTS, MARKUP, NamedStacks, unequal_periods
@@ -239,8 +239,8 @@ def test_theme_follows_the_system_until_it_is_switched(show_program):
 
 
 def test_huge_recording_keeps_its_totals_in_coarser_time(show_program, monkeypatch):
-    monkeypatch.setattr(page_module, "MOST_TIMED_ROWS", 5)
-    monkeypatch.setattr(page_module, "TIME_SLICES", 2)
+    monkeypatch.setattr(samples, "MOST_TIMED_SAMPLES", 5)
+    monkeypatch.setattr(samples, "TIME_SLICES", 2)
 
     tab = show_program(unequal_periods())
 

@@ -15,7 +15,7 @@ import offperf
 from offperf.io import spool
 from offperf.perfdata.attr import SampleField as F
 from offperf.perfdata.features import Feature
-from offperf.perfdata.reader import read_recording
+from offperf.perfdata.reader import read_header
 from offperf.perfdata.records import RecordType
 from support.builder import BASIC, MARK_USER, EventSpec, RecordingBuilder
 from support.command import PROGRAM, run_offperf
@@ -121,7 +121,7 @@ def test_streams_larger_than_the_memory_share_go_to_a_file(tmp_path, plain, monk
 
 def test_decompression_bomb_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "EXPANSION_FLOOR", 1 << 20)
-    (tmp_path / "bomb").write_bytes(zstandard.compress(bytes(64 << 20)))
+    (tmp_path / "bomb").write_bytes(zstandard.compress(b"PERFILE2" + bytes(64 << 20)))
 
     with pytest.raises(offperf.OffperfError, match="expands to more than"):
         offperf.open(tmp_path / "bomb")
@@ -209,7 +209,7 @@ def test_build_id_table_follows_each_entrys_size(tmp_path):
     rec.features[Feature.BUILD_ID] += bytes(48)
     rec.build_id("/after-the-bad-entry", b"\3" * 20)
 
-    found = read_recording(str(rec.write(tmp_path)))
+    found = read_header(str(rec.write(tmp_path)))
 
     assert [(entry.path, entry.build_id) for entry in found.features.build_ids] == [
         ("/a", b"\1" * 20),

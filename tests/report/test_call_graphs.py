@@ -61,8 +61,8 @@ def test_the_later_of_two_thresholds_wins(tree):
     assert len(drawn(tree, "--percent-limit", "20", "-g", "folded,1")) == 4
 
 
-def test_a_cut_stack_keeps_the_end_that_it_is_read_from(tree):
-    assert drawn(tree, "--max-stack", "2", "-g", "folded,40") == ["100.00% start;main"]
+def test_a_cut_stack_keeps_its_inner_frames_in_either_order(tree):
+    assert drawn(tree, "--max-stack", "2", "-g", "folded,40") == ["50.00% parse;read"]
     assert drawn(tree, "--max-stack", "2", "-g", "folded,40", "--no-children") == ["50.00% read;parse"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import load_profile
+from offperf.sources.load import load_profile
 from support.builder import EventSpec, RecordingBuilder
 from support.command import run_offperf
 from support.paths import KALLSYMS_BOOT2, recording

@@ -40,7 +40,7 @@ class CountSamples(NamedTuple):
     def summarise(self, profile, number):
         if profile.recording.path == self.fatal:
             os._exit(9)
-        return len(profile.samples)
+        return profile.tally.total
 
     def combine(self, parts):
         return sum(parts)

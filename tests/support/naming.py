@@ -1,8 +1,10 @@
 """What the samples of a recording resolve to."""
 
 from offperf.model.diagnostics import Cause
+from offperf.query.query import Query
+from offperf.query.samples import every_sample
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import load_profile
+from offperf.sources.load import load_profile
 from support.builder import RecordingBuilder
 
 BASE = 0x7F0000000000
@@ -13,12 +15,18 @@ def load(recording, cache=None, **options):
     texts = {name: str(value) for name, value in options.items() if hasattr(value, "parent")}
     if "symbols_dirs" in options:
         texts["symbols_dirs"] = tuple(map(str, options["symbols_dirs"]))
-    return load_profile(str(recording), SymbolOptions(**options | texts), cache=cache)
+    profile = load_profile(str(recording), SymbolOptions(**options | texts), cache=cache)
+    profile.read_to_end()
+    return profile
+
+
+def sampled_locations(profile):
+    return every_sample(profile, Query(), stacks=False).location
 
 
 def names_in(profile):
     """`name+0xOFFSET` for each sample, or the Cause for its having none."""
-    symbols, ids = profile.symbols, profile.samples.location
+    symbols, ids = profile.symbols, sampled_locations(profile)
     rows = zip(
         *(column(ids).tolist() for column in (symbols.function_of, symbols.elf_vaddr_of, symbols.cause_of)), strict=True
     )

@@ -8,10 +8,15 @@ from support.programs import require, unavailable
 
 def stacks_of(profile):
     """For each sample, its function names from the innermost, and why they end."""
+    samples = [
+        pair
+        for batch in profile.batches(stacks=True)
+        for pair in zip(batch.stack, batch.extra["stack_end"], strict=True)
+    ]
     stacks, symbols = profile.stacks, profile.symbols
-    names = [symbols.functions[f].name if f >= 0 else None for f in symbols.function_of(stacks.location).tolist()]
+    names = [symbols.functions[f].name if f >= 0 else None for f in symbols.function_of(stacks.frame).tolist()]
     found = []
-    for node, end in zip(stacks.of_sample.tolist(), stacks.end_of_sample.tolist(), strict=True):
+    for node, end in samples:
         frames = []
         while node >= 0:
             frames.append(names[node])

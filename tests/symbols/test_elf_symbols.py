@@ -9,7 +9,7 @@ from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile
 from support.command import run_offperf
 from support.elf_writer import DATA, LOCAL, NOTYPE, OBJECT, WEAK, ElfWriter, one_function
-from support.naming import ID_A, load, names, names_in, sampled, warnings_in
+from support.naming import ID_A, load, names, names_in, sampled, sampled_locations, warnings_in
 from support.paths import SYMFS
 from support.programs import run_tool
 
@@ -201,8 +201,8 @@ def test_address_without_a_symbol_keeps_its_binary_and_offset(tmp_path, stripped
     profile = load(recording, symfs=tmp_path)
 
     assert names_in(profile) == [Cause.STRIPPED, Cause.STRIPPED, Cause.NO_MAPPING]
-    assert profile.symbols.binary_of(profile.samples.location).tolist() == [0, 0, -1]
-    assert profile.symbols.file_offset_of(profile.samples.location)[:2].tolist() == [start + 1, start + 9]
+    assert profile.symbols.binary_of(sampled_locations(profile)).tolist() == [0, 0, -1]
+    assert profile.symbols.file_offset_of(sampled_locations(profile))[:2].tolist() == [start + 1, start + 9]
 
 
 def test_stripped_code_can_be_grouped_by_eh_frame_function(tmp_path, stripped):

@@ -11,7 +11,7 @@ from offperf.perfdata.records import RecordType
 from support.builder import EventSpec, RecordingBuilder
 from support.command import run_offperf
 from support.elf_writer import one_function
-from support.naming import load, names, names_in, warnings_in
+from support.naming import load, names, names_in, sampled_locations, warnings_in
 
 CODE = 0x7F1200000000
 PID = 4000
@@ -174,7 +174,7 @@ def test_dump_can_be_bound_to_a_pid(tmp_path):
 def test_dump_supplies_the_code(tmp_path):
     Dump().load(200, "f").load(200, "g", CODE + 0x20).write(tmp_path)
     profile = load(jit_recording(tmp_path, [(300, 0x1E)]), symfs=tmp_path)
-    symbols, ids = profile.symbols, profile.samples.location
+    symbols, ids = profile.symbols, sampled_locations(profile)
 
     assert symbols.image(symbols.binary_of(ids).item()).read_code(symbols.elf_vaddr_of(ids).item(), 16) == b"\x1e\x1f"
 
@@ -185,7 +185,7 @@ def test_dump_supplies_source_lines(tmp_path, padding, bias):
     Dump(padding=padding).lines(*entries).load(200, "f").write(tmp_path)
     profile = load(jit_recording(tmp_path, [(300, at) for at in (0, 7, 8, 31)]), symfs=tmp_path)
 
-    frames = profile.symbols.frames_of(profile.samples.location, inline=True, lines=True)
+    frames = profile.symbols.frames_of(sampled_locations(profile), inline=True, lines=True)
 
     assert frames.line.tolist() == [0, 7, 9, 1]
     assert [profile.symbols.source_files[file] for file in frames.file[1:]] == ["app.js", "app.js", "lib.js"]

@@ -15,7 +15,7 @@ from offperf.perfdata.features import Feature
 from support.builder import KERNEL, USER, RecordingBuilder
 from support.command import run_offperf
 from support.elf_writer import CODE, NOTYPE, ElfWriter
-from support.naming import ID_A, ID_B, load, names, names_in, warnings_in
+from support.naming import ID_A, ID_B, load, names, names_in, sampled_locations, warnings_in
 from support.paths import KALLSYMS, KALLSYMS_BOOT2, SYMFS, recording
 
 LINKED, MODULE, SIZE, SLIDE = 0xFFFFFFFF81000000, 0xFFFFFFFFC0001000, 0x8040, 0x2000000
@@ -82,7 +82,7 @@ def test_kallsyms_names_the_code_while_vmlinux_supplies_its_addresses_and_bytes(
     profile = load(recorded(tmp_path, LINKED + SLIDE), kallsyms=kallsyms, vmlinux=vmlinux().write(tmp_path / "vmlinux"))
 
     assert names_in(profile)[0] == "listed+0x4"
-    assert profile.symbols.elf_vaddr_of(profile.samples.location)[0] == LINKED + 0x104
+    assert profile.symbols.elf_vaddr_of(sampled_locations(profile))[0] == LINKED + 0x104
     assert profile.symbols.kernel.read_code(LINKED + 0x104, 2) == b"\x90\x90"
 
 
@@ -289,7 +289,7 @@ def test_kcore_dir_supplies_names_and_code_and_takes_in_the_modules(tmp_path):
     profile = load(directory)
 
     assert names_in(profile) == NAMES
-    assert set(profile.symbols.binary_of(profile.samples.location)) == {profile.symbols.kernel_binary}
+    assert set(profile.symbols.binary_of(sampled_locations(profile))) == {profile.symbols.kernel_binary}
     assert profile.symbols.kernel.read_code(MODULE + 0x40, 1) == b"\xcc"
 
 

@@ -204,7 +204,7 @@ def test_stack_dumps_do_not_stay_in_memory(tmp_path):
     data = rec.write(tmp_path)
     profile = load(data)
 
-    assert len(profile.stacks.of_sample) == 8000
+    assert len(stacks_of(profile)) == 8000
     mapping = Path("/proc/self/smaps").read_text().partition(str(data))[2]
     assert int(re.search(r"Rss: +(\d+) kB", mapping)[1]) * 1024 < data.stat().st_size / 2
 

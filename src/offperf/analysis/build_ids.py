@@ -29,6 +29,7 @@ def recorded_builds(profile: ResolvedProfile, *, only_hit: bool) -> list[Build]:
 
 def kernel_mappings(profile: ResolvedProfile) -> list[tuple[int, int, Binary]]:
     """The start and end of the recorded kernel and of each module, by address."""
+    profile.read_to_end()
     table = profile.mappings
     rows = np.flatnonzero(table.pid < 0)
     spans = zip(table.start[rows].tolist(), table.end[rows].tolist(), table.binary[rows].tolist(), strict=True)
@@ -37,5 +38,6 @@ def kernel_mappings(profile: ResolvedProfile) -> list[tuple[int, int, Binary]]:
 
 
 def _binaries_hit(profile: ResolvedProfile) -> list[Binary]:
-    mappings = np.unique(profile.locations.mapping[profile.samples.location])
+    hit = profile.tally.locations
+    mappings = np.unique(profile.locations.mapping[hit])
     return [profile.binaries[binary] for binary in np.unique(profile.mappings.binary[mappings[mappings >= 0]]).tolist()]

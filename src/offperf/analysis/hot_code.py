@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.annotate.annotator import annotate_functions
-from offperf.analysis.annotate.costs import count_hits
+from offperf.analysis.annotate.costs import event_columns, hits_of
 from offperf.analysis.annotate.instruction_table import InstructionTable
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation
 from offperf.analysis.annotate.sources import Sources
-from offperf.model.columns import I32, I64, NO_ID
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, NO_ID
 from offperf.model.errors import OffperfError
 from offperf.resolve.profile import ResolvedProfile
 
@@ -39,13 +40,17 @@ class HotCode(NamedTuple):
     """Instructions are numbered through all the functions; -1 for a sample elsewhere."""
 
 
-def hot_code(profile: ResolvedProfile, samples: I64, options: AnnotateOptions) -> HotCode:
-    locations = profile.samples.location[samples]
+def hot_code(profile: ResolvedProfile, samples: SampleBatch, options: AnnotateOptions) -> HotCode:
+    locations = samples.location
     function_of_row = profile.symbols.function_of(locations)
-    hits, options = count_hits(profile, options.filters), options._replace(group=True)
+    hits, options = (
+        hits_of(profile, samples._replace(event=np.full(samples.size, event_columns(profile, True)[0][0], np.uint16))),
+        options._replace(group=True),
+    )
+    # The view weighs the instructions itself, so the listing may count all samples as one event's.
     sources = Sources(profile, options)
-    functions, count, instruction_of_row = [], 0, np.full(len(samples), NO_ID, np.int32)
-    for function in _hottest(profile, samples, function_of_row):
+    functions, count, instruction_of_row = [], 0, np.full(samples.size, NO_ID, np.int32)
+    for function in _hottest(samples, function_of_row):
         rows = np.flatnonzero(function_of_row == function)
         try:
             annotation = next(annotate_functions(profile, [function], options, hits))
@@ -80,9 +85,9 @@ def _with_gaps_filled(annotation: Annotation, text_at: Callable[[str, int], str 
     return annotation._replace(lines=lines)
 
 
-def _hottest(profile: ResolvedProfile, samples: I64, function_of_row: I32) -> list[int]:
+def _hottest(samples: SampleBatch, function_of_row: I32) -> list[int]:
     """By the sum of their shares of each event."""
-    event, period = profile.samples.event[samples], profile.samples.period[samples].astype(np.float64)
+    event, period = samples.event, samples.period.astype(np.float64)
     share = period / np.maximum(np.bincount(event, period), 1)[event]
     shares = np.bincount(function_of_row + 1, share)[1:]
     ranked = np.argsort(-shares, kind="stable")[:MOST_FUNCTIONS]

@@ -12,7 +12,7 @@ _BUILT_WITH_DWARF = (BinaryKind.USER, BinaryKind.KERNEL, BinaryKind.MODULE)
 
 def explain_missing_inlines(profile: ResolvedProfile) -> None:
     """Binaries without symbols are left to the line about unresolved samples."""
-    if not len(profile.samples):
+    if not profile.tally_so_far.total:
         return
     if not profile.has_stacks:
         profile.diagnostics.add(
@@ -23,7 +23,7 @@ def explain_missing_inlines(profile: ResolvedProfile) -> None:
         )
         return
     symbols = profile.symbols
-    at_location = np.bincount(profile.samples.location)
+    at_location = profile.tally_so_far.at_location
     locations = np.flatnonzero(at_location)
     locations = locations[symbols.function_of(locations) >= 0]
     counts = np.bincount(symbols.binary_of(locations), at_location[locations])
@@ -32,7 +32,7 @@ def explain_missing_inlines(profile: ResolvedProfile) -> None:
         for binary in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
         if profile.binaries[binary].kind in _BUILT_WITH_DWARF and not symbols.image(binary).debug_elf
     ]
-    share = counts[lacking].sum() / len(profile.samples)
+    share = counts[lacking].sum() / profile.tally_so_far.total
     if share >= _NOTABLE_SHARE:
         names = [symbols.binary_name(binary) for binary in lacking[:_NAMED_BINARIES]]
         profile.diagnostics.add(

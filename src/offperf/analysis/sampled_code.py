@@ -1,14 +1,15 @@
 """Single instructions, as they were when a sample or a text poke met them."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from offperf.arch.disassembly import Disassembler, can_disassemble
 from offperf.arch.instruction import LONGEST_INSTRUCTION, UNDECODED, Instruction
 from offperf.arch.registers import Arch, arch_of_elf
-from offperf.model.columns import I32, I64, U64_MASK, group_rows
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, U64, U64_MASK, group_rows
 from offperf.model.tables import CpuMode
 from offperf.resolve.profile import ResolvedProfile
 
@@ -29,25 +30,29 @@ class CodeReader:
     def __init__(self, profile: ResolvedProfile) -> None:
         self._profile = profile
         self._disassembler = cache(Disassembler)
-        self._poke_times = np.array(sorted(poke.time_ns for poke in profile.text_pokes), np.uint64)
         self._stored = cache(self._stored_code)
         self._first_instruction = cache(self._decode)
 
-    def instructions(self, samples: I64) -> tuple[list[tuple[Instruction, str] | None], I32]:
+    @cached_property
+    def _poke_times(self) -> U64:
+        return np.array(sorted(poke.time_ns for poke in self._profile.text_pokes), np.uint64)
+
+    def instructions(self, samples: SampleBatch) -> tuple[list[tuple[Instruction, str] | None], I32]:
         """The distinct instructions, each with its text, and which of them each sample has."""
-        columns = self._profile.samples
-        locations = columns.location[samples]
+        locations = samples.location
         in_kernel = self._profile.locations.cpu_mode[locations] == CpuMode.KERNEL
-        pokes_before = np.searchsorted(self._poke_times, columns.time_ns[samples], "right") * in_kernel
+        pokes_before = np.searchsorted(self._poke_times, samples.time_ns, "right") * in_kernel
         groups = group_rows(locations, pokes_before)
-        samples, locations = samples[groups.first_row], locations[groups.first_row]
+        samples, locations = samples.take(groups.first_row), locations[groups.first_row]
         self._profile.symbols.function_of(locations)
         found = [
             self._first_instruction(location, self.code_at(location, time_ns))
-            for location, time_ns in zip(locations.tolist(), columns.time_ns[samples].tolist(), strict=True)
+            for location, time_ns in zip(locations.tolist(), samples.time_ns.tolist(), strict=True)
         ]
         targets = {row: it.target & U64_MASK for row, it in enumerate(found) if it and it.target is not None}
-        located = self._profile.locate(samples[list(targets)], np.array(list(targets.values()), np.uint64))
+        located = self._profile.locate(
+            samples, np.array(list(targets.values()), np.uint64), np.array(list(targets), np.int64)
+        )
         labels = dict(zip(targets, symbol_labels(self._profile, located), strict=True))
         return [it and (it, named_target(it, labels.get(row))) for row, it in enumerate(found)], groups.of_row
 

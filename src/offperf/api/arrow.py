@@ -1,12 +1,13 @@
-"""Stack tables and results as Arrow tables. Importing this module needs PyArrow."""
+"""Samples and results as Arrow tables. Importing this module needs PyArrow."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.analysis.stack_table import StackTable, Weights
+from offperf.model.aggregate import Aggregate
+from offperf.model.catalog import Catalog
 from offperf.model.columns import I32, Integers, distinct_values
 from offperf.model.errors import OffperfError
 from offperf.model.strings import valid_text
@@ -18,12 +19,10 @@ except ModuleNotFoundError as error:
         "data frames and Parquet need PyArrow", remedy='Install it with pip install ".[arrow]" in a clone of offperf.'
     ) from error
 
-__all__ = ["SCHEMA_METADATA", "Dictionary", "SampleBatches", "null_if", "pa", "table_of_lists"]
+__all__ = ["SCHEMA_METADATA", "Dictionary", "function_columns", "null_if", "pa", "sample_batch", "table_of_lists"]
 
 SCHEMA_METADATA = {"offperf.schema_version": "1"}
 """The version rises when a column goes or changes its meaning, not when one is added."""
-
-_ROWS_PER_BATCH = 1 << 16
 
 
 class Dictionary:
@@ -63,42 +62,30 @@ def _array(values: list[Any], *, is_address: bool) -> Any:
     return pa.array([None if value is None else valid_text(str(value)) for value in values], pa.string())
 
 
-class SampleBatches:
-    """A row for each row of a table's weights."""
+def sample_batch(table: Aggregate, constants: Mapping[str, str] = {}) -> Any:
+    """A row for each row of an aggregate that goes by names."""
+    catalog, rows, threads = table.catalog, table.rows, table.catalog.threads
+    starts, frames = table.tree.flatten(rows.stack)
+    names = Dictionary([function.name for function in catalog.functions])
+    dsos, symbols = function_columns(catalog, catalog.frames.symbol[table.own_frame])
+    columns = {
+        "time": null_if(rows.time_ns.view(np.int64), 0),
+        "event": Dictionary([event.name for event in catalog.events]).at(rows.event),
+        "comm": Dictionary(catalog.comms).at(threads.comm[rows.thread]),
+        "pid": threads.pid[rows.thread],
+        "tid": threads.tid[rows.thread],
+        "cpu": null_if(rows.cpu, -1),
+        "period": rows.period.view(np.int64),
+        "dso": dsos,
+        "symbol": symbols,
+        "stack": pa.ListArray.from_arrays(starts.astype(np.int32), names.at(catalog.frames.function[frames])),
+    }
+    columns |= {name: Dictionary([value]).at(np.zeros(rows.size, np.int32)) for name, value in constants.items()}
+    return pa.record_batch(columns).replace_schema_metadata(SCHEMA_METADATA)
 
-    def __init__(self, table: StackTable, constants: Mapping[str, str] = {}) -> None:
-        self._constants = {name: Dictionary([value]) for name, value in constants.items()}
-        self._table = table
-        self._stacks = table.function_stacks()
-        self._sampled = table.sampled_functions()
-        functions = table.functions
-        self._events = Dictionary([event.name for event in table.events])
-        self._comms = Dictionary([thread.comm for thread in table.threads])
-        self._pids = np.array([thread.pid for thread in table.threads], np.int32)
-        self._tids = np.array([thread.tid for thread in table.threads], np.int32)
-        self._dsos = Dictionary([table.binaries[function.binary].name for function in functions])
-        self._symbols = Dictionary([function.name if function.resolved else None for function in functions])
-        self._frames = Dictionary([function.name for function in functions])
 
-    def __iter__(self) -> Iterator[Any]:
-        """There is always a batch, so that there is a schema."""
-        weights = self._table.weights
-        for first in range(0, max(weights.size, 1), _ROWS_PER_BATCH):
-            yield self._batch(weights.take(slice(first, first + _ROWS_PER_BATCH)))
-
-    def _batch(self, weights: Weights) -> Any:
-        stacks, sampled = self._stacks.take(weights.stack), self._sampled[weights.stack]
-        columns = {
-            "time": null_if(weights.time_ns.view(np.int64), 0),
-            "event": self._events.at(weights.event),
-            "comm": self._comms.at(weights.thread),
-            "pid": self._pids[weights.thread],
-            "tid": self._tids[weights.thread],
-            "cpu": null_if(weights.cpu, -1),
-            "period": weights.period.view(np.int64),
-            "dso": self._dsos.at(sampled),
-            "symbol": self._symbols.at(sampled),
-            "stack": pa.ListArray.from_arrays(stacks.starts.astype(np.int32), self._frames.at(stacks.items)),
-        }
-        columns |= {name: value.at(np.zeros(weights.size, np.int32)) for name, value in self._constants.items()}
-        return pa.record_batch(columns).replace_schema_metadata(SCHEMA_METADATA)
+def function_columns(catalog: Catalog, functions: I32) -> tuple[Any, Any]:
+    """Their binaries, and their names where they have any."""
+    dsos = Dictionary([catalog.binaries[function.binary].name for function in catalog.functions])
+    symbols = Dictionary([function.name if function.resolved else None for function in catalog.functions])
+    return dsos.at(functions), symbols.at(functions)

@@ -15,6 +15,7 @@ from offperf.api.report import NamedRow
 from offperf.api.tabular import Tabular
 from offperf.model.diagnostics import Diagnostic
 from offperf.model.errors import UsageError, unknown_name
+from offperf.query.query import Query
 from offperf.resolve.files.options import SymbolOptions
 
 Recordings: TypeAlias = StrPath | Profile | Sequence[StrPath | Profile]
@@ -104,10 +105,9 @@ def diff(
     profiles = [one._resolved if isinstance(one, Profile) else next(loaded) for one in given]
     options = DiffOptions(
         sort=sort_text(sort),
-        filters=filters_of(comms, pids, tids, cpus, dsos, symbols, time),
+        query=Query(None, filters_of(comms, pids, tids, cpus, dsos, symbols, time), inline),
         relative=relative,
         children=children,
-        inline=inline,
     )
     comparison = compare([profiles[: runs[0]], profiles[runs[0] :]], options)
     tables = [table for table in comparison.tables if event in (None, table.event)]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from numpy.typing import NDArray
@@ -10,9 +11,10 @@ from offperf.api.arguments import Names, Numbers, StrPath, filters_of, path_text
 from offperf.api.samples import SampleColumns
 from offperf.model.diagnostics import Diagnostic
 from offperf.query.filters import Filters
+from offperf.query.query import Query
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import load_profile
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.load import load_profile
 
 if TYPE_CHECKING:
     import pyarrow
@@ -30,7 +32,7 @@ class Profile:
         self._resolved = resolved
 
     def __repr__(self) -> str:
-        return f"<offperf.Profile {self.path!r}: {len(self._resolved.samples)} samples of {', '.join(self.events)}>"
+        return f"<offperf.Profile {self.path!r}: {self._resolved.tally.total} samples of {', '.join(self.events)}>"
 
     @property
     def path(self) -> str:
@@ -41,7 +43,7 @@ class Profile:
         """The names of the recorded events."""
         return [event.name for event in self._resolved.recording.events]
 
-    @property
+    @cached_property
     def samples(self) -> SampleColumns:
         """NumPy columns with one entry per sample, in time order."""
         return SampleColumns(self._resolved)
@@ -67,6 +69,7 @@ class Profile:
     @property
     def diagnostics(self) -> list[Diagnostic]:
         """What has gone wrong so far without stopping the analysis."""
+        self._resolved.read_to_end()
         return list(self._resolved.diagnostics)
 
     def report(
@@ -100,17 +103,15 @@ class Profile:
 
         options = ReportOptions(
             sort=sort_text(sort),
-            filters=filters_of(comms, pids, tids, cpus, dsos, symbols, time),
+            query=Query(event, filters_of(comms, pids, tids, cpus, dsos, symbols, time), inline, max_stack),
             relative=relative,
             mode=mode_of(mode),
             children=children,
-            max_stack=max_stack,
-            inline=inline,
             parent=parent,
             group=False,
             full_source_path=full_source_path,
         )
-        return report_of(self._resolved, options, event, percent_limit)
+        return report_of(self._resolved, options, percent_limit)
 
     def annotate(
         self,
@@ -140,7 +141,7 @@ class Profile:
 
         options = AnnotateOptions(
             symbol=symbol,
-            filters=filters_of(comms, pids, tids, cpus, dsos, (), time),
+            query=Query(filters=filters_of(comms, pids, tids, cpus, dsos, (), time)),
             group=group,
             percent_limit=percent_limit,
             source=source,
@@ -160,8 +161,9 @@ class Profile:
         fields. The keywords are `event`, `inline`, `max_stack` and the filters of `report`.
         """
         from offperf.api.sample_tables import arrow_table
+        from offperf.api.stack_query import query_of
 
-        return arrow_table(self._resolved, table, query)
+        return arrow_table(self._resolved, table, query_of(query))
 
 
 def open(

@@ -136,13 +136,10 @@ def _columns(table: Table) -> dict[str, list[Any]]:
     return columns
 
 
-def report_of(profile: ResolvedProfile, options: ReportOptions, event: str | None, percent_limit: float) -> Report:
-    names = [recorded.name for recorded in profile.recording.events]
-    if event is not None and event not in names:
-        raise unknown_name("event", event, names)
-    if options.max_stack is not None and options.max_stack < 0:
+def report_of(profile: ResolvedProfile, options: ReportOptions, percent_limit: float) -> Report:
+    if options.query.max_stack is not None and options.query.max_stack < 0:
         raise UsageError("max_stack cannot be negative")
-    tables = [table for table in build_report(profile, options).tables if event in (None, table.events[0].name)]
+    tables = build_report(profile, options).tables
     return Report([table.take(np.flatnonzero(table.reaches(percent_limit))) for table in tables])
 
 

@@ -1,64 +1,79 @@
 """The tables of `Profile.to_arrow`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from offperf.analysis.tabulate import TableOptions, chosen_samples, events_named, stack_table
-from offperf.api.arrow import Dictionary, SampleBatches, null_if, pa
-from offperf.api.stack_query import StackQuery, table_options
+from offperf.analysis.named_stacks import named_batches
+from offperf.api.arrow import Dictionary, function_columns, null_if, pa, sample_batch
 from offperf.api.tracepoints import raw_trace_columns
+from offperf.model.aggregate import Aggregate
+from offperf.model.batch import SampleBatch
 from offperf.model.columns import group_rows
 from offperf.model.errors import UsageError, unknown_name
 from offperf.model.strings import Strings, valid_text
+from offperf.query.events import events_named
+from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
-
-def arrow_table(profile: ResolvedProfile, name: str, query: StackQuery) -> Any:
-    makers = {"samples": _samples, "frames": _frames, "tracepoints": _tracepoints}
-    if name not in makers:
-        raise unknown_name("table", name, makers)
-    return makers[name](profile, table_options(query, lines=name == "frames"))
+_TABLES = ("samples", "frames", "tracepoints")
 
 
-def _samples(profile: ResolvedProfile, options: TableOptions) -> Any:
-    table = pa.Table.from_batches(SampleBatches(stack_table(profile, options)))
-    return table.add_column(0, "sample", pa.array(chosen_samples(profile, options)))
+def arrow_batches(profile: ResolvedProfile, name: str, query: Query) -> Iterator[Any]:
+    """There is always one, so that there is a schema."""
+    if name not in _TABLES:
+        raise unknown_name("table", name, _TABLES)
+    if name == "tracepoints":
+        event = _only_tracepoint(profile, query.event)
+        batches = named_batches(profile, query._replace(event=event))
+        return (_with_fields(_samples(table), profile, event, rows) for table, rows in batches)
+    make = _frames if name == "frames" else _samples
+    return (make(table) for table, _ in named_batches(profile, query, detailed=name == "frames"))
 
 
-def _frames(profile: ResolvedProfile, options: TableOptions) -> Any:
-    table = stack_table(profile, options)
-    starts, frames = table.stacks.take(table.weights.stack)
-    lengths, function, functions = np.diff(starts), table.frames.function[frames], table.functions
-    return pa.table(
+def arrow_table(profile: ResolvedProfile, name: str, query: Query) -> Any:
+    return pa.Table.from_batches(arrow_batches(profile, name, query)).unify_dictionaries()
+
+
+def _samples(table: Aggregate) -> Any:
+    return sample_batch(table).add_column(0, "sample", pa.array(table.rows.number))
+
+
+def _frames(table: Aggregate) -> Any:
+    catalog, known, (starts, frames) = table.catalog, table.catalog.frames, table.tree.flatten(table.rows.stack)
+    lengths, function = np.diff(starts), known.function[frames]
+    dsos, symbols = function_columns(catalog, function)
+    return pa.record_batch(
         {
-            "sample": np.repeat(chosen_samples(profile, options), lengths),
+            "sample": np.repeat(table.rows.number, lengths),
             "depth": (np.arange(len(frames)) - np.repeat(starts[:-1], lengths)).astype(np.int32),
-            "period": np.repeat(table.weights.period.view(np.int64), lengths),
-            "dso": Dictionary([table.binaries[named.binary].name for named in functions]).at(function),
-            "symbol": Dictionary([named.name if named.resolved else None for named in functions]).at(function),
-            "inlined": np.array([named.inlined for named in functions], bool)[function],
-            "kernel": np.array([named.in_kernel for named in functions], bool)[function],
-            "file": Dictionary(table.files).at(table.frames.file[frames]),
-            "line": null_if(table.frames.line[frames], 0),
-            "offset": table.frames.file_offset[frames],
+            "period": np.repeat(table.rows.period.view(np.int64), lengths),
+            "dso": dsos,
+            "symbol": symbols,
+            "inlined": known.inlined[frames],
+            "kernel": np.array([named.in_kernel for named in catalog.functions], bool)[function],
+            "file": Dictionary(catalog.source_files).at(known.file[frames]),
+            "line": null_if(known.line[frames], 0),
+            "offset": known.file_offset[frames],
         }
     )
 
 
-def _tracepoints(profile: ResolvedProfile, options: TableOptions) -> Any:
+def _only_tracepoint(profile: ResolvedProfile, wanted: str | None) -> str:
     events = profile.recording.events
-    names = {event.name for event in events if not event.attr.is_dummy}
-    if options.event is not None:
-        names = {events[number].name for number in events_named(profile, options.event)}
+    names = {
+        events[number].name for number in events_named(events, wanted) if wanted or not events[number].attr.is_dummy
+    }
     if len(names) != 1:
         raise UsageError(
             "each tracepoint has its own fields", remedy=f"Give event= one of: {', '.join(sorted(names))}."
         )
-    options = options._replace(event=min(names))
-    columns = raw_trace_columns(profile, min(names), chosen_samples(profile, options))
-    table = _samples(profile, options)
-    for field, column in columns:
+    return min(names)
+
+
+def _with_fields(table: Any, profile: ResolvedProfile, event: str, rows: SampleBatch) -> Any:
+    for field, column in raw_trace_columns(profile, event, rows):
         if isinstance(column, Strings):
             values = _texts(column) if field.is_string else _byte_strings(column)
         elif column.ndim > 1:

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offperf.model.columns import I32, U64, Integers, group_rows
+from offperf.query.query import Query
+from offperf.query.samples import every_sample
 from offperf.resolve.profile import ResolvedProfile
 
 NameColumn: TypeAlias = NDArray[np.object_]
@@ -18,10 +20,12 @@ class SampleColumns:
 
     def __init__(self, profile: ResolvedProfile) -> None:
         self._profile = profile
-        self._samples = profile.samples
+        self._samples = every_sample(profile, Query(), stacks=False)
+        for column in (self._samples.time_ns, self._samples.period, self._samples.cpu):
+            column.flags.writeable = False
 
     def __len__(self) -> int:
-        return len(self._samples)
+        return self._samples.size
 
     @property
     def time_ns(self) -> U64:
@@ -56,7 +60,7 @@ class SampleColumns:
 
     @property
     def comm(self) -> NameColumn:
-        return _named(self._samples.comm, self._profile.comms.names)
+        return _named(self._profile.threads.comm[self._samples.thread], self._profile.comms)
 
     @property
     def dso(self) -> NameColumn:

@@ -2,10 +2,9 @@
 
 from typing import TypedDict
 
-from offperf.analysis.call_stacks import DEFAULT_MAX_STACK, StackOptions
-from offperf.analysis.tabulate import TableOptions
 from offperf.api.arguments import Names, Numbers, filters_of
 from offperf.model.errors import UsageError
+from offperf.query.query import Query
 
 
 class StackQuery(TypedDict, total=False):
@@ -21,11 +20,11 @@ class StackQuery(TypedDict, total=False):
     time: str
 
 
-def table_options(query: StackQuery, *, lines: bool = False) -> TableOptions:
+def query_of(query: StackQuery) -> Query:
     if unknown := query.keys() - StackQuery.__annotations__.keys():
         raise TypeError(f"unexpected keyword {min(unknown)!r}; there are {', '.join(StackQuery.__annotations__)}")
-    max_stack = query.get("max_stack", DEFAULT_MAX_STACK)
-    if max_stack < 0:
+    max_stack = query.get("max_stack")
+    if max_stack is not None and max_stack < 0:
         raise UsageError("max_stack cannot be negative")
     filters = filters_of(
         query.get("comms", ()),
@@ -36,4 +35,4 @@ def table_options(query: StackQuery, *, lines: bool = False) -> TableOptions:
         query.get("symbols", ()),
         query.get("time", ""),
     )
-    return TableOptions(filters, StackOptions(max_stack, query.get("inline"), lines), query.get("event"))
+    return Query(query.get("event"), filters, query.get("inline"), max_stack)

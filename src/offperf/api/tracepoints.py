@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.model.columns import I64, Integers, group_rows
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import Integers, group_rows
 from offperf.model.errors import RecordingError, UsageError, unknown_name
 from offperf.model.strings import Strings, encode_name
 from offperf.perfdata.attr import EventType, SampleField
@@ -15,13 +16,18 @@ from offperf.resolve.profile import ResolvedProfile
 
 def trace_columns(profile: ResolvedProfile, name: str) -> dict[str, NDArray[Any]]:
     has_name = np.array([event.name == name for event in profile.recording.events])
+    samples = SampleBatch.joined(
+        [batch.take(has_name[batch.event]).to_keep(records=True) for batch in profile.batches()]
+    )
     return {
         field.name: _objects(column, as_text=field.is_string) if isinstance(column, Strings) else column
-        for field, column in raw_trace_columns(profile, name, np.flatnonzero(has_name[profile.samples.event]))
+        for field, column in raw_trace_columns(profile, name, samples)
     }
 
 
-def raw_trace_columns(profile: ResolvedProfile, name: str, samples: I64) -> list[tuple[Field, Integers | Strings]]:
+def raw_trace_columns(
+    profile: ResolvedProfile, name: str, samples: SampleBatch
+) -> list[tuple[Field, Integers | Strings]]:
     """The samples are of the tracepoint."""
     recording = profile.recording
     tracepoints = {event.name: event.attr for event in recording.events if event.attr.type == EventType.TRACEPOINT}
@@ -34,8 +40,10 @@ def raw_trace_columns(profile: ResolvedProfile, name: str, samples: I64) -> list
         lacking = "format" if trace_format is None else "raw data"
         raise RecordingError(f"it lacks the {lacking} of {name}", path=recording.path, remedy="Record it again.")
 
-    raw = profile.fields(samples).raw
-    return [(field, trace_format.column(field.name, recording.data, *raw)) for field in trace_format.fields.values()]
+    values = profile.fields(samples)
+    return [
+        (field, trace_format.column(field.name, values.data, *values.raw)) for field in trace_format.fields.values()
+    ]
 
 
 def _objects(strings: Strings, *, as_text: bool) -> NDArray[np.object_]:

@@ -15,6 +15,7 @@ from offperf.cli.parser import CommandParser
 from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError, unknown_name
+from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.annotate import AnnotateLayout, Listing
 from offperf.text.annotate_stdio2 import Stdio2Listing
@@ -105,7 +106,7 @@ def _options(args: argparse.Namespace) -> AnnotateOptions:
         raise unknown_name("disassembler style", unknown[0], ("att", "intel"))
     return source_options(args)._replace(
         symbol=args.symbol or args.function or None,
-        filters=filters(args),
+        query=Query(filters=filters(args)),
         group=args.group,
         percent_limit=args.percent_limit,
         skip_missing=args.skip_missing,

@@ -13,8 +13,8 @@ from offperf.model.tables import BinaryKind
 from offperf.objfile.elf import ELF_MAGIC, ElfFile
 from offperf.resolve.files.host import running_kernel_build_id
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import load_profile
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.load import load_profile
 
 EXAMPLES = """
 offperf buildid-list -i perf.data
@@ -67,7 +67,7 @@ def _running_kernel_id() -> str:
 
 def _recording_lines(profile: ResolvedProfile, args: argparse.Namespace) -> list[str]:
     if args.kernel:
-        for binary in profile.binaries:
+        for _, _, binary in kernel_mappings(profile):
             if binary.kind is BinaryKind.KERNEL and binary.build_id:
                 return [binary.build_id.hex()]
         remedy = "Record with --buildid-all or --buildid-mmap."

@@ -102,6 +102,10 @@ class Console:
     def write_text(self, text: str, *, colored: bool = False) -> None:
         self.write(text.encode("utf-8", "surrogateescape"), colored=colored)
 
+    def flush(self) -> None:
+        if self._output is not None:
+            self._output.flush()
+
     def tell(self, message: str) -> None:
         self.end_progress()
         text = harmless(f"offperf: {message}".encode("utf-8", "surrogateescape")).decode()

@@ -10,9 +10,10 @@ from offperf.analysis.diff.loading import load_profiles, options_of_each
 from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions
 from offperf.analysis.diff.result import Comparison
 from offperf.cli.console import Console
-from offperf.cli.filter_options import add_filter_options, filters
+from offperf.cli.filter_options import add_filter_options
 from offperf.cli.input_options import DEFAULT_INPUT, add_force_option
 from offperf.cli.parser import CommandParser, percentage, whole_number
+from offperf.cli.query_options import add_query_options, query
 from offperf.cli.report_options import checked_separator
 from offperf.cli.symbol_options import add_symbol_options, symbol_options
 from offperf.model.diagnostics import Diagnostic, Diagnostics
@@ -92,6 +93,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("--markdown", action="store_true", help="print the changes as Markdown, for a pull request")
     add("--html", action="store_true", help="write a differential flame graph and the changes, to NAME.html or stdout")
     add_filter_options(parser, {"comms": "-C", "dsos": "-d", "symbols": "-S"})
+    add_query_options(parser)
     add_symbol_options(parser, repeated=_REPEATED)
     parser.refuse(_ABSENT)
 
@@ -178,12 +180,10 @@ def _diff_options(args: argparse.Namespace) -> DiffOptions:
         weights=weights,
         order=args.order,
         sort=args.sort,
-        filters=filters(args),
+        query=query(args),
         relative=args.percentage == "relative",
         baseline_only=args.baseline_only,
         children=args.children,
-        inline=args.inline,
-        max_stack=args.max_stack,
         full_source_path=args.full_source_path,
         verbose=args.verbose > 0,
         tight_columns=bool(args.field_separator),
@@ -227,7 +227,7 @@ def _open_sides(args: argparse.Namespace, console: Console) -> list[list[Resolve
     runs = [len(side) for side in sides]
     own = options_of_each(symbol_options(args), runs, symfs=args.symfs, kallsyms=args.kallsyms, vmlinux=args.vmlinux)
     requests = list(zip((path for side in sides for path in side), own, strict=True))
-    profiles = load_profiles(requests, console.progress)
+    profiles = load_profiles(requests, console.progress, read_once=not args.html)
     for profile in profiles:
         console.watch_profile(profile)
     loaded = iter(profiles)

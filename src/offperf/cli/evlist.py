@@ -6,7 +6,7 @@ from offperf.cli.console import Console
 from offperf.cli.input_options import add_force_option, add_input_option, input_path
 from offperf.cli.parser import CommandParser
 from offperf.model.errors import UsageError
-from offperf.perfdata.reader import read_recording
+from offperf.perfdata.reader import read_header
 from offperf.text.evlist import EvlistDetails, evlist_text
 
 EXAMPLES = """
@@ -28,6 +28,6 @@ def add_arguments(parser: CommandParser) -> None:
 def run(args: argparse.Namespace, console: Console) -> None:
     if args.group and (args.verbose or args.freq or args.trace_fields):
         raise UsageError("--group cannot be combined with --verbose, --freq or --trace-fields")
-    recording = read_recording(input_path(args), console.progress)
+    recording = read_header(input_path(args), console.progress)
     console.watch(recording.diagnostics)
     console.write_text(evlist_text(recording, EvlistDetails(args.verbose, args.freq, args.group, args.trace_fields)))

@@ -2,10 +2,10 @@
 
 import argparse
 from functools import partial
+from itertools import chain
 
 from offperf.analysis.annotate.options import AnnotateOptions
-from offperf.analysis.call_stacks import DEFAULT_MAX_STACK, StackOptions
-from offperf.analysis.tabulate import TableOptions, chosen_samples, stack_table
+from offperf.analysis.named_stacks import named_batches, named_stacks
 from offperf.cli.console import Console
 from offperf.cli.export_formats import (
     FORMAT_NAMES,
@@ -16,12 +16,15 @@ from offperf.cli.export_formats import (
     chosen_format,
     export_file,
     fitted,
+    no_samples,
 )
-from offperf.cli.filter_options import add_filter_options, filters
+from offperf.cli.filter_options import add_filter_options
 from offperf.cli.input_options import DEFAULT_INPUT, add_force_option, add_input_option
 from offperf.cli.parser import CommandParser, whole_number
+from offperf.cli.query_options import add_query_options, query
 from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
+from offperf.model.aggregate import Aggregate
 from offperf.model.errors import UsageError
 from offperf.resolve.profile import ResolvedProfile
 
@@ -44,15 +47,15 @@ def add_table_options(parser: CommandParser) -> None:
     add_input_option(parser)
     add_force_option(parser)
     add = parser.add_argument
-    add("-e", "--event", metavar="NAME", help="only this event")
     add("--inline", action=argparse.BooleanOptionalAction, help="expand inlined functions (default: in DWARF stacks)")
-    add("--max-stack", type=whole_number, default=DEFAULT_MAX_STACK, metavar="N", help="frames to keep (default 127)")
+    add("--max-stack", type=whole_number, metavar="N", help="keep only this many inner frames")
     add("-q", "--quiet", action="store_true", help="print no warnings")
     add("-v", "--verbose", action="store_true", help="print notes as well as warnings")
     source = parser.add_argument_group("source in the HTML page")
     source.add_argument("--no-source", action="store_true", help="leave the text of source files out")
     add_prefix_options(source)
     add_filter_options(parser)
+    add_query_options(parser)
     add_symbol_options(parser)
 
 
@@ -67,22 +70,29 @@ def export(args: argparse.Namespace, entry: Format, path: str, console: Console)
         raise UsageError(f"{entry.name} holds no source", remedy="Leave out --no-source, --prefix and --prefix-strip.")
     sources = source_options(args)
     check_output(path, entry, [args.input or DEFAULT_INPUT], console)
-    options = TableOptions(filters(args), StackOptions(args.max_stack, args.inline, entry.detailed), args.event)
-    profile = open_profile(args, console)
-    table = fitted(stack_table(profile, options), entry, console)
+    wanted = query(args)
+    profile = open_profile(args, console, read_once=entry.name != "html")
+    if entry.name == "parquet":
+        tables = (table for table, _ in named_batches(profile, wanted))
+        if not (first := next(tables)).rows.size:
+            raise no_samples()
+        with export_file(path, entry, console) as file:
+            write(chain([first], tables), file)
+        return
+    table = fitted(named_stacks(profile, wanted, entry.timing, detailed=entry.detailed), entry, console)
     if entry.name == "html":
         console.muted.add("no-line-information")  # The page shows that where it matters.
-        write = _page_writer(profile, options, sources._replace(filters=options.filters, source=not args.no_source))
+        write = _page_writer(profile, table, sources._replace(query=wanted, source=not args.no_source))
     console.progress(f"Writing {entry.name}", 0, 0)
     with export_file(path, entry, console) as file:
         write(table, file)
 
 
-def _page_writer(profile: ResolvedProfile, options: TableOptions, wanted: AnnotateOptions) -> Writer:
+def _page_writer(profile: ResolvedProfile, table: Aggregate, wanted: AnnotateOptions) -> Writer:
     """With a recording at hand, the page also gets its hottest code and the doctor's findings."""
     from offperf.analysis.doctor.checkup import check_up
     from offperf.analysis.hot_code import hot_code
     from offperf.html import page
 
-    findings = check_up(profile, options.filters).findings
-    return partial(page.write, code=hot_code(profile, chosen_samples(profile, options), wanted), findings=findings)
+    findings = check_up(profile, wanted.query.filters).findings
+    return partial(page.write, code=hot_code(profile, table.rows, wanted), findings=findings)

@@ -6,16 +6,22 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
-from typing import IO, NamedTuple, TypeAlias, cast
+from typing import IO, Any, NamedTuple, TypeAlias, cast
 
-from offperf.analysis.stack_table import StackTable
+from offperf.analysis.named_stacks import Timing, of_first_event
 from offperf.cli.console import Console
 from offperf.io.atomic_file import atomic_file
+from offperf.model.aggregate import Aggregate
 from offperf.model.errors import UsageError, unknown_name
 from offperf.model.escaping import one_line
 
 STDOUT = "-"
-Writer: TypeAlias = Callable[[StackTable, IO[bytes]], None]
+Writer: TypeAlias = Callable[[Any, IO[bytes]], object]
+"""Takes an aggregate that goes by names; Parquet's takes one for each batch."""
+
+
+def no_samples() -> UsageError:
+    return UsageError("there are no samples to export", remedy="Check the recording, the filters and --event.")
 
 
 class Format(NamedTuple):
@@ -24,6 +30,7 @@ class Format(NamedTuple):
     one_event: bool = False
     detailed: bool = False
     """Whether it holds lines and addresses."""
+    timing: Timing = Timing.SUMS
     is_text: bool = True
     """Whether a terminal can show it."""
     compresses_itself: bool = False
@@ -38,12 +45,12 @@ class Format(NamedTuple):
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("html", (".html", ".htm"), is_text=False),
+        Format("html", (".html", ".htm"), timing=Timing.SLICES, is_text=False),
         Format("folded", (".folded", ".collapsed"), one_event=True),
         Format("svg", (".svg",), one_event=True),
         Format("pprof", (".pb.gz", ".pprof", ".pb", ".prof"), detailed=True, is_text=False, compresses_itself=True),
-        Format("speedscope", (".speedscope.json", ".speedscope")),
-        Format("firefox", (".firefox.json", ".fxprof.json", ".profile.json"), detailed=True),
+        Format("speedscope", (".speedscope.json", ".speedscope"), timing=Timing.EACH_SAMPLE),
+        Format("firefox", (".firefox.json", ".fxprof.json", ".profile.json"), detailed=True, timing=Timing.EACH_SAMPLE),
         Format("parquet", (".parquet",), is_text=False),
     )
 }
@@ -95,13 +102,17 @@ def export_file(path: str, entry: Format, console: Console) -> Iterator[IO[bytes
             yield file
 
 
-def fitted(table: StackTable, entry: Format, console: Console) -> StackTable:
+def fitted(table: Aggregate, entry: Format, console: Console) -> Aggregate:
     """Only the first event, for a format that holds one."""
-    if not table.weights.size:
-        raise UsageError("there are no samples to export", remedy="Check the recording, the filters and --event.")
-    if not entry.one_event or len(table.events) == 1:
+    if not table.rows.size:
+        raise no_samples()
+    if not entry.one_event or len(table.catalog.events) == 1:
         return table
-    first, *others = (one_line(event.name) for event in table.events)
+    first, *others = (one_line(event.name) for event in table.catalog.events)
+    left_out = table.rows.count[table.rows.event != 0].sum() / table.rows.count.sum()
     if not console.quiet:
-        console.tell(f"warning: {entry.name} holds one event, so this is {first}; --event chooses {', '.join(others)}")
-    return table.first_event()
+        console.tell(
+            f"warning: {entry.name} holds one event, so this is {first}, without {left_out:.1%} of the samples; "
+            f"--event chooses {', '.join(others)}"
+        )
+    return of_first_event(table)

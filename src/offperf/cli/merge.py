@@ -4,13 +4,12 @@ import argparse
 import os
 from contextlib import AbstractContextManager, suppress
 
-from offperf.analysis.call_stacks import DEFAULT_MAX_STACK, StackOptions
-from offperf.analysis.tabulate import TableOptions
 from offperf.cli import report_options
 from offperf.cli.console import Console
 from offperf.cli.export_formats import FORMATS, STDOUT, Format, check_output, chosen_format, export_file, fitted
-from offperf.cli.filter_options import add_filter_options, filters
+from offperf.cli.filter_options import add_filter_options
 from offperf.cli.parser import CommandParser, whole_number
+from offperf.cli.query_options import add_query_options, query
 from offperf.cli.symbol_options import add_symbol_options, symbol_options
 from offperf.fleet.discovery import Found, find_recordings
 from offperf.fleet.exports import ROOT_KEYS, DatasetWork, StackWork
@@ -49,7 +48,6 @@ def add_arguments(parser: CommandParser) -> None:
     add("--stdio", action="store_true", help="print the report, as is done without -o and --format")
     add("-o", "--output", metavar="FILE", help="write an export in place of the report; Parquet makes a folder")
     add("--format", metavar="FORMAT", help=f"{', '.join(FORMATS)}; by default it follows from the file's name")
-    add("-e", "--event", metavar="NAME", help="export only this event")
     add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
     add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
     add = parser.add_argument_group("workers").add_mutually_exclusive_group().add_argument
@@ -57,6 +55,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, whose workers must see the same files")
     _add_report_options(parser)
     add_filter_options(parser)
+    add_query_options(parser)
     add_symbol_options(parser)
     parser.refuse({"-i --input": "Name the recordings without it.", "--group": "Each event has its own table."})
 
@@ -123,8 +122,6 @@ class _Fleet:
 
 
 def _print_report(fleet: _Fleet, args: argparse.Namespace, console: Console) -> None:
-    if args.event is not None:
-        raise UsageError("--event chooses what to export", remedy="The report has a table for each event.")
     work = ReportWork.asking(report_options.report_options(args))
     style = report_options.table_style(args, console)
     total = fleet.total(work)
@@ -153,21 +150,17 @@ def _refuse_report_options(args: argparse.Namespace, entry: Format) -> None:
             raise UsageError(f"{flag} shapes the report, not {entry.name}", remedy="Leave it out, or leave out -o.")
 
 
-def _table_options(args: argparse.Namespace, entry: Format) -> TableOptions:
-    max_stack = DEFAULT_MAX_STACK if args.max_stack is None else args.max_stack
-    return TableOptions(filters(args), StackOptions(max_stack, args.inline, entry.detailed), args.event)
-
-
 def _write_export(fleet: _Fleet, entry: Format, args: argparse.Namespace, console: Console) -> None:
     write, path, roots = entry.writer(), args.output or STDOUT, tuple((args.sort or "comm").split(","))
     for key in roots:
         if key not in ROOT_KEYS:
             raise unknown_name("sort key for an export", key, ROOT_KEYS)
     check_output(path, entry, fleet.found.paths, console)
-    table = fleet.total(StackWork(_table_options(args, entry), roots))
+    table = fleet.total(StackWork(query(args), entry.detailed, roots))
     if table is None:
         raise UsageError(_NO_SAMPLES, remedy="Check the filters and --event.")
-    table = fitted(table._replace(title=f"{fleet.merged} recording{'s' * (fleet.merged > 1)}"), entry, console)
+    table.catalog.title = "1 recording" if fleet.merged == 1 else f"{fleet.merged} recordings"
+    table = fitted(table, entry, console)
     console.progress(f"Writing {entry.name}", 0, 0)
     with export_file(path, entry, console) as file:
         write(table, file)
@@ -182,5 +175,5 @@ def _write_dataset(fleet: _Fleet, entry: Format, args: argparse.Namespace, conso
         remedy = "Name a new or an empty folder: readers would mix in what is there."
         raise UsageError("it already exists", path=folder, remedy=remedy)
     os.makedirs(folder, exist_ok=True)
-    if not fleet.total(DatasetWork(_table_options(args, entry), os.path.abspath(folder))):
+    if not fleet.total(DatasetWork(query(args), os.path.abspath(folder))):
         raise UsageError(_NO_SAMPLES, remedy="Check the filters and --event.")

@@ -19,8 +19,8 @@ from offperf.pack.summary import pack_summary
 from offperf.pack.writing import pack_contents, write_pack
 from offperf.perfdata.inputs import STDIN, RecordingFiles, open_recording_files
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import resolve_files
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.load import resolve_files
 
 EXAMPLES = """
 sudo offperf pack -i perf.data -o profile.tar.zst
@@ -97,6 +97,8 @@ def _open(path: str, options: SymbolOptions, console: Console) -> tuple[Recordin
     console.watch(of_the_files)
     files = open_recording_files(path, of_the_files, console.progress)
     profile = resolve_files(files, Diagnostics(), options, console.progress)
+    if not files.pack:
+        profile.read_to_end()  # The kernel's build id may be only in its mapping.
     if not files.pack and profile.symbols.locator.machine.runs_this_kernel() and (running := RunningProcesses(profile)):
         profile = resolve_files(files, Diagnostics(), options, console.progress, supplier=running)
     return files, profile

@@ -9,12 +9,14 @@ from offperf.cli import report_options
 from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options
-from offperf.cli.header_options import add_header_options, write_dump
+from offperf.cli.header_options import add_header_options, write_dump, write_header_only
 from offperf.cli.input_options import add_force_option, add_input_option
 from offperf.cli.parser import CommandParser
+from offperf.cli.query_options import add_query_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.perfdata.records import RecordType
+from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.report import HEADER_HINT, report_text
 
@@ -58,6 +60,7 @@ def add_arguments(parser: CommandParser) -> None:
     report_options.add_graph_options(parser)
     report_options.add_column_options(parser)
     add_filter_options(parser)
+    add_query_options(parser)
     add_header_options(parser)
     add_symbol_options(parser)
     parser.refuse(_ABSENT)
@@ -72,25 +75,22 @@ def run(args: argparse.Namespace, console: Console) -> int:
     browses = wants_browser(args, console, _text_only(args, options))
     if args.no_itrace:
         console.muted.add("aux-trace")
-    profile = open_profile(args, console, by_time=not args.disable_order)
+    if args.header_only:
+        write_header_only(args, console)
+        return 0
+    profile = open_profile(
+        args, console, by_time=not args.disable_order, read_once=not (browses or args.dump_raw_trace)
+    )
     header = ""
-    if args.header_only or (args.header and not args.quiet):
+    if args.header and not args.quiet:
         from offperf.text.header import header_text
 
         header = header_text(profile.recording, full=args.show_info)
-    if args.header_only or args.dump_raw_trace or args.stats or args.tasks or args.mmaps:
+    if args.dump_raw_trace or args.stats or args.tasks or args.mmaps:
         console.write_text(header)
-        if not args.header_only:
-            if args.dump_raw_trace:
-                write_dump(profile, console)
-            console.write_text(_listing(profile, args))
-        return 0
-    if RecordType.STAT in profile.recording.record_counts:
-        from offperf.text.counts import counts_text
-
-        console.muted.add("counts-only")
-        title = "" if args.quiet else "# Counts from perf stat record. The file has no samples.\n#\n"
-        console.write_text(header + title + counts_text(profile.recording))
+        if args.dump_raw_trace:
+            write_dump(profile, console, Query())
+        console.write_text(_listing(profile, args))
         return 0
     if args.call_graph and options.graph.style is not GraphStyle.NONE and not profile.has_stacks:
         remedy = "Record with -g or --call-graph, or leave out -g here."
@@ -101,7 +101,14 @@ def run(args: argparse.Namespace, console: Console) -> int:
             profile, _with_pipe_defaults(args, options) if profile.recording.is_pipe else options
         )
     report = build_report(profile, options)
-    if options.inline and (profile.has_stacks or "inline" not in f"{options.sort},{options.fields}"):
+    if RecordType.STAT in profile.recording.record_counts:
+        from offperf.text.counts import counts_text
+
+        console.muted.add("counts-only")
+        title = "" if args.quiet else "# Counts from perf stat record. The file has no samples.\n#\n"
+        console.write_text(header + title + counts_text(profile.recording))
+        return 0
+    if options.query.inline and (profile.has_stacks or "inline" not in f"{options.sort},{options.fields}"):
         from offperf.analysis.missing_inlines import explain_missing_inlines
 
         explain_missing_inlines(profile)
@@ -113,7 +120,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     for text in report_text(report, style):
         console.write_text(text, colored=style.color)
     if not any(table.size for table in report.tables):
-        cause = "no sample passes the filters" if len(profile.samples) else "the recording has no samples"
+        cause = "no sample passes the filters" if profile.tally.total else "the recording has no samples"
         profile.diagnostics.add("no-samples", cause, path=profile.recording.path)
     return 0
 
@@ -139,7 +146,7 @@ def _listing(profile: ResolvedProfile, args: argparse.Namespace) -> str:
     if not args.tasks and not args.mmaps:
         from offperf.text.stats import stats_text
 
-        return stats_text(profile.recording, profile.samples.event, skip_empty=args.skip_empty)
+        return stats_text(profile.recording, profile.tally.samples_of_event, skip_empty=args.skip_empty)
     from offperf.analysis.tasks import task_tree
     from offperf.text.tasks import tasks_text
 

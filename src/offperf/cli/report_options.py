@@ -6,8 +6,8 @@ import re
 from offperf.analysis.report.keys import SORT_KEYS
 from offperf.analysis.report.options import DEFAULT_PARENT, GraphOptions, GraphOrder, Mode, ReportOptions
 from offperf.cli.console import Console
-from offperf.cli.filter_options import filters
 from offperf.cli.parser import percentage, whole_number
+from offperf.cli.query_options import query
 from offperf.model.errors import UsageError
 from offperf.text.report_table import TableStyle
 
@@ -91,7 +91,7 @@ def add_graph_options(parser: argparse.ArgumentParser) -> None:
     add("--no-call-graph", dest="call_graph", nargs=0, const="none", action=_GraphSetting, help="the same as -g none")
     add("-G", "--inverted", action="store_true", help="the same as -g caller")
     add("--inline", action=_NEGATABLE, help="show inlined functions (default: only in DWARF-unwound stacks)")
-    add("--max-stack", metavar="N", type=whole_number, help="use at most this many frames (default 127)")
+    add("--max-stack", metavar="N", type=whole_number, help="use only this many inner frames")
     add("--ignore-callees", metavar="REGEX", help="treat what these functions call as part of them")
 
 
@@ -125,7 +125,7 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
         sort=args.sort,
         fields=args.fields,
         figures=tuple(name for name, wanted in figures.items() if wanted),
-        filters=filters(args),
+        query=query(args),
         symbol_filter=args.symbol_part or args.symbol_filter,
         socket=args.socket_filter,
         hide_unresolved=args.hide_unresolved,
@@ -133,8 +133,6 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
         mode=Mode.MEMORY if args.mem_mode else {True: Mode.BRANCHES, False: Mode.SAMPLES}.get(args.branch_stack),
         children=args.children is not False,
         graph=graph._replace(order=GraphOrder.CALLER) if args.inverted else graph,
-        max_stack=args.max_stack,
-        inline=args.inline,
         parent=args.parent,
         exclude_other=args.exclude_other,
         ignore_callees=args.ignore_callees,

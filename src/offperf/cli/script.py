@@ -2,18 +2,16 @@
 
 import argparse
 
-import numpy as np
-
-from offperf.analysis.call_stacks import DEFAULT_MAX_STACK
 from offperf.cli.console import Console
-from offperf.cli.filter_options import add_filter_options, filters, name_list
-from offperf.cli.header_options import add_header_options, write_dump
+from offperf.cli.filter_options import add_filter_options, name_list
+from offperf.cli.header_options import add_header_options, write_dump, write_header_only
 from offperf.cli.input_options import add_force_option, add_input_option
 from offperf.cli.parser import CommandParser, whole_number
+from offperf.cli.query_options import add_query_options, query
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.perfdata.records import RecordType
-from offperf.query.filters import select_samples
+from offperf.query.event_switch import EventSwitch
 from offperf.text.script.fields import FIELDS, FieldChoice
 from offperf.text.script.options import Clock, ScriptOptions
 from offperf.text.script.stream import Script
@@ -74,7 +72,7 @@ def add_arguments(parser: CommandParser) -> None:
 
     add = parser.add_argument_group("call chains").add_argument
     add("-G", "--hide-call-graph", action="store_true", help="print only the sampled address")
-    add("--max-stack", type=whole_number, default=DEFAULT_MAX_STACK, metavar="N", help="frames to print (default 127)")
+    add("--max-stack", type=whole_number, metavar="N", help="frames to print (default 127)")
     add("--inline", action=argparse.BooleanOptionalAction, help="expand inlined functions (default: in DWARF stacks)")
     add("--stop-bt", default="", metavar="NAMES", help="end each chain at the first of these functions")
 
@@ -101,6 +99,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("--switch-on", metavar="EVENT", help="print samples only after this event")
     add("--switch-off", metavar="EVENT", help="stop printing samples after this event")
     add("--show-on-off-events", action="store_true", help="print the samples that switch as well")
+    add_query_options(parser)
     add_header_options(parser)
     add_symbol_options(parser)
     parser.refuse(_ABSENT)
@@ -111,8 +110,6 @@ def run(args: argparse.Namespace, console: Console) -> None:
         fields=FieldChoice(args.fields, also=["pid"] if args.json else []),
         records=tuple(kind for types in args.records for kind in types),
         call_chains=not args.hide_call_graph,
-        max_stack=args.max_stack,
-        inline=args.inline,
         stop_at=name_list(args.stop_bt),
         clock=args.clock or Clock.RECORDED,
         nanoseconds=args.ns,
@@ -121,7 +118,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
         show_kernel_path=args.show_kernel_path,
         json=args.json,
     )
-    chosen = filters(args)._replace(
+    chosen = query(args).filtered(
         time_is_relative=options.clock is Clock.SINCE_FIRST_LINE, address_range=args.addr_range
     )
     dumps = args.dump_raw_trace or args.dump_unsorted_raw_trace
@@ -130,33 +127,33 @@ def run(args: argparse.Namespace, console: Console) -> None:
     console.verbose = args.verbose
     if args.no_itrace:
         console.muted.add("aux-trace")
+    if args.header_only:
+        write_header_only(args, console)
+        return
     in_file_order = args.dump_unsorted_raw_trace or RecordType.FINISHED_ROUND in options.records
     profile = open_profile(args, console, by_time=not in_file_order)
-    if args.header or args.header_only:
+    switch = None
+    if args.switch_on or args.switch_off:
+        switch = EventSwitch(
+            profile.recording.events, args.switch_on, args.switch_off, keep_switches=args.show_on_off_events
+        )
+    script = Script(profile, chosen, options, switch)
+    if args.header:
         from offperf.text.header import header_text
 
         console.write_text(header_text(profile.recording, full=args.show_info))
-        if args.header_only:
-            return
-
-    samples = select_samples(profile, chosen)
-    if args.switch_on or args.switch_off:
-        from offperf.query.event_switch import switched_on
-
-        samples = switched_on(profile, samples, args.switch_on, args.switch_off, keep_switches=args.show_on_off_events)
     if dumps:
-        write_dump(profile, console, Script(profile, samples, samples[:0], options).sample_lines())
+        write_dump(profile, console, chosen, script)
         return
-    side = profile.recording.side
-    records = side.rows_of(*options.records)
-    if chosen.cpus:
-        records = records[np.isin(side.cpu[records], (-1, *chosen.cpus))]
+    for block in script.blocks():
+        if block is None:
+            console.flush()
+        else:
+            console.write(block)
     if RecordType.TEXT_POKE in options.records and RecordType.TEXT_POKE not in profile.recording.record_counts:
         remedy = "Record with perf record --kcore, on Linux 5.9 or later."
         profile.diagnostics.add("no-text-pokes", "it holds no text pokes", path=profile.recording.path, remedy=remedy)
-    for block in Script(profile, samples, records, options).blocks():
-        console.write(block)
-    if options.inline:
+    if chosen.inline:
         from offperf.analysis.missing_inlines import explain_missing_inlines
 
         explain_missing_inlines(profile)

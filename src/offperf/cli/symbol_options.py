@@ -5,8 +5,8 @@ import argparse
 from offperf.cli.console import Console
 from offperf.cli.input_options import input_path
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.load import load_profile
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.load import load_profile
 
 
 def add_symbol_options(parser: argparse.ArgumentParser, *, repeated: str | None = None) -> None:
@@ -77,8 +77,15 @@ def _pid_and_file(text: str) -> tuple[int, str]:
     return int(pid), path
 
 
-def open_profile(args: argparse.Namespace, console: Console, *, by_time: bool = True) -> ResolvedProfile:
-    """Loads the recording that the options name. The console prints its findings when the command ends."""
-    profile = load_profile(input_path(args), symbol_options(args), console.progress, by_time=by_time)
+def open_profile(
+    args: argparse.Namespace, console: Console, *, by_time: bool = True, read_once: bool = True
+) -> ResolvedProfile:
+    """Loads the recording that the options name. The console prints its findings when the command ends.
+
+    With `read_once`, the command makes a single pass over the samples, and a pipe need not be kept.
+    """
+    profile = load_profile(
+        input_path(args), symbol_options(args), console.progress, by_time=by_time, read_once=read_once
+    )
     console.watch_profile(profile)
     return profile

@@ -6,10 +6,9 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from offperf.analysis.stack_table import StackTable
-from offperf.model.columns import U64, Integers
-from offperf.model.runs import Runs
-from offperf.model.strings import Part, Strings, decimal, render
+from offperf.model.catalog import Catalog
+from offperf.model.columns import I64, U64, Integers
+from offperf.model.strings import Part, Strings, decimal, interleave, render
 
 
 class Json(NamedTuple):
@@ -44,26 +43,30 @@ def array(item: list[Part], count: int) -> Json:
     return Json(b"[%s]" % render([b",", *item], count).data[1:].tobytes())
 
 
-def repeated(item: bytes, count: int) -> Json:
-    return array([item], count)
+def arrays(item: list[Part], starts: I64) -> Strings:
+    """An array for each run of items."""
+    joined = render([b",", *item], starts.item(-1)).joined_in_runs(starts)
+    bare = Strings.cut(joined.data, joined.starts[:-1] + 1, np.maximum(np.diff(joined.starts) - 1, 0))
+    return render([b"[", bare, b"]"], len(bare))
 
 
-def nullable(ids: Integers) -> Json:
+def members(**values: list[Part]) -> list[Part]:
+    """Those of an object, without its braces."""
+    return [part for name, value in values.items() for part in (b",", f'"{name}":'.encode(), *value)][1:]
+
+
+def or_null(ids: Integers) -> Strings:
     """-1 becomes null."""
-    return Json(array([decimal(ids)], len(ids)).text.replace(b"-1", b"null"))
+    known = ids[ids >= 0]
+    sources = [render([b"null"], len(ids) - len(known)), render([decimal(known)], len(known))]
+    return interleave(sources, (ids >= 0).astype(np.int32))
 
 
-def milliseconds(nanoseconds: U64) -> Json:
+def milliseconds(nanoseconds: U64) -> list[Part]:
     whole, fraction = np.divmod(nanoseconds, np.uint64(1_000_000))
-    return array([decimal(whole), b".", decimal(fraction, 6, zero_padded=True)], len(nanoseconds))
+    return [decimal(whole), b".", decimal(fraction, 6, zero_padded=True)]
 
 
-def array_of_each(runs: Runs) -> Strings:
-    """No run may be empty."""
-    joined = render([b",", decimal(runs.items)], len(runs.items)).joined_in_runs(runs.starts)
-    return render([b"[", Strings.cut(joined.data, joined.starts[:-1] + 1, np.diff(joined.starts) - 1), b"]"], runs.size)
-
-
-def track_name(table: StackTable, thread: int, event: int) -> str:
+def track_name(catalog: Catalog, comm: str, event: int) -> str:
     """Viewers that know of no events show each event of a thread as a thread of its own."""
-    return table.threads[thread].comm + f" [{table.events[event].name}]" * (len(table.events) > 1)
+    return comm if len(catalog.events) == 1 else f"{comm} [{catalog.events[event].name}]"

@@ -2,9 +2,9 @@
 
 from typing import Unpack
 
-from offperf.analysis.tabulate import stack_table
+from offperf.analysis.named_stacks import named_stacks, of_first_event
 from offperf.api.profile import Profile
-from offperf.api.stack_query import StackQuery, table_options
+from offperf.api.stack_query import StackQuery, query_of
 from offperf.export.svg import flame_svg
 from offperf.model.errors import UsageError
 
@@ -27,7 +27,7 @@ def flame_graph(profile: Profile, **query: Unpack[StackQuery]) -> FlameGraph:
 
     The keywords are those of `Profile.to_arrow`.
     """
-    table = stack_table(profile._resolved, table_options(query))
-    if not table.weights.size:
+    table = named_stacks(profile._resolved, query_of(query))
+    if not table.rows.size:
         raise UsageError("there are no samples to draw", path=profile.path, remedy="Check the filters and the event.")
-    return FlameGraph(flame_svg(table.first_event()))
+    return FlameGraph(flame_svg(of_first_event(table)))

@@ -1,22 +1,31 @@
 """One Parquet row per sample."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import IO
 
-from offperf.analysis.stack_table import StackTable
-from offperf.api.arrow import SCHEMA_METADATA, SampleBatches
+from offperf.api.arrow import SCHEMA_METADATA, pa, sample_batch
+from offperf.model.aggregate import Aggregate
+
+_ROWS_PER_GROUP = 1 << 16
 
 
-def write(table: StackTable, file: IO[bytes], constants: Mapping[str, str] = {}) -> None:
-    """`constants` are further columns, each with one value."""
+def write(tables: Iterable[Aggregate], file: IO[bytes], constants: Mapping[str, str] = {}) -> int:
+    """There is at least one table. `constants` are further columns, each with one value. Gives the number of rows."""
     from pyarrow.parquet import ParquetWriter
 
-    batches = iter(SampleBatches(table, constants))
-    first = next(batches)
-    facts = {f"offperf.{name}": fact for name, fact in table.facts.items()}
+    first = next(others := iter(tables))
+    facts = {f"offperf.{name}": fact for name, fact in first.catalog.facts.items()}
+    schema, waiting, written = sample_batch(first.take(slice(0)), constants).schema, [], 0
     # Without Arrow's own schema in the file, every reader sees plain strings.
-    with ParquetWriter(file, first.schema, compression="zstd", store_schema=False) as writer:
-        for batch in chain([first], batches):
-            writer.write_batch(batch)
+    with ParquetWriter(file, schema, compression="zstd", store_schema=False) as writer:
+        for table in chain([first], others):
+            waiting.append(sample_batch(table, constants))
+            written += table.rows.size
+            if sum(map(len, waiting)) >= _ROWS_PER_GROUP:
+                writer.write_table(pa.Table.from_batches(waiting).unify_dictionaries())
+                waiting.clear()
+        if waiting:
+            writer.write_table(pa.Table.from_batches(waiting).unify_dictionaries())
         writer.add_key_value_metadata(SCHEMA_METADATA | facts)
+    return written

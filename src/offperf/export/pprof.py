@@ -6,14 +6,17 @@ from typing import IO
 
 import numpy as np
 
-from offperf.analysis.stack_table import StackTable, Weights
 from offperf.export.protobuf import embedded, messages, numbers, varints
-from offperf.model.columns import I32, I64, U64_MASK, group_rows, starts_of
-from offperf.model.runs import Runs
+from offperf.model.aggregate import Aggregate
+from offperf.model.batch import SampleBatch
+from offperf.model.call_tree import CallTree
+from offperf.model.catalog import Catalog
+from offperf.model.columns import I32, I64, NO_ID, U64_MASK, group_rows
 from offperf.model.strings import Strings, render
 
 _SAMPLE_TYPE, _SAMPLE, _MAPPING, _LOCATION, _FUNCTION, _STRING = 1, 2, 3, 4, 5, 6
 _DURATION, _COMMENT, _DEFAULT_TYPE = 10, 13, 14
+_VALUES_PER_BLOCK = 1 << 22
 
 
 class _StringTable:
@@ -24,105 +27,118 @@ class _StringTable:
         return np.array([self.known.setdefault(text, len(self.known)) for text in texts], np.int64)
 
 
-def write(table: StackTable, file: IO[bytes]) -> None:
+def write(table: Aggregate, file: IO[bytes]) -> None:
     with gzip.GzipFile("", "wb", 4, file, mtime=0) as compressed:
         for fields in _fields(table):
             compressed.write(fields.data.data)
 
 
-def _fields(table: StackTable) -> Iterator[Strings]:
-    strings = _StringTable()
-    locations, stacks = _locations(table)
-    yield _sample_types(table, strings)
-    yield _samples(table, table.weights.summed(), stacks, strings)
+def _fields(table: Aggregate) -> Iterator[Strings]:
+    strings, catalog, rows = _StringTable(), table.catalog, table.rows
+    duration = rows.extra.get("last_time_ns", rows.time_ns).max(keepdims=True) - rows.time_ns.min()
+    table = table.summed()
+    tree, stacks, locations = _locations(table)
+    yield _sample_types(catalog, strings)
+    yield from _samples(catalog, tree, table.rows._replace(stack=stacks), strings)
     yield from _code(table, locations, strings)
-    times = table.weights.time_ns
-    yield render(numbers(_DURATION, times.max(keepdims=True) - times.min()), 1)
-    comments = [f"{name}: {fact}" for name, fact in table.facts.items()]
+    yield render(numbers(_DURATION, duration), 1)
+    comments = [f"{name}: {fact}" for name, fact in catalog.facts.items()]
     yield render(numbers(_COMMENT, strings.ids(comments)), len(comments))
-    yield render(numbers(_DEFAULT_TYPE, strings.ids([table.events[0].name])), 1)
+    yield render(numbers(_DEFAULT_TYPE, strings.ids([catalog.events[0].name])), 1)
     yield render(embedded(_STRING, Strings.of(strings.known)), len(strings.known))
 
 
-def _locations(table: StackTable) -> tuple[Runs, Runs]:
-    """A location is a symbol's frame with those inlined into it. Gives the locations, and the stacks made of them."""
-    is_symbol = np.array([not function.inlined for function in table.functions])[table.frames.function]
-    ends = is_symbol[table.stacks.items]
-    locations, ids = Runs(np.append(0, np.flatnonzero(ends) + 1), table.stacks.items).distinct()
-    return locations, Runs(starts_of(ends.view(np.uint8))[table.stacks.starts], ids)
+def _locations(table: Aggregate) -> tuple[CallTree, I32, tuple[I64, I32]]:
+    """A location is a symbol's frame with those inlined into it.
+
+    Gives the tree of locations, each row's stack in it, and where each location starts among the frames of all.
+    """
+    tree, frames = table.tree, table.catalog.frames
+    is_host = ~frames.inlined[tree.frame] | (tree.parent < 0)
+    within_hosts = CallTree(np.where(is_host, np.int32(NO_ID), tree.parent), tree.frame)
+    within_hosts, location = within_hosts.relabelled(np.arange(tree.size, dtype=np.int32), np.arange(len(frames)))
+    tree, stacks = CallTree(tree.parent[tree.nearest(is_host)], location).only(table.rows.stack)
+    used = group_rows(tree.frame)
+    return tree._replace(frame=used.of_row), stacks, within_hosts.flatten(tree.frame[used.first_row])
 
 
-def _sample_types(table: StackTable, strings: _StringTable) -> Strings:
+def _sample_types(catalog: Catalog, strings: _StringTable) -> Strings:
     names, units = [], []
-    for event in table.events:
-        names += ["samples" if len(table.events) == 1 else f"{event.name}_samples", event.name]
+    for event in catalog.events:
+        names += ["samples" if len(catalog.events) == 1 else f"{event.name}_samples", event.name]
         units += ["count", "nanoseconds" if event.is_clock else "count"]
     return messages(_SAMPLE_TYPE, len(names), numbers(1, strings.ids(names)), numbers(2, strings.ids(units)))
 
 
-def _samples(table: StackTable, weights: Weights, stacks: Runs, strings: _StringTable) -> Strings:
-    rows, width = np.arange(weights.size), 2 * len(table.events)
-    values = np.zeros((weights.size, width), np.uint64)
-    values[rows, 2 * weights.event] = weights.samples
-    values[rows, 2 * weights.event + 1] = weights.period
-    labels = [
-        messages(3, len(table.threads), numbers(1, strings.ids([key] * len(column))), numbers(2, strings.ids(column)))
+def _samples(catalog: Catalog, tree: CallTree, rows: SampleBatch, strings: _StringTable) -> Iterator[Strings]:
+    threads, width = catalog.thread_names(), 2 * len(catalog.events)
+    label_parts = [
+        messages(3, len(threads), numbers(1, strings.ids([key] * len(column))), numbers(2, strings.ids(column)))
         for key, column in (
-            ("comm", [thread.comm for thread in table.threads]),
-            ("pid", [str(thread.pid) for thread in table.threads]),
-            ("tid", [str(thread.tid) for thread in table.threads]),
+            ("comm", [thread.comm for thread in threads]),
+            ("pid", [str(thread.pid) for thread in threads]),
+            ("tid", [str(thread.tid) for thread in threads]),
         )
     ]
-    return messages(
-        _SAMPLE,
-        weights.size,
-        embedded(1, varints(stacks.items + 1).joined_in_runs(stacks.starts).take(weights.stack)),
-        embedded(2, varints(values.ravel()).joined_in_runs(np.arange(weights.size + 1) * width)),
-        [render(labels, len(table.threads)).take(weights.thread)],
-    )
+    labels, zeros = render(label_parts, len(threads)), np.zeros(width, np.uint8)
+    step = max(_VALUES_PER_BLOCK // max(width, 128), 1)
+    for first in range(0, rows.size, step):
+        block = rows.take(slice(first, first + step))
+        starts, locations = tree.flatten(block.stack)
+        # A sample has two values for every event, and the others' are one zero byte each.
+        before, nowhere = 2 * block.event.astype(np.int64), np.zeros(block.size, np.int64)
+        values = [Strings.cut(zeros, nowhere, before), varints(block.count), varints(block.period)]
+        yield messages(
+            _SAMPLE,
+            block.size,
+            embedded(1, varints(locations + 1).joined_in_runs(starts)),
+            embedded(2, render([*values, Strings.cut(zeros, nowhere, width - 2 - before)], block.size)),
+            [labels.take(block.thread)],
+        )
 
 
-def _code(table: StackTable, locations: Runs, strings: _StringTable) -> Iterator[Strings]:
-    frames = table.frames
-    binary = np.array([function.binary for function in table.functions], np.int32)[frames.function]
+def _code(table: Aggregate, locations: tuple[I64, I32], strings: _StringTable) -> Iterator[Strings]:
+    catalog, frames, (starts, frame_ids) = table.catalog, table.catalog.frames, locations
+    binary = np.array([function.binary for function in catalog.functions], np.int32)[frames.function]
     # pprof gives a function one file, so there is one for each file that a function has code from.
     functions = group_rows(frames.function, frames.file)
     first = functions.first_row
-    names = strings.ids(function.name for function in table.functions)[frames.function[first]]
-    files = strings.ids([*table.files, ""])[frames.file[first]]
+    names = strings.ids(function.name for function in catalog.functions)[frames.function[first]]
+    files = strings.ids([*catalog.source_files, ""])[frames.file[first]]
     yield messages(_FUNCTION, functions.size, numbers(1, _ids(functions.size)), numbers(2, names), numbers(4, files))
 
     lines = messages(4, len(binary), numbers(1, functions.of_row + 1), numbers(2, frames.line))
-    innermost = locations.firsts
+    innermost = frame_ids[starts[:-1]]
     order = _main_binary_first(table, binary)
     yield messages(
         _LOCATION,
-        locations.size,
-        numbers(1, _ids(locations.size)),
+        len(innermost),
+        numbers(1, _ids(len(innermost))),
         numbers(2, binary[innermost] + 1),
         numbers(3, frames.file_offset[innermost]),
-        [lines.take(locations.items).joined_in_runs(locations.starts)],
+        [lines.take(frame_ids).joined_in_runs(starts)],
     )
 
     # Processes map a binary at different places, so addresses are offsets in a mapping of the whole file at 0.
-    limit = np.zeros(len(table.binaries), np.uint64)
+    limit = np.zeros(len(catalog.binaries), np.uint64)
     np.maximum.at(limit, binary, np.minimum(frames.file_offset, np.uint64(U64_MASK - 1)) + np.uint64(1))
     yield messages(
         _MAPPING,
         len(order),
         numbers(1, order + 1),
         numbers(3, limit[order]),
-        numbers(5, strings.ids(named.path for named in table.binaries)[order]),
-        numbers(6, strings.ids(named.build_id for named in table.binaries)[order]),
+        numbers(5, strings.ids(named.path for named in catalog.binaries)[order]),
+        numbers(6, strings.ids(named.build_id.hex() for named in catalog.binaries)[order]),
         # It has functions, files, lines and inlined frames, so pprof must not look for local binaries.
         *(numbers(field, np.ones(len(order), np.uint8)) for field in (7, 8, 9, 10)),
     )
 
 
-def _main_binary_first(table: StackTable, binary_of_frame: I32) -> I64:
+def _main_binary_first(table: Aggregate, binary_of_frame: I32) -> I64:
     """pprof names a profile after its first mapping: the program that occurs most, rather than a library."""
-    uses = np.bincount(binary_of_frame[table.stacks.items], minlength=len(table.binaries))
-    is_library = np.array([".so" in binary.name or binary.name.startswith("[") for binary in table.binaries])
+    catalog, passing = table.catalog, table.tree.inclusive(table.rows.stack, np.ones(table.rows.size, np.uint64))
+    uses = np.bincount(binary_of_frame[table.tree.frame], passing, minlength=len(catalog.binaries))
+    is_library = np.array([".so" in binary.name or binary.name.startswith("[") for binary in catalog.binaries])
     return np.lexsort((-uses, is_library))
 
 

@@ -5,18 +5,19 @@ from typing import IO
 
 import numpy as np
 
-from offperf.analysis.stack_table import StackTable
-from offperf.export.json_columns import array, array_of_each, track_name, write_json
-from offperf.model.columns import rows_by_id
-from offperf.model.strings import Text
+from offperf.export.json_columns import array, arrays, track_name, write_json
+from offperf.model.aggregate import Aggregate
+from offperf.model.columns import group_rows, rows_by_id
+from offperf.model.strings import Text, decimal
 
 
-def write(table: StackTable, file: IO[bytes]) -> None:
-    frames = [{"name": function.name, "file": table.binaries[function.binary].name} for function in table.functions]
+def write(table: Aggregate, file: IO[bytes]) -> None:
+    catalog = table.catalog
+    frames = [{"name": function.name, "file": catalog.binaries[function.binary].name} for function in catalog.functions]
     document = {
         "$schema": "https://www.speedscope.app/file-format-schema.json",
         "exporter": "offperf",
-        "name": table.title,
+        "name": catalog.title,
         "activeProfileIndex": 0,
         "shared": {"frames": frames},
         "profiles": _profiles(table),
@@ -24,18 +25,20 @@ def write(table: StackTable, file: IO[bytes]) -> None:
     write_json(document, file)
 
 
-def _profiles(table: StackTable) -> Iterator[dict[str, object]]:
+def _profiles(table: Aggregate) -> Iterator[dict[str, object]]:
     """Event by event, the heaviest thread first."""
-    stacks = array_of_each(table.function_stacks().reversed())
-    weights = table.weights
+    catalog, threads, (tree, nodes) = table.catalog, table.catalog.thread_names(), table.function_tree()
+    distinct = group_rows(nodes)
+    starts, functions = tree.flatten(nodes[distinct.first_row], outermost_first=True)
+    stacks, weights = arrays([decimal(functions)], starts), table.rows._replace(stack=distinct.of_row)
     tracks = [weights.take(rows) for _, rows in rows_by_id(weights.event.astype(np.int64) << 32 | weights.thread)]
     for track in sorted(tracks, key=lambda track: (track.event[0], -int(track.period.sum()))):
         event, thread = track.event.item(0), track.thread.item(0)
         changes = np.flatnonzero(np.diff(track.stack, prepend=-1))
         yield {
             "type": "sampled",
-            "name": f"{track_name(table, thread, event)} (tid {table.threads[thread].tid})",
-            "unit": "nanoseconds" if table.events[event].is_clock else "none",
+            "name": f"{track_name(catalog, threads[thread].comm, event)} (tid {threads[thread].tid})",
+            "unit": "nanoseconds" if catalog.events[event].is_clock else "none",
             "startValue": 0,
             "endValue": int(track.period.sum()),
             "samples": array([Text(stacks, track.stack[changes])], len(changes)),

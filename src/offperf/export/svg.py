@@ -7,8 +7,9 @@ from typing import IO
 
 import numpy as np
 
-from offperf.analysis.flame import flame_boxes, frame_kind, thread_rooted_stacks
-from offperf.analysis.stack_table import NamedEvent, StackTable
+from offperf.analysis.flame import flame_boxes, frame_kind
+from offperf.model.aggregate import Aggregate
+from offperf.model.catalog import EventName
 
 _WIDTH, _MARGIN, _HEADER, _ROW = 1200, 12, 56, 18
 _CHARACTER_WIDTH = 6.7
@@ -23,15 +24,14 @@ _COLORS = {
 }
 
 
-def write(table: StackTable, file: IO[bytes]) -> None:
+def write(table: Aggregate, file: IO[bytes]) -> None:
     file.write(flame_svg(table).encode())
 
 
-def flame_svg(table: StackTable) -> str:
+def flame_svg(table: Aggregate) -> str:
     """The table has one event."""
-    rooted = thread_rooted_stacks(table)
-    boxes = flame_boxes(rooted)
-    total, event = int(rooted.period.sum()), table.events[0]
+    catalog, (names, boxes) = table.catalog, flame_boxes(table)
+    total, event = int(table.rows.period.sum()), catalog.events[0]
     scale = (_WIDTH - 2 * _MARGIN) / max(total, 1)
     shown = np.flatnonzero(boxes.period * scale >= _NARROWEST_BOX)
     height = _HEADER + (int(boxes.depth[shown].max(initial=0)) + 1) * _ROW + _MARGIN
@@ -39,14 +39,14 @@ def flame_svg(table: StackTable) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" viewBox="0 0 {_WIDTH} {height}" '
         'font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" font-size="11" fill="#1c1d21">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        f'<text x="{_MARGIN}" y="24" font-size="15" font-weight="bold">{_text(table.title)}</text>',
-        f'<text x="{_MARGIN}" y="42" fill="#5d616b">{_amount(event, total, int(rooted.samples.sum()))}</text>',
+        f'<text x="{_MARGIN}" y="24" font-size="15" font-weight="bold">{_text(catalog.title)}</text>',
+        f'<text x="{_MARGIN}" y="42" fill="#5d616b">{_amount(event, total, int(table.rows.count.sum()))}</text>',
         _legend(),
     ]
     for label, depth, left, period, samples in zip(*(column[shown].tolist() for column in boxes), strict=True):
-        name, function = rooted.names[label], table.functions[label] if label < len(table.functions) else None
+        name, function = names[label], catalog.functions[label] if label < len(catalog.functions) else None
         kind = frame_kind(function) if function else "thread"
-        where = table.binaries[function.binary].name + ", inlined" * function.inlined if function else "thread"
+        where = catalog.binaries[function.binary].name + ", inlined" * function.inlined if function else "thread"
         tip = f"{_text(name)} ({_text(where)})\n{period / total:.2%}: {_amount(event, period, samples)}"
         color = _COLORS[kind][zlib.crc32(name.encode()) % len(_COLORS[kind])]
         x, y = _MARGIN + left * scale, height - _MARGIN - (depth + 1) * _ROW
@@ -74,7 +74,7 @@ def _legend() -> str:
     return "".join(parts)
 
 
-def _amount(event: NamedEvent, period: int, samples: int) -> str:
+def _amount(event: EventName, period: int, samples: int) -> str:
     return f"{period:,} {'ns of ' * event.is_clock}{_text(event.name)} in {samples:,} sample{'s' * (samples != 1)}"
 
 

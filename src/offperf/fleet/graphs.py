@@ -2,61 +2,47 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from offperf.analysis.report.call_graph import CallGraphs, ChainItems
-from offperf.analysis.report.frame_names import frame_labels
+from offperf.analysis.report.call_graph import CallGraphs, KeyedStacks, RowTree
+from offperf.analysis.report.frame_names import PlaceNames
 from offperf.analysis.report.keys import SORT_KEYS
 from offperf.analysis.report.keys.code import dso_cells
 from offperf.analysis.report.keys.key import ranks_of
 from offperf.analysis.report.table import KeyColumn, Table
-from offperf.model.columns import I32, NO_ID, U64, distinct_ids, distinct_values, group_rows
-from offperf.model.runs import Runs
+from offperf.model.call_tree import CallTree
+from offperf.model.columns import I32, NO_ID, distinct_ids, distinct_values, group_rows, look_up
 
 
-class NamedFrame(NamedTuple):
-    label: str
+class FrameLabel(NamedTuple):
+    text: str
     dso: str
     is_end_marker: bool
 
 
-class NamedChains(NamedTuple):
-    """As `ChainItems`, but a context or a key is given by a row of the table that has it."""
-
-    frames: list[NamedFrame]
-    row_of_frame: I32
-    """-1 where the frame has no row."""
-    stacks: Runs
-    stack: I32
-    context_row: I32
-    own_row: I32
-    period: U64
-    samples: U64
+class RowStacks(NamedTuple):
+    labels: list[FrameLabel]
+    stacks: KeyedStacks
+    """Its frames index `labels`, and a context or a key is given by a row of the table that has it."""
 
 
-def named_chains(table: Table, graphs: CallGraphs) -> NamedChains:
-    items = graphs.items
-    contexts, keys = graphs.row_context[table.origin], graphs.row_key[table.origin]
-    context_row = _rows_with(items.context, contexts)
+def row_stacks(table: Table, graphs: CallGraphs) -> RowStacks:
+    assert isinstance(graphs.names, PlaceNames)
+    items, rows, names = graphs.stacks, graphs.tree, graphs.names
+    first_item, first_frame = rows.first_item[table.origin], look_up(items.tree.frame, rows.first_node[table.origin])
+    keys = np.where(first_frame < 0, items.own_key[first_item], look_up(items.key_of_frame, first_frame))
+    context_row = _rows_with(items.context, items.context[first_item])
     kept = np.flatnonzero((items.stack >= 0) & (context_row >= 0))
-    used_stacks = group_rows(items.stack[kept])
-    stacks = Runs(items.starts, items.frames).take(items.stack[kept][used_stacks.first_row])
-    used = distinct_ids(stacks.items, graphs.frames.size)
-    places, markers = graphs.frames.take(used), [frame in graphs.end_markers for frame in used.tolist()]
-    credited = len(items.key_of_frame) > 0
-    return NamedChains(
-        frames=list(map(NamedFrame, frame_labels(places), dso_cells(places).labels, markers)),
-        row_of_frame=_rows_with(items.key_of_frame[used], keys) if credited else np.full(len(used), NO_ID, np.int32),
-        stacks=Runs(stacks.starts, np.searchsorted(used, stacks.items).astype(np.int32)),
-        stack=used_stacks.of_row,
-        context_row=context_row[kept],
-        own_row=_rows_with(items.own_key[kept], keys),
-        period=items.period[kept],
-        samples=items.samples[kept],
-    )
+    tree, stack = items.tree.only(items.stack[kept])
+    used = distinct_ids(tree.frame, len(items.key_of_frame))
+    markers = [frame in names.end_markers for frame in used.tolist()]
+    labels = list(map(FrameLabel, names.labels(used.tolist()), dso_cells(names.places.take(used)).labels, markers))
+    tree = tree._replace(frame=np.searchsorted(used, tree.frame).astype(np.int32))
+    row_of_frame, own_row = _rows_with(items.key_of_frame[used], keys), _rows_with(items.own_key[kept], keys)
+    weights = items.period[kept], items.samples[kept]
+    return RowStacks(labels, KeyedStacks(tree, row_of_frame, stack, context_row[kept], own_row, *weights))
 
 
 def _rows_with(wanted: I32, of_row: I32) -> I32:
@@ -65,32 +51,32 @@ def _rows_with(wanted: I32, of_row: I32) -> I32:
     return row[wanted]
 
 
-def sum_chains(parts: Sequence[tuple[NamedChains, I32]], merged: Table) -> NamedChains:
+def sum_row_stacks(parts: Sequence[tuple[RowStacks, I32]], merged: Table) -> RowStacks:
     """Each part comes with the row of `merged` that each of its own rows became."""
     context_row, key_row = _first_rows_alike(merged)
 
     def rows(field: str, first_alike: I32) -> I32:
-        new_rows = (np.append(first_alike[row_of], np.int32(NO_ID))[getattr(part, field)] for part, row_of in parts)
-        return np.concatenate(list(new_rows))
+        return np.concatenate([look_up(first_alike[row_of], getattr(part.stacks, field)) for part, row_of in parts])
 
-    chains = [part for part, _ in parts]
-    named = (frame for part in chains for frame in part.frames)
-    frames, frame_ids = distinct_values(zip(named, rows("row_of_frame", key_row).tolist(), strict=True))
-    own_ids = np.split(frame_ids, np.cumsum([len(part.frames) for part in chains])[:-1])
-    stacks, stack = Runs.pooled(
-        [(part.stacks.mapped(ids), part.stack) for part, ids in zip(chains, own_ids, strict=True)]
+    all_stacks = [part.stacks for part, _ in parts]
+    labels = (label for part, _ in parts for label in part.labels)
+    frames, frame_ids = distinct_values(zip(labels, rows("key_of_frame", key_row).tolist(), strict=True))
+    own_ids = np.split(frame_ids, np.cumsum([len(part.labels) for part, _ in parts])[:-1])
+    tree, stack = CallTree.side_by_side(
+        [
+            (own.tree._replace(frame=ids[own.tree.frame]), own.stack)
+            for own, ids in zip(all_stacks, own_ids, strict=True)
+        ]
     )
-    context, own = rows("context_row", context_row), rows("own_row", key_row)
-    groups = group_rows(stack, context, own)
-    return NamedChains(
-        [frame for frame, _ in frames],
-        np.array([row for _, row in frames], np.int32),
-        stacks,
-        stack[groups.first_row],
-        context[groups.first_row],
-        own[groups.first_row],
-        period=groups.sum(np.concatenate([part.period for part in chains])),
-        samples=groups.sum(np.concatenate([part.samples for part in chains])),
+    tree, stack = tree.relabelled(stack, np.arange(len(frames)))
+    columns = stack, rows("context", context_row), rows("own_key", key_row)
+    groups = group_rows(*columns)
+    stack, context, own_key = (column[groups.first_row] for column in columns)
+    period = groups.sum(np.concatenate([own.period for own in all_stacks]))
+    samples = groups.sum(np.concatenate([own.samples for own in all_stacks]))
+    key_of_frame = np.array([row for _, row in frames], np.int32)
+    return RowStacks(
+        [label for label, _ in frames], KeyedStacks(tree, key_of_frame, stack, context, own_key, period, samples)
     )
 
 
@@ -115,34 +101,30 @@ def _place_ids(column: KeyColumn) -> I32:
     return distinct_values(re.sub(r"\[.\] ", "", label) if value is None else label for value, label in cells)[1]
 
 
-class MergedGraphs(CallGraphs):
-    """Its frames are only names, so it has no `frames`. Equally heavy branches go in the order of their names."""
+def merged_graphs(summed: RowStacks, table: Table, *, outermost_first: bool) -> CallGraphs:
+    # An item without weight for each row of the table says which row of the tree that is.
+    stacks, nothing = summed.stacks, np.zeros(table.size, np.uint64)
+    context, key = _first_rows_alike(table)
+    stacks = stacks._replace(
+        stack=np.append(stacks.stack, np.full(table.size, NO_ID, np.int32)),
+        context=np.append(stacks.context, context),
+        own_key=np.append(stacks.own_key, key),
+        period=np.append(stacks.period, nothing),
+        samples=np.append(stacks.samples, nothing),
+    )
+    names = _LabelNames(summed.labels)
+    tree = RowTree(stacks, names)
+    rows = tree.row_of_item[len(summed.stacks.stack) :]
+    return CallGraphs(tree, stacks, names, rows, table.events[0].period, outermost_first)
 
-    def __init__(self, chains: NamedChains, table: Table, *, outermost_first: bool) -> None:
-        self._named = chains.frames
-        self._outermost_first = outermost_first
-        key_of_frame = chains.row_of_frame if "children" in table.sums else np.empty(0, np.int32)
-        items = ChainItems(
-            *chains.stacks,
-            key_of_frame,
-            chains.stack,
-            chains.context_row,
-            chains.own_row,
-            chains.period,
-            chains.samples,
-        )
-        self._begin(items, *_first_rows_alike(table), table.events[0].period)
 
-    @cached_property
-    def _node_of_frame(self) -> I32:
-        return ranks_of(self._named)
+class _LabelNames:
+    """Equally heavy branches go in the order of their names."""
 
-    @cached_property
-    def end_markers(self) -> set[int]:
-        return {index for index, frame in enumerate(self._named) if frame.is_end_marker}
+    def __init__(self, labels: list[FrameLabel]) -> None:
+        self._labels = labels
+        self.node_of_frame = self.function_of_frame = ranks_of(labels)
+        self.end_markers = {frame for frame, label in enumerate(labels) if label.is_end_marker}
 
-    def _function_of_frame(self) -> I32:
-        return self._node_of_frame
-
-    def _labels_of(self, frames: list[int]) -> list[str]:
-        return [self._named[frame].label for frame in frames]
+    def labels(self, frames: list[int]) -> list[str]:
+        return [self._labels[frame].text for frame in frames]

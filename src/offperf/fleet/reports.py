@@ -11,15 +11,17 @@ from offperf.analysis.report.layout import DEFAULT_SORT, spelled_out
 from offperf.analysis.report.matching import match_rows
 from offperf.analysis.report.options import Mode, ReportOptions
 from offperf.analysis.report.table import EventTotals, Layout, Report, Table
-from offperf.fleet.graphs import MergedGraphs, NamedChains, named_chains, sum_chains
+from offperf.fleet.exports import has_event
+from offperf.fleet.graphs import RowStacks, merged_graphs, row_stacks, sum_row_stacks
 from offperf.model.columns import sum_by_id
+from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
 
 class EventSum(NamedTuple):
     table: Table
     """Without its graphs and places, which would keep the whole recording in memory."""
-    chains: NamedChains | None
+    stacks: RowStacks | None
 
 
 class ReportSum(NamedTuple):
@@ -44,12 +46,14 @@ class ReportWork(NamedTuple):
         return cls(options._replace(mode=mode, sort=sort, group=False))
 
     def summarise(self, profile: ResolvedProfile, number: int) -> ReportSum:
-        report = build_report(profile, self.options)
+        is_there = has_event(profile, self.options.query)
+        report = build_report(profile, self.options if is_there else self.options._replace(query=Query()))
         events = [
             EventSum(
-                table._replace(graphs=None, places=None), named_chains(table, table.graphs) if table.graphs else None
+                table._replace(graphs=None, places=None), row_stacks(table, table.graphs) if table.graphs else None
             )
             for table in report.tables
+            if is_there
         ]
         return ReportSum(events, report.layout, report.lost_samples)
 
@@ -66,11 +70,13 @@ class ReportWork(NamedTuple):
         children = any(isinstance(column, Figure) and column.quantity == "children" for column in total.layout.shown)
         children &= any("children" in table.sums for table, _ in total.events)
         tables = []
-        for table, chains in total.events:
+        for table, stacks in total.events:
             if children:
                 table = table._replace(sums={"children": table.sums["period"]} | table.sums)
-            if chains is not None:
-                table = table._replace(graphs=MergedGraphs(chains, table, outermost_first=self.options.outermost_first))
+            if stacks is not None:
+                table = table._replace(
+                    graphs=merged_graphs(stacks, table, outermost_first=self.options.outermost_first)
+                )
             tables.append(table.take(table.order(total.layout.sorted_by)))
         return Report(tables, total.layout, self.options, total.lost_samples)
 
@@ -89,5 +95,5 @@ def _summed(events: list[EventSum]) -> EventSum:
     title, totals = tables[0].title, [table.events[0] for table in tables]
     total = EventTotals(0, title, sum(one.samples for one in totals), sum(one.period for one in totals))
     merged = Table(title, [total], keys, sums, np.arange(size))
-    chains = [(event.chains, own) for event, own in zip(events, row_of, strict=True) if event.chains is not None]
-    return EventSum(merged, sum_chains(chains, merged) if chains else None)
+    stacks = [(event.stacks, own) for event, own in zip(events, row_of, strict=True) if event.stacks is not None]
+    return EventSum(merged, sum_row_stacks(stacks, merged) if stacks else None)

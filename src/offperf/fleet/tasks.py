@@ -15,9 +15,9 @@ from offperf.model.progress import no_progress
 from offperf.perfdata.inputs import open_recording_files
 from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.files.symbol_cache import SymbolCache
-from offperf.resolve.load import resolve_files
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.unresolved import unresolved_summary
+from offperf.sources.load import resolve_files
 
 Sum = TypeVar("Sum")
 
@@ -110,7 +110,7 @@ def _outcome(job: Job, recording: Numbered) -> Outcome[Any]:
             raise RecordingError("there is no such file", remedy="Check its path, and that workers can see it.")
         if not (os.path.isfile(path) or os.path.isdir(path)):
             raise RecordingError("this is not a regular file", remedy="Save the recording to a file.")
-        files = open_recording_files(path, diagnostics, no_progress)._replace(path=recording.path)
+        files = open_recording_files(path, diagnostics, no_progress, read_once=True)._replace(path=recording.path)
         symbols = _symbols_of(job, os.path.dirname(os.path.normpath(path)))
         profile = resolve_files(files, diagnostics, symbols, no_progress, cache=_STATE.cache_for(job))
         total = job.work.summarise(profile, recording.number)

@@ -10,13 +10,12 @@ from offperf.analysis.diff.columns import change_columns
 from offperf.analysis.diff.result import Comparison, DiffTable
 from offperf.analysis.diff.stacks import RunStacks
 from offperf.analysis.doctor.result import Finding
-from offperf.analysis.stack_table import StackTable
 from offperf.html.document import write_document
 from offperf.html.payload import Label, Labels, function_labels
-from offperf.model.columns import starts_of
+from offperf.model.call_tree import CallTree
+from offperf.model.catalog import Catalog
 from offperf.model.diagnostics import Diagnostic
 from offperf.model.errors import UsageError
-from offperf.model.runs import Runs
 from offperf.model.strings import valid_text
 from offperf.text.diff.changes import change_summary, verdicts
 
@@ -29,28 +28,27 @@ def write(comparison: Comparison, runs: Sequence[RunStacks], warnings: Iterable[
     runs = [run for run in runs if comparison.tables[run.event].sides[1].change]
     if not runs:
         raise UsageError("there are no samples to compare", remedy="Check the filters, and the events of each side.")
-    events = {run.event: run.table.events[0] for run in sorted(runs, key=lambda run: (run.event, -run.side))}
-    functions = [_matched_labels(run.table) for run in runs]
+    events = {run.event: run.table.catalog.events[0] for run in sorted(runs, key=lambda run: (run.event, -run.side))}
+    functions = [_matched_labels(run.table.catalog) for run in runs]
     labels = Labels(label for own in functions for label in own)
-    stacks = [
-        run.table.function_stacks().take(run.table.weights.stack).mapped(labels.of(own))
+    trees = [
+        run.table.tree.relabelled(run.table.rows.stack, labels.of(own)[run.table.catalog.frames.function])
         for run, own in zip(runs, functions, strict=True)
     ]
-    lengths = np.concatenate([np.diff(own.starts) for own in stacks])
-    data, columns, nodes = labels.call_tree(Runs(starts_of(lengths), np.concatenate([own.items for own in stacks])))
-    sizes = [run.table.weights.size for run in runs]
+    data, columns, nodes = labels.call_tree(*CallTree.side_by_side(trees))
+    sizes = [run.table.rows.size for run in runs]
     run_counts = np.repeat([comparison.tables[run.event].sides[run.side].runs for run in runs], sizes)
     columns |= dict.fromkeys(("thread", "timeStep", "instruction"), np.zeros(len(nodes), np.uint8)) | {
         "node": nodes,
         "event": np.repeat([list(events).index(run.event) for run in runs], sizes),
         "side": np.repeat([run.side for run in runs], sizes),
-        "period": np.concatenate([run.table.weights.period for run in runs]) / run_counts,
-        "samples": np.concatenate([run.table.weights.samples for run in runs]),
+        "period": np.concatenate([run.table.rows.period for run in runs]) / run_counts,
+        "samples": np.concatenate([run.table.rows.count for run in runs]),
     }
     findings = [Finding(found.kind, found.path or "", found.message, found.remedy or "") for found in warnings]
     data |= {
         "title": " → ".join(map(_side_name, comparison.paths)),
-        "facts": list(dict.fromkeys(fact for run in runs for fact in run.table.facts.values())),
+        "facts": list(dict.fromkeys(fact for run in runs for fact in run.table.catalog.facts.values())),
         "events": [event._asdict() for event in events.values()],
         "threads": [],
         "code": [],
@@ -61,11 +59,11 @@ def write(comparison: Comparison, runs: Sequence[RunStacks], warnings: Iterable[
     write_document(data, columns, file)
 
 
-def _matched_labels(table: StackTable) -> list[Label]:
+def _matched_labels(catalog: Catalog) -> list[Label]:
     """Offsets differ between builds, so all of a binary's code without a symbol has one name."""
     return [
         label if function.resolved else label._replace(name=f"{label.binary} {_NO_SYMBOL}")
-        for label, function in zip(function_labels(table), table.functions, strict=True)
+        for label, function in zip(function_labels(catalog), catalog.functions, strict=True)
     ]
 
 

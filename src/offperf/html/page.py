@@ -5,10 +5,11 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from offperf.analysis.stack_table import StackTable, Weights
 from offperf.html.document import write_document
 from offperf.html.payload import Label, Labels, function_labels
-from offperf.model.columns import I32, distinct_values, group_rows
+from offperf.model.aggregate import Aggregate
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, group_rows
 from offperf.model.strings import valid_text
 
 if TYPE_CHECKING:
@@ -16,66 +17,58 @@ if TYPE_CHECKING:
     from offperf.analysis.doctor.result import Finding
     from offperf.analysis.hot_code import HotCode
 
-MOST_TIMED_ROWS = 1_000_000
-"""With more samples than this, those in one of TIME_SLICES slices share a time."""
-TIME_SLICES = 2000
-
 
 def write(
-    table: StackTable, file: IO[bytes], code: "HotCode | None" = None, findings: "Sequence[Finding] | None" = None
+    table: Aggregate, file: IO[bytes], code: "HotCode | None" = None, findings: "Sequence[Finding] | None" = None
 ) -> None:
-    instruction = np.full(table.weights.size, -1, np.int32) if code is None else code.instruction_of_row
-    weights, instruction = _in_time_order(table.weights, instruction)
-    functions = function_labels(table)
-    comms, comm_of_thread = distinct_values(Label(thread.comm) for thread in table.threads)
+    catalog = table.catalog
+    instruction = np.full(table.rows.size, -1, np.int32) if code is None else code.instruction_of_row
+    weights, instruction = _in_time_order(table.rows, instruction)
+    functions, comms = function_labels(catalog), list(map(Label, catalog.comms))
     labels = Labels(functions + comms)
-    label_of_function, comm = labels.of(functions), labels.of(comms)[comm_of_thread[weights.thread]]
-    rooted = group_rows(comm, weights.stack)
-    stacks = table.stacks.take(weights.stack[rooted.first_row]).mapped(label_of_function[table.frames.function])
-    data, columns, nodes = labels.call_tree(stacks.ending_in(comm[rooted.first_row]))
-    listings = [] if code is None else _listings(code, label_of_function[table.sampled_functions()], table.weights)
+    label_of_function = labels.of(functions)
+    tree, stacks = table.tree.relabelled(weights.stack, label_of_function[catalog.frames.function])
+    data, columns, nodes = labels.call_tree(*tree.under(stacks, labels.of(comms)[catalog.threads.comm[weights.thread]]))
+    listings = [] if code is None else _listings(code, label_of_function[catalog.frames.symbol[table.own_frame]])
     data |= {
-        "title": table.title,
-        "facts": list(table.facts.values()),
-        "events": [event._asdict() for event in table.events],
-        "threads": [thread._asdict() for thread in table.threads],
+        "title": catalog.title,
+        "facts": list(catalog.facts.values()),
+        "events": [event._asdict() for event in catalog.events],
+        "threads": [thread._asdict() for thread in catalog.thread_names()],
         "startTime": str(weights.time_ns[0]),
         "code": listings,
         "instructionCount": 0 if code is None else code.instruction_count,
         "findings": None if findings is None else [finding._asdict() for finding in findings],
     }
     columns |= {
-        "node": nodes[rooted.of_row],
+        "node": nodes,
         "event": weights.event,
         "thread": weights.thread,
         "side": np.zeros(weights.size, np.uint8),
         "period": weights.period,
-        "samples": weights.samples,
+        "samples": weights.count,
         "timeStep": np.diff(weights.time_ns, prepend=weights.time_ns[:1]),
         "instruction": instruction + 1,
     }
     write_document(data, columns, file)
 
 
-def _in_time_order(weights: Weights, instruction: I32) -> tuple[Weights, I32]:
+def _in_time_order(rows: SampleBatch, instruction: I32) -> tuple[SampleBatch, I32]:
     """Rows that the page could not tell apart become one."""
-    known = weights.time_ns[weights.time_ns > 0]
-    start = known.min() if len(known) else np.uint64(0)
-    times = np.maximum(weights.time_ns, start)
-    if weights.size > MOST_TIMED_ROWS:
-        times -= (times - start) % ((times.max() - start) // np.uint64(TIME_SLICES) + np.uint64(1))
-    groups = group_rows(times, weights.event, weights.thread, weights.stack, instruction)
-    summed = weights.take(groups.first_row)._replace(
-        period=groups.sum(weights.period), samples=groups.sum(weights.samples), time_ns=times[groups.first_row]
+    known = rows.time_ns[rows.time_ns > 0]
+    times = np.maximum(rows.time_ns, known.min() if len(known) else np.uint64(0))
+    groups = group_rows(times, rows.event, rows.thread, rows.stack, instruction)
+    summed = rows.take(groups.first_row)._replace(
+        period=groups.sum(rows.period), count=groups.sum(rows.count), time_ns=times[groups.first_row]
     )
     order = np.argsort(summed.time_ns, kind="stable")
     return summed.take(order), instruction[groups.first_row[order]]
 
 
-def _listings(code: "HotCode", label_of_stack: I32, weights: Weights) -> list[dict[str, object]]:
+def _listings(code: "HotCode", label_of_row: I32) -> list[dict[str, object]]:
     return [
         {
-            "label": label_of_stack.item(weights.stack[function.row]),
+            "label": label_of_row.item(function.row),
             "first": function.first_instruction,
             **(_listing(function.annotation) if function.annotation else {"instructions": []}),
             "problem": valid_text(function.problem),

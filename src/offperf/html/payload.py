@@ -1,4 +1,4 @@
-"""Stack tables in the form that profile.js reads."""
+"""Call trees in the form that profile.js reads."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offperf.analysis.flame import FRAME_KINDS, frame_kind
-from offperf.analysis.stack_table import StackTable
+from offperf.model.call_tree import CallTree
+from offperf.model.catalog import Catalog
 from offperf.model.columns import I32, distinct_values
-from offperf.model.runs import Runs
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
@@ -25,8 +25,8 @@ class Label(NamedTuple):
 _EVERYTHING = Label("all")
 
 
-def function_labels(table: StackTable) -> list[Label]:
-    return [Label(named.name, frame_kind(named), table.binaries[named.binary].name) for named in table.functions]
+def function_labels(catalog: Catalog) -> list[Label]:
+    return [Label(named.name, frame_kind(named), catalog.binaries[named.binary].name) for named in catalog.functions]
 
 
 class Labels:
@@ -38,9 +38,9 @@ class Labels:
     def of(self, labels: Iterable[Label]) -> I32:
         return np.array([self.numbers[label] for label in labels], np.int32)
 
-    def call_tree(self, stacks: Runs) -> tuple[dict[str, object], Columns, I32]:
-        """The data and columns of the tree of these stacks of labels, and the node of each stack."""
-        tree = stacks.ending_in(np.full(stacks.size, self.numbers[_EVERYTHING])).tree()
+    def call_tree(self, tree: CallTree, stacks: I32) -> tuple[dict[str, object], Columns, I32]:
+        """The data and columns of a tree of labels, and the node of each stack."""
+        tree, stacks = tree.under(stacks, np.full(len(stacks), self.numbers[_EVERYTHING]))
         binaries, binary = distinct_values(label.binary for label in self.numbers)
         data: dict[str, object] = {
             "names": [label.name for label in self.numbers],
@@ -51,6 +51,6 @@ class Labels:
             "kind": np.array([FRAME_KINDS.index(label.kind) for label in self.numbers]),
             "binary": binary,
             "parent": np.maximum(tree.parent, 0),
-            "label": tree.label,
+            "label": tree.frame,
         }
-        return data, columns, tree.node_of_run
+        return data, columns, stacks

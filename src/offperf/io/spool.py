@@ -15,10 +15,20 @@ EXPANSION_RATIO = 2000
 """Compressed input may expand to the larger of the floor and this many times its size."""
 
 
+def check_expansion(size: int, compressed_size: int, path: str) -> None:
+    if size > max(EXPANSION_FLOOR, EXPANSION_RATIO * compressed_size):
+        raise RecordingError(
+            f"it expands to more than {EXPANSION_RATIO} times its size, which no real recording does",
+            path=path,
+            remedy="Check that this is the file you meant, and copy it again.",
+        )
+
+
 class Spool:
     """Collects bytes in memory and, past a few megabytes, in a temporary file that has no name."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, in_memory: bool = True) -> None:
+        self._most_in_memory = _KEPT_IN_MEMORY if in_memory else 0
         self._path = path
         self._memory = bytearray()
         self._file: IO[bytes] | None = None
@@ -26,7 +36,7 @@ class Spool:
 
     def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
-        if self.size <= _KEPT_IN_MEMORY:
+        if self.size <= self._most_in_memory:
             self._memory += data
             return
         try:
@@ -44,14 +54,6 @@ class Spool:
                 path=self._path,
                 remedy="Set TMPDIR to a directory with room for the uncompressed recording.",
             ) from error
-
-    def check_expansion(self, compressed_size: int) -> None:
-        if self.size > max(EXPANSION_FLOOR, EXPANSION_RATIO * compressed_size):
-            raise RecordingError(
-                f"it expands to more than {EXPANSION_RATIO} times its size, which no real recording does",
-                path=self._path,
-                remedy="Check that this is the file you meant, and copy it again.",
-            )
 
     def finish(self) -> U8:
         if self._file is None:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from offperf import _native
 
@@ -18,6 +18,7 @@ F64: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 _Value = TypeVar("_Value", bound=Hashable)
+_Item = TypeVar("_Item", bound=np.generic)
 
 NO_ID = -1
 """In a column of ids: there is no such row."""
@@ -42,17 +43,72 @@ class Groups(NamedTuple):
         return count_by_id(self.of_row, self.size)
 
 
+class RowGrouper:
+    """Groups rows that come a part at a time. A row that was met before keeps its id."""
+
+    def __init__(self) -> None:
+        self._native = _native.RowGrouper()
+
+    def add(self, *columns: NDArray[Any]) -> Groups:
+        """`first_row` lists only the groups that are new. It is fastest with the slowly changing columns first."""
+        return Groups(*self._native.add([np.ascontiguousarray(column) for column in columns], len(columns[0])))
+
+
 def group_rows(*columns: NDArray[Any]) -> Groups:
     """Groups the rows that are equal in every column, in linear time."""
-    return Groups(*_native.group_rows([np.ascontiguousarray(column) for column in columns], len(columns[0])))
+    return RowGrouper().add(*columns)
 
 
 def sum_by_id(ids: I32, values: U64, id_count: int) -> U64:
-    return _native.sum_by_group(ids, values, id_count)
+    sums = np.zeros(id_count, np.uint64)
+    _native.add_by_group(sums, ids, values)
+    return sums
 
 
 def count_by_id(ids: I32, id_count: int) -> I64:
-    return _native.count_by_group(ids, id_count)
+    counts = np.zeros(id_count, np.uint64)
+    _native.count_by_group(counts, ids)
+    return counts.view(np.int64)
+
+
+def look_up(column: NDArray[_Item], ids: Integers, missing: int | bool = NO_ID) -> NDArray[_Item]:
+    """`column[ids]`, with `missing` for the id -1."""
+    return np.append(column, np.array(missing, column.dtype))[ids]
+
+
+class GrowingTable:
+    """Columns to which rows are only ever added. A column that was read earlier stays valid, and lacks the new rows."""
+
+    def __init__(self, **types: DTypeLike) -> None:
+        self._room = {name: np.empty(0, kind) for name, kind in types.items()}
+        self._size = 0
+        vars(self).update(self._room)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def extend(self, count: int, **values: ArrayLike) -> I32:
+        """Adds rows, and gives their ids. A value may be one for all rows; a column that is not named gets zeros."""
+        first, end = self._size, self._size + count
+        for name, room in self._room.items():
+            if end > len(room):
+                room = self._room[name] = np.concatenate([room[:first], np.empty(count + first // 2, room.dtype)])
+            room[first:end] = values.get(name, 0)
+            setattr(self, name, room[:end])
+        self._size = end
+        return np.arange(first, end, dtype=np.int32)
+
+    def extend_by(self, columns: Sequence[NDArray[Any]]) -> None:
+        """Adds whole columns, in the table's order."""
+        if len(columns[0]):
+            self.extend(len(columns[0]), **dict(zip(self._room, columns, strict=True)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._room}
+
+    def __setstate__(self, columns: dict[str, Any]) -> None:
+        self._room, self._size = columns, len(next(iter(columns.values())))
+        vars(self).update(columns)
 
 
 def rows_by_id(ids: Integers) -> list[tuple[int, I64]]:

@@ -48,6 +48,9 @@ class Strings:
         """Equal strings get equal ids, numbered in order of first appearance."""
         return _native.string_ids(self)
 
+    def followed_by(self, other: "Strings") -> "Strings":
+        return Strings(np.append(self.data, other.data), np.append(self.starts, other.starts[1:] + len(self.data)))
+
     def joined_in_runs(self, run_starts: I64) -> "Strings":
         """One string for each run of consecutive strings."""
         return Strings(self.data, self.starts[run_starts])
@@ -75,17 +78,12 @@ class Number(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """`table[entry[node]]` for each node from `leaves[row]` up to the root of a tree.
-
-    Each entry belongs to one of two counters, and each counter lets `budget` entries through.
-    """
+    """`table[entry[node]]` for each node from `leaves[row]` up to the root of a tree."""
 
     table: Strings
     leaves: I32
     parent: I32
     entry: I32
-    counter_of_entry: U8
-    budget: int
 
 
 Part: TypeAlias = bytes | Strings | Text | Number | Walk

@@ -1,16 +1,11 @@
-"""The column tables of a profile, joined by integer ids.
+"""The kinds of thing that a catalog lists, and the codes in its columns."""
 
-Samples are in the order in which perf delivers them. A *position* is a moment in that order: the number of samples
-that came before. Mappings and names change at positions, so ties and missing times need no further rule.
-"""
-
-from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, NO_ID, U8, U16, U64
+from offperf.model.columns import I32, I64, NO_ID
 
 
 class CpuMode(IntEnum):
@@ -35,42 +30,6 @@ class AddressKind(IntEnum):
     """A caller in a recorded chain. It prints as recorded; its call instruction is at `runtime_addr - 1`."""
     UNWOUND = 2
     """Found by DWARF unwinding. A caller's address is already reduced by one."""
-
-
-@dataclass(frozen=True)
-class Samples:
-    """One row per sample; with leader sampling, one per counter that moved."""
-
-    record_offset: U64
-    """Where the record starts in `Recording.data`."""
-    time_ns: U64
-    period: U64
-    event: U16
-    misc: U16
-    cpu: I32
-    """-1 when not recorded."""
-    thread: I32
-    comm: I32
-    location: I32
-
-    def __len__(self) -> int:
-        return len(self.event)
-
-
-class Threads(NamedTuple):
-    """One row per distinct pid and tid that has samples."""
-
-    pid: I32
-    tid: I32
-    last_comm: I32
-
-
-class Comms(NamedTuple):
-    """Thread names, each once."""
-
-    names: list[str]
-    settled: I32
-    """For a `:TID` placeholder, the first real name that its thread got; otherwise the id itself."""
 
 
 class BinaryKind(StrEnum):
@@ -108,42 +67,6 @@ class Binary(NamedTuple):
     """For the kernel, the symbol whose runtime address is its mapping's `file_offset`."""
 
 
-class Mappings(NamedTuple):
-    """One row per mapping as recorded, however later ones cut it."""
-
-    start: U64
-    end: U64
-    file_offset: U64
-    binary: I32
-    pid: I32
-    position: I64
-    time_ns: U64
-
-
-class Locations:
-    """Distinct addresses in mappings. Rows never change, but more are added as stacks and branches are read."""
-
-    def __init__(self) -> None:
-        self.mapping: I32 = np.empty(0, np.int32)
-        self.runtime_addr: U64 = np.empty(0, np.uint64)
-        self.kind: U8 = np.empty(0, np.uint8)
-        self.cpu_mode: U8 = np.empty(0, np.uint8)
-
-    def __len__(self) -> int:
-        return len(self.mapping)
-
-
-class Stacks(NamedTuple):
-    """A tree of distinct stacks. A node's parent is its caller and has a smaller id; roots have parent -1."""
-
-    parent: I32
-    location: I32
-    of_sample: I32
-    """The innermost node of each sample; -1 when it has no chain."""
-    end_of_sample: U8
-    """A StackEnd for each sample."""
-
-
 class Function(NamedTuple):
     """A symbol, or a function inlined somewhere in a binary: one row for all its inlined copies."""
 
@@ -155,9 +78,12 @@ class Function(NamedTuple):
     inlined: bool = False
     is_data: bool = False
     """A variable rather than code."""
+    in_kernel: bool = False
+    resolved: bool = True
+    """These two are set once functions go by their names alone, when code without a symbol gets a name too."""
 
 
-class Frames(NamedTuple):
+class Expansion(NamedTuple):
     """What some locations expand to. Those of the i-th are `starts[i]:starts[i + 1]`, innermost first.
 
     The last frame of each is its symbol, and all before it are inlined.
@@ -172,7 +98,7 @@ class Frames(NamedTuple):
     """0 when not known or not asked for."""
 
     @classmethod
-    def of_symbols(cls, functions: I32) -> "Frames":
+    def of_symbols(cls, functions: I32) -> "Expansion":
         """One frame for each, with no file or line."""
         count = len(functions)
         return cls(np.arange(count + 1), functions, np.full(count, NO_ID, np.int32), np.zeros(count, np.int32))

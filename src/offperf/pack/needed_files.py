@@ -15,6 +15,7 @@ from offperf.perfdata.attr import SampleField
 from offperf.perfdata.records import RecordType
 from offperf.resolve.files.search import UsedFile
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.branches import branches_of
 
 _KERNEL_RECORDS = (RecordType.TEXT_POKE, RecordType.KSYMBOL)
 
@@ -41,18 +42,19 @@ def needed_files(profile: ResolvedProfile, sources: AnnotateOptions | None) -> l
 
 
 def _locations(profile: ResolvedProfile) -> Iterator[I32]:
-    samples = profile.samples
-    yield samples.location
-    if profile.has_stacks:
-        yield profile.stacks.location
-    for number, event in enumerate(profile.recording.events):
-        rows = np.flatnonzero(samples.event == number)
-        if event.attr.has(SampleField.ADDR):
-            yield profile.locate(rows, profile.fields(rows).addr)
-        if event.attr.has(SampleField.BRANCH_STACK):
-            branches = profile.fields(rows).branches
-            owners = np.repeat(rows, np.diff(branches.starts))
-            yield from (profile.locate(owners, ends) for ends in (branches.source, branches.target))
+    recording = profile.recording
+    for batch in profile.batches(stacks=True):
+        fields = profile.fields(batch)
+        if recording.has(SampleField.ADDR):
+            rows = np.flatnonzero(
+                np.array([event.attr.has(SampleField.ADDR) for event in recording.events])[batch.event]
+            )
+            yield np.unique(profile.locate(batch, fields.addr[rows], rows))
+        if recording.has(SampleField.BRANCH_STACK):
+            branches = branches_of(profile, batch)
+            yield np.unique(np.append(branches.location, branches.extra["source"]))
+    yield profile.tally.locations
+    yield profile.stacks.frame
 
 
 def _read_sources(profile: ResolvedProfile, locations: I32, sources: Sources) -> None:

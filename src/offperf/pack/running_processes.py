@@ -34,6 +34,7 @@ class RunningProcesses(Supplier):
     """A pid may have been reused, so a process counts only while it maps a recorded path at the recorded address."""
 
     def __init__(self, profile: ResolvedProfile, proc: str = "/proc") -> None:
+        profile.read_to_end()
         mappings = profile.mappings
         recorded: dict[tuple[int, str], dict[int, Binary]] = defaultdict(dict)
         for pid, start, number in zip(

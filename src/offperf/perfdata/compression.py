@@ -1,59 +1,84 @@
 """Expands the zstd records that `perf record -z` writes."""
 
+from collections.abc import Iterator
+
+import zstandard
+
 from offperf import _native
-from offperf.io.spool import Spool
-from offperf.model.columns import U8
+from offperf.io.spool import check_expansion
 from offperf.model.diagnostics import Diagnostics
-from offperf.model.progress import Progress
+from offperf.model.errors import raise_if_out_of_memory
+from offperf.perfdata.inputs import PAUSE
 from offperf.perfdata.records import HEADER_SIZE, Record, RecordType, record_at
 
 # zstd expands at most about 32,000-fold, so this bounds what one step can put in memory.
-_FEED_SIZE = 4096
+_FEED_SIZE = 1024
 _LONGEST_RECORD = 1 << 16
 
 
-def copy_expanded(
-    records: U8, big_endian: bool, spool: Spool, path: str, diagnostics: Diagnostics, progress: Progress
-) -> int:
-    """Writes one file's records to the spool, with each compressed one replaced by those inside it.
+class Expander:
+    """For one file's records, of which the first is at `offset`."""
 
-    Returns how many were compressed.
-    """
-    import zstandard
+    def __init__(self, big_endian: bool, path: str, diagnostics: Diagnostics, offset: int) -> None:
+        self.compressed_records = 0
+        self._big_endian = big_endian
+        self._path = path
+        self._diagnostics = diagnostics
+        self._offset = offset
+        self._plain_size = 0
+        # The payloads are pieces of one stream, and the records inside straddle them.
+        self._stream = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
+        self._unfinished = b""
+        self._has_failed = False
 
-    # The payloads are pieces of one stream, and the records inside straddle them.
-    stream = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
-    unfinished = b""
-    view = records.data
-    copied = count = 0
-    failure = None
-    for offset in _native.find_tool_records(records, 0, big_endian)[0].tolist():
-        record = record_at(view, offset, big_endian)
-        if record.type not in (RecordType.COMPRESSED, RecordType.COMPRESSED2):
-            continue
-        spool.write(view[copied:offset])
-        copied = offset + HEADER_SIZE + len(record.body)
-        count += 1
-        payload = b"" if failure else _payload(record)
+    def plain_pieces(self, pieces: Iterator[bytes | memoryview]) -> Iterator[bytes | memoryview]:
+        """The same bytes, with each compressed record replaced by those inside it. Pieces may end anywhere."""
+        unread = b""
+        for piece in pieces:
+            if piece is PAUSE:
+                yield piece
+                continue
+            view = memoryview(unread + piece if unread else piece)
+            offsets, whole_until, met_damage = _native.find_tool_records(view, self._big_endian)
+            copied = 0
+            for offset in offsets.tolist():
+                record = record_at(view, offset, self._big_endian)
+                if record.type in (RecordType.COMPRESSED, RecordType.COMPRESSED2):
+                    yield view[copied:offset]
+                    yield from self._expand(record, self._offset + offset)
+                    copied = offset + HEADER_SIZE + len(record.body)
+            yield view[copied:whole_until]
+            unread, self._offset = bytes(view[whole_until:]), self._offset + whole_until
+            if met_damage:
+                break
+        # What makes no record is for the scan to report and step over.
+        yield memoryview(unread)
+        yield from pieces
+        if self._unfinished and not self._has_failed:
+            message = "the compressed data ends within a record, which is left out"
+            self._diagnostics.add("recording-cut", message, path=self._path)
+
+    def _expand(self, record: Record, offset: int) -> Iterator[memoryview]:
+        self.compressed_records += 1
+        payload = b"" if self._has_failed else _payload(record)
         for start in range(0, len(payload), _FEED_SIZE):
             try:
-                plain = unfinished + stream.decompress(payload[start : start + _FEED_SIZE])
+                plain = self._unfinished + self._stream.decompress(payload[start : start + _FEED_SIZE])
             except zstandard.ZstdError as error:
-                failure = f"the compressed record at offset {offset:#x} is damaged ({error})"
-                break
-            whole = _native.find_tool_records(plain, 0, big_endian)[1]
-            # More than a record's worth that makes no record is damage, which the scan reports and steps over.
+                raise_if_out_of_memory(error)
+                self._has_failed = True
+                message = f"the compressed record at offset {offset:#x} is damaged ({error})"
+                self._diagnostics.add(
+                    "recording-damaged", f"{message}; the samples from there on are lost", path=self._path
+                )
+                return
+            whole = _native.find_tool_records(plain, self._big_endian)[1]
+            # More than a record's worth that makes no record is damage.
             whole = len(plain) if len(plain) - whole > _LONGEST_RECORD else whole
-            spool.write(memoryview(plain)[:whole])
-            spool.check_expansion(copied)
-            unfinished = plain[whole:]
-        progress("Decompressing records", offset, len(records))
-    spool.write(view[copied:])
-    if failure:
-        diagnostics.add("recording-damaged", f"{failure}; the samples from there on are lost", path=path)
-    elif unfinished:
-        diagnostics.add("recording-cut", "the compressed data ends within a record, which is left out", path=path)
-    return count
+            self._plain_size += whole
+            check_expansion(self._plain_size, offset + len(payload), self._path)
+            self._unfinished = plain[whole:]
+            yield memoryview(plain)[:whole]
 
 
 def _payload(record: Record) -> bytes:

@@ -1,5 +1,6 @@
 """The file header and what it points to; in pipe mode, the records that stand in for it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from offperf.perfdata.attr import SMALLEST_ATTR_SIZE, EventAttr, attr_size_at, p
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.foreign import not_a_recording
-from offperf.perfdata.records import HEADER_SIZE, RecordType, record_at
+from offperf.perfdata.records import HEADER_SIZE, Record, RecordType, record_at
 
 MAGICS = (b"PERFILE2", b"2ELIFREP")
 FIRST_FORMAT_MAGICS = (b"PERFFILE", b"ELIFFREP")
@@ -23,6 +24,10 @@ _PIPE_HEADER_SIZE = 16
 _HEADER_WITHOUT_FEATURES = 72
 _FULL_HEADER_SIZE = 104
 _SECTION_SIZE = 16
+_AFTER_HEADER = {RecordType.FINISHED_INIT, RecordType.FINISHED_ROUND, RecordType.COMPRESSED, RecordType.COMPRESSED2}
+_PLAIN_RUN_AFTER_HEADER = 1 << 20
+"""A writer that sends none of those is past its header after this many bytes of the kernel's records."""
+_LONGEST_TRACING_DATA = 16 << 20
 _CUT_OR_DAMAGED = "The file is cut short or damaged; copy it again from the machine that recorded it."
 
 
@@ -35,17 +40,41 @@ class Container(NamedTuple):
     records: tuple[int, int]
     """Start and end."""
     data_section: tuple[int, int] = (0, 0)
+    event_updates: Sequence[Record] = ()
 
 
-def read_container(data: U8, path: str, diagnostics: Diagnostics) -> Container:
+def is_pipe_format(start: bytes) -> bool:
+    return start[:8] in MAGICS and FieldReader(start[8:16].ljust(8), _is_big_endian(start)).u64() == _PIPE_HEADER_SIZE
+
+
+def holds_pipe_header(data: U8) -> bool:
+    """Whether this start of a stream has all the records that describe it, which its writer sends first."""
+    big_endian = _is_big_endian(data[:16].tobytes())
+    offsets, whole_until, met_damage = _native.find_tool_records(data[_PIPE_HEADER_SIZE:], big_endian)
+    kinds = [record_at(data.data, _PIPE_HEADER_SIZE + offset, big_endian).type for offset in offsets.tolist()]
+    plain_run = whole_until - int(offsets.max(initial=0))
+    is_past_payload = not kinds or kinds[-1] != RecordType.TRACING_DATA or plain_run > _LONGEST_TRACING_DATA
+    return (
+        met_damage or not _AFTER_HEADER.isdisjoint(kinds) or (plain_run > _PLAIN_RUN_AFTER_HEADER and is_past_payload)
+    )
+
+
+def _is_big_endian(start: bytes) -> bool:
+    """The first format's magic was text, so only the header's size tells the byte order."""
+    return not any(start[8:12]) and any(start[12:16])
+
+
+def read_container(data: U8, path: str, diagnostics: Diagnostics, *, header_only: bool = False) -> Container:
+    """A stream may add build ids anywhere, which `header_only` does without."""
     start = data[:512].tobytes()
     if start[:8] not in MAGICS + FIRST_FORMAT_MAGICS:
         raise not_a_recording(path, start)
-    # The first format's magic was text, so only the header's size tells the byte order.
-    big_endian = not any(start[8:12]) and any(start[12:16])
+    big_endian = _is_big_endian(start)
     try:
         if FieldReader(start[8:], big_endian).u64() == _PIPE_HEADER_SIZE:
-            container = _read_pipe(data, big_endian)
+            ends = (1 << bits for bits in range(16, 64) if header_only and 1 << bits < len(data))
+            end = next((end for end in ends if holds_pipe_header(data[:end])), len(data))
+            container = _read_pipe(data[:end], big_endian)._replace(records=(_PIPE_HEADER_SIZE, len(data)))
         else:
             container = _read_file(data, path, big_endian, diagnostics)
     except ShortData:
@@ -64,8 +93,8 @@ def _read_pipe(data: U8, big_endian: bool) -> Container:
     attrs = []
     features: dict[int, bytes] = {}
     build_ids = []
-    offsets, _ = _native.find_tool_records(data, _PIPE_HEADER_SIZE, big_endian)
-    for offset in offsets.tolist():
+    updates = []
+    for offset in (_native.find_tool_records(data[_PIPE_HEADER_SIZE:], big_endian)[0] + _PIPE_HEADER_SIZE).tolist():
         record = record_at(data.data, offset, big_endian)
         reader = record.reader()
         end = offset + HEADER_SIZE + len(record.body)
@@ -80,12 +109,14 @@ def _read_pipe(data: U8, big_endian: bool) -> Container:
                 features[Feature.TRACING_DATA] = data[end : end + reader.u32()].tobytes()
             elif record.type == RecordType.BUILD_ID:
                 build_ids.append(data[offset:end].tobytes())
+            elif record.type == RecordType.EVENT_UPDATE:
+                updates.append(record)
     if build_ids:
         features[Feature.BUILD_ID] = b"".join(build_ids)
     # The stream closes its features with an empty one whose number is one past the last that its writer knew.
     if features and not features[max(features)]:
         del features[max(features)]
-    return Container(big_endian, True, attrs, features, (_PIPE_HEADER_SIZE, len(data)))
+    return Container(big_endian, True, attrs, features, (_PIPE_HEADER_SIZE, len(data)), event_updates=updates)
 
 
 def _read_file(data: U8, path: str, big_endian: bool, diagnostics: Diagnostics) -> Container:

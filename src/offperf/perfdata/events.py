@@ -1,6 +1,5 @@
 """Puts together what the header and the records say about each event."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 from offperf.perfdata.attr import EventAttr, EventType
@@ -9,13 +8,12 @@ from offperf.perfdata.event_names import default_event_name
 from offperf.perfdata.features import Features
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Event
-from offperf.perfdata.records import Record
 
 _UPDATE_NAME = 2
 _HIPERF_FEATURE = 192
 
 
-def describe_events(container: Container, features: Features, updates: Iterable[Record]) -> list[Event]:
+def describe_events(container: Container, features: Features) -> list[Event]:
     event_of_id = {event_id: index for index, (_, ids) in enumerate(container.attrs) for event_id in ids}
     names: dict[int | None, str] = {}
     for index, description in enumerate(features.event_descriptions):
@@ -23,7 +21,7 @@ def describe_events(container: Container, features: Features, updates: Iterable[
         if _HIPERF_FEATURE in features and description.attr.type != EventType.TRACEPOINT:
             continue
         names.setdefault(event_of_id.get(description.ids[0]) if description.ids else index, description.name)
-    for update in updates:
+    for update in container.event_updates:
         reader = update.reader()
         with suppress(ShortData):
             kind, event_id = reader.words(2)

@@ -1,7 +1,6 @@
 """Tells the user what a scan of the records had to skip, and what the recorder lost."""
 
 from contextlib import suppress
-from typing import Any
 
 from offperf.perfdata.attr import KNOWN_ATTR_SIZE
 from offperf.perfdata.container import COPY_AGAIN
@@ -28,9 +27,9 @@ def _dropped(recording: Recording, kind: RecordType, *, by_filter: bool = False)
     return total
 
 
-def note_findings(recording: Recording, scan: dict[str, Any]) -> None:
+def note_record_findings(recording: Recording, scan: dict[str, int]) -> None:
     _note_damage(recording, scan)
-    _note_newer_parts(recording)
+    _note_unknown_records(recording)
     _note_aux_trace(recording)
     if lost := max(lost_totals(recording)):
         remedy = "Record with a larger buffer (-m) or a lower rate (-F)."
@@ -48,18 +47,14 @@ def note_findings(recording: Recording, scan: dict[str, Any]) -> None:
         recording.diagnostics.add("records-late", message, path=recording.path, warn=False)
 
 
-def _note_damage(recording: Recording, scan: dict[str, Any]) -> None:
+def _note_damage(recording: Recording, scan: dict[str, int]) -> None:
     add, path = recording.diagnostics.add, recording.path
     already_cut = any(found.kind in ("recording-cut", "recording-unfinished") for found in recording.diagnostics)
-    if len(scan["cut_start"]) and not already_cut:
-        size = int((scan["cut_end"] - scan["cut_start"]).sum())
+    if (size := scan["cut_bytes"]) and not already_cut:
         message = f"it ends within a record: the last {size} bytes are left out, and whatever followed is missing"
         add("recording-cut", message, path=path, remedy=COPY_AGAIN)
-    if len(scan["damaged_start"]):
-        size = int((scan["damaged_end"] - scan["damaged_start"]).sum())
-        message = (
-            f"{size} bytes are not records and were skipped, the first at offset {int(scan['damaged_start'][0]):#x}"
-        )
+    if size := scan["damaged_bytes"]:
+        message = f"{size} bytes are not records and were skipped, the first at offset {scan['first_damaged_at']:#x}"
         add("recording-damaged", message, path=path, remedy=COPY_AGAIN)
     if count := scan["malformed_records"]:
         message = (
@@ -70,11 +65,15 @@ def _note_damage(recording: Recording, scan: dict[str, Any]) -> None:
         add("records-malformed", f"{count} samples belong to no recorded event and were skipped", path=path)
 
 
-def _note_newer_parts(recording: Recording) -> None:
+def _note_unknown_records(recording: Recording) -> None:
     add, path = recording.diagnostics.add, recording.path
     if unknown := {kind: n for kind, n in recording.record_counts.items() if kind not in set(RecordType)}:
         kinds = ", ".join(map(str, list(unknown)[:8]))
         add("records-unknown", f"skipped {sum(unknown.values())} records of unknown type {kinds}", path=path)
+
+
+def note_header_findings(recording: Recording) -> None:
+    add, path = recording.diagnostics.add, recording.path
     if features := sorted(set(recording.features.raw) - set(Feature)):
         numbers = ", ".join(map(str, features))
         add("features-unknown", f"skipped {len(features)} unknown header sections: {numbers}", path=path, warn=False)

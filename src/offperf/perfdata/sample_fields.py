@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offperf.model.batch import SampleBatch
 from offperf.model.columns import I64, U8, U16, U32, U64, Mask, starts_of
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.recording import Recording
@@ -15,7 +16,7 @@ _NO_DATA_SOURCE = 0x1E05080021
 
 
 class Extents(NamedTuple):
-    """A stretch of `Recording.data` for each sample; the offset is 0 when a sample has none."""
+    """A stretch of `SampleFields.data` for each sample; the offset is 0 when a sample has none."""
 
     offsets: U64
     sizes: U64
@@ -45,15 +46,23 @@ class Branches(NamedTuple):
 
 
 class SampleFields:
-    """Columns for some samples. A field that a sample's event does not record is zero."""
+    """Columns for some samples. A field that a sample's event does not record is zero.
 
-    def __init__(self, recording: Recording, record_offsets: U64, events: U16) -> None:
+    Samples that are no records bring the fields that they have as extra columns of the same names.
+    """
+
+    def __init__(self, recording: Recording, batch: SampleBatch) -> None:
         self._recording = recording
-        self._offsets = np.ascontiguousarray(record_offsets)
-        self._events = events
+        self._batch = batch
+        self._events = batch.event
+        self.buffer = batch.records or recording.stream.empty
+        self.data = self.buffer.data
 
     def _read(self, *names: str) -> list[U64]:
-        return self._recording.native.sample_fields(self._offsets, list(names))
+        extra = self._batch.extra
+        if self._batch.records is None or names[0] in extra:
+            return [extra.get(name, np.zeros(self._batch.size, np.uint64)) for name in names]
+        return self.buffer.parser.sample_fields(extra["record_offset"], list(names))
 
     def _recorded(self, field: SampleField) -> Mask:
         return np.array([event.attr.has(field) for event in self._recording.events])[self._events]
@@ -126,7 +135,7 @@ class SampleFields:
         first, counts = (column.astype(np.int64) for column in self._read("branches_at", "branch_count"))
         starts = starts_of(counts)
         offsets = np.repeat(first - _BRANCH_SIZE * starts[:-1], counts) + _BRANCH_SIZE * np.arange(starts[-1])
-        flags = self._recording.integers_at(offsets + 16)
+        flags = self.buffer.integers_at(offsets + 16)
 
         def bits(shift: int, width: int) -> U32:
             shift = 64 - shift - width if self._recording.big_endian else shift
@@ -134,8 +143,8 @@ class SampleFields:
 
         return Branches(
             starts,
-            source=self._recording.integers_at(offsets),
-            target=self._recording.integers_at(offsets + 8),
+            source=self.buffer.integers_at(offsets),
+            target=self.buffer.integers_at(offsets + 8),
             mispredicted=bits(0, 1) != 0,
             predicted=bits(1, 1) != 0,
             in_transaction=bits(2, 1) != 0,

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, Mask, distinct_ids
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, Mask, distinct_ids
 from offperf.model.errors import UsageError
+from offperf.perfdata.attr import SampleField
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -36,40 +38,52 @@ class Filters(NamedTuple):
         return {key: values[0] for key, values in lists.items() if len(set(values)) == 1}
 
 
-def in_scope(profile: ResolvedProfile, filters: Filters) -> Mask | None:
-    """The samples in the time ranges and on the CPUs; None when that is all of them."""
-    samples = profile.samples
-    mask = None
-    if filters.time.strip():
-        from offperf.query.time_ranges import time_ranges
+class Scope:
+    """The time ranges and CPUs of some filters."""
 
-        mask = samples.time_ns == 0
-        for first, last in time_ranges(profile, filters.time, relative=filters.time_is_relative):
-            mask |= (samples.time_ns >= np.uint64(first)) & (samples.time_ns <= np.uint64(last))
-    if filters.cpus:
-        if len(samples) and samples.cpu.max() < 0:
-            cause, remedy = (
-                "the samples do not say which CPU they are from",
-                "Record with --sample-cpu, or leave out -C.",
+    def __init__(self, profile: ResolvedProfile, filters: Filters) -> None:
+        self._cpus = filters.cpus
+        self._ranges = None
+        if filters.time.strip():
+            from offperf.query.time_ranges import time_ranges
+
+            self._ranges = time_ranges(profile, filters.time, relative=filters.time_is_relative)
+        if filters.cpus and not profile.recording.has(SampleField.CPU):
+            remedy = "Record with --sample-cpu, or leave out -C."
+            raise UsageError(
+                "the samples do not say which CPU they are from", path=profile.recording.path, remedy=remedy
             )
-            raise UsageError(cause, path=profile.recording.path, remedy=remedy)
-        mask = _both(mask, np.isin(samples.cpu, (-1, *filters.cpus)))
-    return mask
+
+    def narrowed(self, batch: SampleBatch) -> SampleBatch:
+        if self._ranges is not None:
+            inside = batch.time_ns == 0
+            for first, last in self._ranges:
+                inside |= (batch.time_ns >= np.uint64(first)) & (batch.time_ns <= np.uint64(last))
+            batch = batch.take(inside)
+        return batch.take(np.isin(batch.cpu, (-1, *self._cpus))) if self._cpus else batch
 
 
-def threads_match(profile: ResolvedProfile, filters: Filters, threads: I32, comms: I32) -> Mask | None:
-    mask = None
+def passing_rows(profile: ResolvedProfile, filters: Filters, rows: SampleBatch) -> Mask:
+    """Which pass the filters on threads, binaries and symbols."""
+    return threads_match(profile, filters, rows.thread) & locations_match(profile, filters, rows.location)
+
+
+def threads_match(profile: ResolvedProfile, filters: Filters, threads: I32) -> Mask:
+    if not (filters.comms or filters.pids or filters.tids):
+        return np.ones(len(threads), bool)
+    table = profile.threads
+    matching = np.ones(len(table), bool)
     if filters.comms:
-        mask = np.array([name in filters.comms for name in profile.comms.names], bool)[comms]
-    for wanted, ids in ((filters.pids, profile.threads.pid), (filters.tids, profile.threads.tid)):
+        matching &= np.array([name in filters.comms for name in profile.comms], bool)[table.comm]
+    for wanted, ids in ((filters.pids, table.pid), (filters.tids, table.tid)):
         if wanted:
-            mask = _both(mask, np.isin(ids, wanted)[threads])
-    return mask
+            matching &= np.isin(ids, wanted)
+    return matching[threads]
 
 
-def locations_match(profile: ResolvedProfile, filters: Filters, locations: I32) -> Mask | None:
+def locations_match(profile: ResolvedProfile, filters: Filters, locations: I32) -> Mask:
     if not filters.dsos and not filters.symbols:
-        return None
+        return np.ones(len(locations), bool)
     symbols = profile.symbols
     candidates = distinct_ids(locations, len(profile.locations))
     if filters.dsos:
@@ -87,18 +101,6 @@ def locations_match(profile: ResolvedProfile, filters: Filters, locations: I32) 
     return matching[locations]
 
 
-def matching_samples(profile: ResolvedProfile, filters: Filters) -> Mask | None:
-    """The samples that pass every filter; None when that is all of them."""
-    samples = profile.samples
-    mask = _both(in_scope(profile, filters), threads_match(profile, filters, samples.thread, samples.comm))
-    return _both(mask, locations_match(profile, filters, samples.location))
-
-
-def select_samples(profile: ResolvedProfile, filters: Filters) -> I64:
-    mask = matching_samples(profile, filters)
-    return np.arange(len(profile.samples)) if mask is None else np.flatnonzero(mask)
-
-
 def _symbols_match(profile: ResolvedProfile, filters: Filters, locations: I32) -> Mask:
     symbols = profile.symbols
     functions = symbols.function_of(locations)
@@ -108,9 +110,3 @@ def _symbols_match(profile: ResolvedProfile, filters: Filters, locations: I32) -
         with suppress(ValueError, OverflowError):
             mask |= addresses - np.uint64(int(text, 16)) < filters.address_range
     return mask
-
-
-def _both(first: Mask | None, second: Mask | None) -> Mask | None:
-    if first is None or second is None:
-        return second if first is None else first
-    return first & second

@@ -19,9 +19,8 @@ class TimeRange(NamedTuple):
 
 
 def sampled_range(profile: ResolvedProfile) -> TimeRange:
-    times = profile.samples.time_ns
-    stated = profile.recording.features.sample_time_range
-    return TimeRange(*(stated or ((int(times.min()), int(times.max())) if len(times) else (0, 0))))
+    """From the header or, if that does not say, from a pass of its own."""
+    return TimeRange(*(profile.recording.features.sample_time_range or profile.tally.time_range))
 
 
 def time_ranges(profile: ResolvedProfile, text: str, *, relative: bool = False) -> list[TimeRange]:

@@ -1,28 +1,26 @@
-"""A recording whose samples are tied to threads, mappings and symbols."""
+"""A recording with all that it takes to give its samples threads, mappings, stacks and symbols."""
 
+import copy
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from offperf import _native
 from offperf.arch.registers import Arch, arch_of_name
-from offperf.model.columns import I32, I64, U8, U64, Integers
+from offperf.model.batch import SampleBatch
+from offperf.model.call_tree import CallTree
+from offperf.model.catalog import Catalog
+from offperf.model.columns import I32, I64, U8, U16, U64, GrowingTable, Integers
 from offperf.model.progress import Progress
-from offperf.model.tables import (
-    CPU_MODE_MASK,
-    AddressKind,
-    Binary,
-    BinaryKind,
-    CpuMode,
-    Locations,
-    Samples,
-    Stacks,
-    Threads,
-)
+from offperf.model.tables import CPU_MODE_MASK, AddressKind, CpuMode
 from offperf.perfdata.attr import SampleField
+from offperf.perfdata.chunks import Chunk
 from offperf.perfdata.fields import ShortData
-from offperf.perfdata.recording import RawSamples, Recording
+from offperf.perfdata.recording import Event, Recording
 from offperf.perfdata.records import RecordType, parse_cgroup
 from offperf.perfdata.sample_fields import SampleFields
 from offperf.resolve.files.host import Machine
@@ -31,17 +29,28 @@ from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.symbols.symbolizer import Symbolizer
-from offperf.resolve.timeline.replay import replay
+from offperf.resolve.tally import Tally
+from offperf.resolve.timeline.replay import Timeline
 from offperf.resolve.timeline.text_pokes import TextPokes
+from offperf.resolve.unwind.cut_stacks import CutStacks
+from offperf.resolve.unwind.methods import UserFrames
+
+Source: TypeAlias = Callable[["ResolvedProfile", bool], Iterator[SampleBatch]]
+"""Makes one pass over a profile's samples, with their stacks if asked. Every pass gives the same samples."""
+
+
+class _Nodes(GrowingTable):
+    parent: I32
+    location: I32
 
 
 class ResolvedProfile:
-    """The tables of `model.tables`. Stacks and symbols are worked out on first use, so one thread at a time uses it."""
+    """Its tables grow as samples are read, and symbols are looked up on first use, so one thread at a time uses it."""
 
     def __init__(
         self,
         recording: Recording,
-        raw: RawSamples,
+        source: Source,
         options: SymbolOptions,
         progress: Progress,
         cache: SymbolCache | None = None,
@@ -50,30 +59,35 @@ class ResolvedProfile:
         self.recording = recording
         self.diagnostics = recording.diagnostics
         self.progress = progress
-        self.thread_names, self._log = replay(recording)
-        locator = Locator(options, _machine(recording, self._log.binaries), self.diagnostics, cache, progress, supplier)
-        if locator.places.jit_files or any(
-            binary.name.startswith(("jit-", "jitted-")) for binary in self._log.binaries
-        ):
-            from offperf.resolve.jit.code import add_jit_code
-
-            add_jit_code(self._log, locator, raw.time_ns)
-        self.binaries = self._log.binaries
-        self.mappings, self.spaces = self._log.tables()
-        self.locations = Locations()
+        features, catalog = recording.features, Catalog()
+        self.binaries, self.mappings, self.locations = catalog.binaries, catalog.mappings, catalog.locations
+        self.threads, self.comms = catalog.threads, catalog.comms
         self._location_table = _native.LocationTable()
+        self._tree = _native.TreeBuilder()
+        self._nodes = nodes = _Nodes(parent="i4", location="i4")
+        machine = Machine(features.arch, features.hostname, features.os_release)
+        locator = Locator(options, machine, self.diagnostics, cache, progress, supplier)
+        self.symbols = Symbolizer(locator, catalog, lambda: CallTree(nodes.parent, nodes.location), recording.kcore_dir)
+        self.timeline = Timeline(recording, catalog, locator)
+        self._user_frames = UserFrames(recording, self.symbols, self.timeline.spaces)
+        self._use(source)
 
-        location = self._location_table.locate_samples(self.spaces, raw.ip, raw.misc, raw.thread, raw.thread_pid)
-        self._take_new_locations()
-        comm = self.thread_names.comms_over_time(raw.thread, raw.thread_tid, recording.side.position)
-        self.samples = Samples(
-            raw.record_offset, raw.time_ns, raw.period, raw.event, raw.misc, raw.cpu, raw.thread, comm, location
-        )
-        for column in vars(self.samples).values():
-            column.flags.writeable = False
-        self.threads = Threads(raw.thread_pid, raw.thread_tid, self.thread_names.last_comms(raw.thread_tid))
-        self.comms = self.thread_names.table()
-        self.symbols = Symbolizer(locator, self.binaries, self.mappings, self.locations, recording.kcore_dir)
+    def with_source(self, source: Source, events: list[Event]) -> "ResolvedProfile":
+        """The same recording, seen through other samples, whose `event` column indexes `events`."""
+        other = copy.copy(self)
+        other.recording = self.recording._replace(events=events)
+        other._use(source)
+        return other
+
+    def _use(self, source: Source) -> None:
+        self._source = source
+        self.tally_so_far = Tally(len(self.recording.events))
+        self.last_fold: dict[Any, SampleBatch] = {}
+        """The sums of the latest pass, under what they were asked for, since the next question is often the same."""
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.symbols.catalog
 
     @property
     def arch(self) -> Arch:
@@ -83,25 +97,54 @@ class ResolvedProfile:
     def has_stacks(self) -> bool:
         return self.recording.has(SampleField.CALLCHAIN | SampleField.STACK_USER)
 
-    @cached_property
-    def stacks(self) -> Stacks:
-        from offperf.resolve.unwind.methods import user_chains
+    @property
+    def stacks(self) -> CallTree:
+        """Those that batches have referred to so far. Its frames are locations."""
+        return CallTree(self._nodes.parent, self._nodes.location)
 
-        side = self.recording.side
-        deferred = side.record_offset[side.rows_of(RecordType.CALLCHAIN_DEFERRED)]
-        chains = user_chains(self)
-        self.progress("Collecting stacks", 0, 0)
-        tree = self._location_table.stack_tree(
-            self.spaces, self.recording.native, self.samples.record_offset, deferred, chains
-        )
-        self._take_new_locations()
-        self.symbols.stacks = Stacks(*tree)
-        return self.symbols.stacks
+    def batches(self, *, stacks: bool = False) -> Iterator[SampleBatch]:
+        """One pass over all the samples. A batch may be empty, and bring only side records."""
+        tally = None if self.tally_so_far.is_complete else Tally(len(self.recording.events))
+        for batch in self._source(self, stacks and self.has_stacks):
+            if tally and not self.tally_so_far.is_complete:
+                tally.add(batch, len(self.locations))
+                self.tally_so_far = tally
+            yield batch
+        if tally and self.tally_so_far is tally:
+            tally.is_complete = True
+        self.tally_so_far.is_complete |= not self.tally_so_far.total
 
-    @cached_property
+    @property
+    def tally(self) -> Tally:
+        """Of all the samples."""
+        self.read_to_end()
+        return self.tally_so_far
+
+    def read_to_end(self) -> None:
+        """Makes the tally, threads and mappings complete, with a pass of its own unless there has been one.
+
+        In the midst of a stream that is not kept, they stay as they are.
+        """
+        if not self.tally_so_far.is_complete and self.recording.stream.can_read_again():
+            deque(self.batches(), maxlen=0)
+
+    def chunks(self) -> Iterator[Chunk]:
+        """For sources: the recording's own records, each chunk once its side records have taken effect."""
+        for chunk in self.recording.stream.chunks():
+            self.timeline.advance(chunk)
+            self.symbols.learn_mappings()
+            yield chunk
+        if malformed := self.timeline.malformed_records:
+            message = f"{malformed} thread or mapping records are too short and were skipped"
+            self.diagnostics.add("records-malformed", message, path=self.recording.path)
+
+    def fields(self, batch: SampleBatch) -> SampleFields:
+        return SampleFields(self.recording, batch)
+
     def cgroups(self) -> dict[int, str]:
+        """The paths of those that have been met so far, by id."""
         paths: dict[int, str] = {}
-        for _, record in self.recording.side_records(RecordType.CGROUP):
+        for _, record in self.recording.stream.side_band.kept().records(RecordType.CGROUP):
             with suppress(ShortData):
                 paths.setdefault(*parse_cgroup(record))
         return paths
@@ -110,59 +153,51 @@ class ResolvedProfile:
     def text_pokes(self) -> TextPokes:
         return TextPokes(self.recording)
 
-    def fields(self, samples: Integers | slice) -> SampleFields:
-        return SampleFields(self.recording, self.samples.record_offset[samples], self.samples.event[samples])
-
-    def locate(self, samples: Integers, addresses: U64) -> I32:
-        """The location of each address as its sample saw it. It is fast when `samples` ascends.
+    def locate(self, batch: SampleBatch, addresses: U64, rows: Integers | slice = slice(None)) -> I32:
+        """The location of each address as the sample in that row of the batch saw it.
 
         A branch or a data access may lie on the other side of the kernel boundary from its sample.
         """
-        modes = (self.samples.misc[samples] & CPU_MODE_MASK).astype(np.uint8)
-        on_host = (modes == CpuMode.KERNEL) | (modes == CpuMode.USER)
+        modes = batch.misc[rows] & np.uint16(CPU_MODE_MASK)
         if self.arch is not Arch.S390:
-            in_kernel = addresses >= np.uint64(self._kernel_start)
-            modes = np.where(on_host, np.where(in_kernel, CpuMode.KERNEL, CpuMode.USER), modes).astype(np.uint8)
-        return self.locate_at(
-            samples.astype(np.int64), self.threads.pid[self.samples.thread[samples]], addresses, modes
-        )
+            on_host = (modes == CpuMode.KERNEL) | (modes == CpuMode.USER)
+            in_kernel = addresses >= np.uint64(self.kernel_start())
+            modes = np.where(on_host, np.where(in_kernel, CpuMode.KERNEL, CpuMode.USER), modes).astype(np.uint16)
+        return self.locate_at(batch.epoch[rows], self.threads.pid[batch.thread[rows]], addresses, modes)
 
-    def locate_at(self, positions: I64, pids: I32, addresses: U64, cpu_modes: U8) -> I32:
-        return self._locate(self.spaces, positions, pids, addresses, cpu_modes)
+    def locate_in_kernel(self, epochs: I32, addresses: U64) -> I32:
+        modes = np.full(len(addresses), CpuMode.KERNEL, np.uint16)
+        return self.locate_at(epochs, np.zeros(len(addresses), np.int32), addresses, modes)
 
-    def locate_in_kernel(self, side_rows: I64, addresses: U64) -> I32:
-        """The location of each kernel address as of a side-band record."""
-        pids, modes = np.zeros(len(addresses), np.int32), np.full(len(addresses), CpuMode.KERNEL, np.uint8)
-        return self._locate(self._log.kernel_spaces_by_row(), side_rows, pids, addresses, modes)
-
-    def _locate(self, spaces: _native.AddressSpaces, positions: I64, pids: I32, addresses: U64, cpu_modes: U8) -> I32:
-        order = np.argsort(positions, kind="stable")
-        ids = np.empty(len(order), np.int32)
-        ids[order] = self._location_table.locate(
-            spaces, positions[order], pids[order], addresses[order], cpu_modes[order], AddressKind.EXACT
-        )
-        self._take_new_locations()
+    def locate_at(
+        self, epochs: I32, pids: I32, addresses: U64, misc: U16, kind: AddressKind = AddressKind.EXACT
+    ) -> I32:
+        """`misc` holds each address's CpuMode, as a record's does."""
+        ids = self._location_table.locate(self.timeline.spaces, epochs, pids, addresses, misc, kind)
+        self._take_new_rows()
         return ids
 
-    @cached_property
-    def _kernel_start(self) -> int:
+    def recorded_stacks(self, batch: SampleBatch, deferred: _native.DeferredChains, cut: CutStacks) -> tuple[I32, U8]:
+        """For samples that are records: the stack of each, unwound where need be, and its StackEnd."""
+        assert batch.records
+        chains, offsets = self._user_frames.of(batch, cut), batch.extra["record_offset"]
+        found = self._location_table.add_stacks(
+            self._tree, self.timeline.spaces, batch.records.parser, offsets, batch.epoch, deferred, chains
+        )
+        self._take_new_rows()
+        return found
+
+    def add_stacks(self, callers: I32, starts: I64, locations: I32) -> I32:
+        """For other samples: stack i is `locations[starts[i]:starts[i + 1]]`, innermost first, below `callers[i]`."""
+        stacks = self._tree.add_paths(callers, starts, locations)
+        self._take_new_rows()
+        return stacks
+
+    def kernel_start(self) -> int:
         """32-bit kernels start where their text or their modules do; 64-bit ones own the upper half."""
-        kinds = (BinaryKind.KERNEL, BinaryKind.MODULE)
-        in_kernel = np.array([binary.kind in kinds for binary in self.binaries], bool)[self.mappings.binary]
-        starts = self.mappings.start[in_kernel & (self.mappings.start >= 1 << 30)]
-        return int(starts.min(initial=1 << 63))
+        starts = self.mappings.start[self.mappings.pid < 0]
+        return int(starts[starts >= 1 << 30].min(initial=1 << 63))
 
-    def _take_new_locations(self) -> None:
-        known = self.locations
-        mapping, runtime_addr, kind, cpu_mode = self._location_table.rows_from(len(known))
-        if len(mapping):
-            known.mapping = np.concatenate([known.mapping, mapping])
-            known.runtime_addr = np.concatenate([known.runtime_addr, runtime_addr])
-            known.kind = np.concatenate([known.kind, kind])
-            known.cpu_mode = np.concatenate([known.cpu_mode, cpu_mode])
-
-
-def _machine(recording: Recording, binaries: list[Binary]) -> Machine:
-    features = recording.features
-    kernel_id = next((binary.build_id for binary in binaries if binary.kind is BinaryKind.KERNEL), b"")
-    return Machine(features.arch, features.hostname, features.os_release, kernel_id)
+    def _take_new_rows(self) -> None:
+        self.locations.extend_by(self._location_table.rows_from(len(self.locations)))
+        self._nodes.extend_by(self._tree.rows_from(len(self._nodes)))

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offperf.model.columns import U64
-from offperf.model.tables import CpuMode
 from offperf.perfdata.attr import EventType
 from offperf.resolve.profile import ResolvedProfile
 
@@ -20,11 +19,8 @@ def trace_format(profile: ResolvedProfile, event: int) -> "TraceFormat | None":
     )
 
 
-def kernel_names(profile: ResolvedProfile, position: int, addresses: U64) -> list[tuple[str, int] | None]:
-    """Each address's symbol and its offset there, as of the sample at `position`."""
-    count, symbols = len(addresses), profile.symbols
-    locations = profile.locate_at(
-        np.full(count, position), np.zeros(count, np.int32), addresses, np.full(count, CpuMode.KERNEL, np.uint8)
-    )
+def kernel_names(profile: ResolvedProfile, epoch: int, addresses: U64) -> list[tuple[str, int] | None]:
+    """Each address's symbol and its offset there, as of an epoch."""
+    symbols, locations = profile.symbols, profile.locate_in_kernel(np.full(len(addresses), epoch, np.int32), addresses)
     found = zip(symbols.function_of(locations).tolist(), symbols.symbol_offset_of(locations).tolist(), strict=True)
     return [(symbols.functions[function].name, offset) if function >= 0 else None for function, offset in found]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offperf.model.columns import count_by_id, group_rows
+from offperf.model.columns import group_rows
 from offperf.model.diagnostics import Cause
 from offperf.model.tables import BinaryKind
 from offperf.resolve.profile import ResolvedProfile
@@ -40,10 +40,11 @@ def cause_phrase(image: Image, cause: Cause) -> str:
 
 def unresolved_summary(profile: ResolvedProfile) -> str | None:
     """None unless the share is notable. Only binaries whose symbols the command asked for count, so nothing is read."""
-    symbols, total = profile.symbols, len(profile.samples)
+    symbols, tally = profile.symbols, profile.tally_so_far
+    total = tally.total
     if not total or not symbols.binaries_asked_for:
         return None
-    samples = count_by_id(profile.samples.location, len(profile.locations))
+    samples = tally.at_location
     locations = np.flatnonzero(samples)
     locations = locations[np.isin(symbols.binary_of(locations), list(symbols.binaries_asked_for))]
     locations = locations[symbols.cause_of(locations) != Cause.RESOLVED]

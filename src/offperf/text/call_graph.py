@@ -32,7 +32,7 @@ class GraphWriter:
         self._paint = paint
         self._label = cache(lambda frame: table_cell(graphs.labels([frame])[0], separator))
         self._limit = options.print_limit or None
-        self._markers = graphs.end_markers  # perf omits them from whole chains.
+        self._markers = graphs.names.end_markers  # perf omits them from whole chains.
 
     def text(self, root: CallNode, row_period: int) -> str:
         if not root.children:

@@ -40,7 +40,7 @@ def header_text(recording: Recording, *, full: bool = False) -> str:
     layout = [
         _RULE,
         f"captured on    : {time.ctime(_modification_time(recording.path))}",
-        f"header version : {int(recording.data[:8].tobytes() not in FIRST_FORMAT_MAGICS)}",
+        f"header version : {int(recording.stream.files.main[:8].tobytes() not in FIRST_FORMAT_MAGICS)}",
         f"data offset    : {offset}",
         f"data size      : {size}",
         f"feat offset    : {offset + size}",

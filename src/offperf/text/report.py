@@ -43,7 +43,7 @@ def report_text(report: Report, style: TableStyle) -> Iterator[str]:
 
 def _constant_keys(report: Report) -> dict[str, str]:
     """Keys that a filter limits to one value. They are named once, above the tables."""
-    single = report.options.filters.single_values()
+    single = report.options.query.filters.single_values()
     return {key: single[key] for key in report.layout.shown if isinstance(key, str) and key in single}
 
 
@@ -60,8 +60,8 @@ def _totals(report: Report, table: Table) -> str:
     samples = _rounded_count(sum(event.samples for event in table.events))
     period = sum(event.period for event in table.events)
     text = f"# Samples: {samples} of event{'s' * table.in_group} '{one_line(table.title)}'"
-    if options.filters.time:
-        text += f" (time slices: {options.filters.time})"
+    if options.query.filters.time:
+        text += f" (time slices: {options.query.filters.time})"
     if options.mode is Mode.MEMORY:
         text += f"\n# Total weight : {period}\n# Sort order   : {report.layout.sort}"
     else:

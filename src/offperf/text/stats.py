@@ -3,9 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 
-import numpy as np
-
-from offperf.model.columns import U16
+from offperf.model.columns import U64
 from offperf.model.escaping import one_line
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
@@ -23,8 +21,8 @@ def _record_counts(recording: Recording, skip_empty: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
-def stats_text(recording: Recording, event_of_sample: U16, *, skip_empty: bool = True) -> str:
-    samples = np.bincount(event_of_sample, minlength=len(recording.events)).tolist()
+def stats_text(recording: Recording, samples_of_event: U64, *, skip_empty: bool = True) -> str:
+    samples = samples_of_event.tolist()
     lost: Counter[tuple[int, bool]] = Counter()
     for row, record in recording.side_records(RecordType.LOST_SAMPLES):
         with suppress(ShortData):

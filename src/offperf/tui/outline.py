@@ -151,7 +151,7 @@ class Outline:
             root = table.graphs.trees(origin, graph._replace(order=order), rooted=True)[0]
             nodes = []
             for node in root.children:
-                if table.graphs.frames.function[node.frames[0]] != own:
+                if table.graphs.names.function_of_frame[node.frames[0]] != own:
                     nodes.append(node)
                 else:  # The row itself, which needs no second line.
                     nodes += [node._replace(frames=node.frames[1:])] if node.frames[1:] else node.children

@@ -6,6 +6,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from offperf.analysis.report.figures import Figure, Form
+from offperf.analysis.report.frame_names import frame_places
 from offperf.analysis.report.options import GraphValue
 from offperf.analysis.report.table import KeyColumn, Table
 from offperf.model.tables import CpuMode
@@ -83,7 +84,7 @@ class OutlineLines:
                 piece(entry.label, cells.SOURCE),
             ]
         graphs = self._outline.table.graphs
-        in_kernel = graphs is not None and graphs.frames.cpu_mode[entry.frame] == CpuMode.KERNEL
+        in_kernel = graphs is not None and frame_places(graphs).cpu_mode[entry.frame] == CpuMode.KERNEL
         name = piece(entry.label, _label_style("[k] " * int(in_kernel) + entry.label, False))
         if entry.node is None:
             return [piece(" " * width), *self._bar(0, cells.DIM)], [indent, piece("↳ ", cells.FAINT), name]

@@ -13,6 +13,7 @@ from offperf.analysis.annotate.result import Annotation
 from offperf.analysis.doctor.checkup import check_up
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.frame_names import frame_places
 from offperf.analysis.report.options import ReportOptions
 from offperf.analysis.report.places import Places
 from offperf.analysis.report.table import Report
@@ -153,7 +154,7 @@ Elsewhere
         """The line's address, if it is a frame or one of these keys sets its row apart."""
         entry, outline = self._selected, self._outline
         if isinstance(entry, Call) and entry.frame >= 0 and outline.table.graphs:
-            return outline.table.graphs.frames.take(np.array([entry.frame]))
+            return frame_places(outline.table.graphs).take(np.array([entry.frame]))
         if entry is None or outline.table.places is None:
             return None
         row = outline.row_above(self.lines.cursor)
@@ -172,7 +173,7 @@ Elsewhere
         marks = [f"{zoom.kind}: {zoom.name}" for zoom in self._zooms]
         marks += [f"search: {self._search}"] * bool(self._search) + ["relative"] * options.relative
         marks += [f"≥ {self._percent_limit:g}%"] * bool(self._percent_limit)
-        marks += [] if options.inline is None else ["inlines" if options.inline else "no inlines"]
+        marks += [] if options.query.inline is None else ["inlines" if options.query.inline else "no inlines"]
         event = table.title + (f" ({self._event + 1} of {count})" if count > 1 else "")
         samples = f"{sum(event.samples for event in table.events):,} samples"
         name = self._profile.recording.path.rstrip("/").rpartition("/")[2]
@@ -190,11 +191,11 @@ Elsewhere
 
     async def _rebuild(self, options: ReportOptions, zooms: tuple[Zoom, ...]) -> None:
         fields: dict[str, Any] = {zoom.field: (zoom.value,) for zoom in zooms}
-        narrowed = options.filters._replace(**fields)
+        narrowed = options.query.filtered(**fields)
         # Zooming out returns to a report that is already there.
         wider = {key: it for key, it in self._reports.items() if options == self._options and key == zooms[: len(key)]}
         report = wider.get(zooms) or await self.analyse(
-            lambda: build_report(self._profile, options._replace(filters=narrowed))
+            lambda: build_report(self._profile, options._replace(query=narrowed))
         )
         if report is not None and report.tables:
             self._reports = wider | {zooms: report}
@@ -289,10 +290,10 @@ Elsewhere
         if not self._profile.has_stacks:
             self.say("The samples have no stacks. For the innermost inlined functions, press o and enter: inline")
             return
-        shown = self._options.inline
+        shown = self._options.query.inline
         if shown is None:
             shown = bool((self._profile.locations.kind == AddressKind.UNWOUND).any())
-        await self._rebuild(self._options._replace(inline=not shown), self._zooms)
+        await self._rebuild(self._options._replace(query=self._options.query._replace(inline=not shown)), self._zooms)
 
     def _thread_zoom(self) -> Zoom | None:
         outline = self._outline
@@ -348,15 +349,15 @@ Elsewhere
             self.say("The address has no symbol. D says why." if place else "The line has no one function.")
             return
         profile, event = self._profile, self._outline.table.events[0].name
-        filters = self._report.options.filters._replace(dsos=(), symbols=())
-        options = AnnotateOptions(filters=filters, group=self._options.group)
+        query = self._report.options.query.filtered(dsos=(), symbols=())
+        options = AnnotateOptions(query=query, group=self._options.group)
         named = int(place.function[0])
         inlined = profile.symbols.functions[named].name if profile.symbols.functions[named].inlined else None
         # An inlined function's row sums all its copies, where a frame stands for one.
         is_any_copy = inlined is not None and isinstance(self._selected, Row)
 
         def work() -> list[Annotation]:
-            host = hottest_host(profile, count_hits(profile, filters), named) if is_any_copy else -1
+            host = hottest_host(profile, count_hits(profile, query), named) if is_any_copy else -1
             return annotations_of(profile, function if host < 0 else host, options, event)
 
         if found := await self.analyse(work):
@@ -380,7 +381,7 @@ Elsewhere
         self.app.push_screen(Menu(actions), run)
 
     async def action_doctor(self) -> None:
-        if checkup := await self.analyse(lambda: check_up(self._profile, self._options.filters)):
+        if checkup := await self.analyse(lambda: check_up(self._profile, self._options.query.filters)):
             self.app.push_screen(TextPage("Doctor", checkup_text(checkup, in_full=False)))
 
     def action_recording_header(self) -> None:

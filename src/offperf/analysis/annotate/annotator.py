@@ -38,23 +38,23 @@ class _Task(NamedTuple):
 
 def annotate(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[Annotation]:
     """Event by event, the costliest function first. Raises OffperfError when there is nothing to show."""
-    for name in options.filters.dsos:
+    hits = count_hits(profile, options.query)
+    for name in options.query.filters.dsos:
         if not named_binaries(profile, (name,)):
             cause, path = f"no binary is named '{name}'", profile.recording.path
-            if not named_binaries(profile, options.filters.dsos):
+            if not named_binaries(profile, options.query.filters.dsos):
                 raise OffperfError(cause, path=path, remedy=unknown_binary_hint(profile, name))
             profile.diagnostics.add("unknown-binary", cause, path=path, remedy=unknown_binary_hint(profile, name))
-    hits = count_hits(profile, options.filters)
     if options.symbol is None:
         return _annotations(profile, Selection(list(rows_of_functions(profile, hits)), hits), options)
-    return _annotations(profile, named_functions(profile, hits, options.symbol, options.filters), options)
+    return _annotations(profile, named_functions(profile, hits, options.symbol, options.query.filters), options)
 
 
 def annotate_functions(
     profile: ResolvedProfile, functions: list[int], options: AnnotateOptions, hits: Hits | None = None
 ) -> Iterator[Annotation]:
     """For a view that already has ids in `profile.symbols.functions`."""
-    hits = count_hits(profile, options.filters) if hits is None else hits
+    hits = count_hits(profile, options.query) if hits is None else hits
     own = hits.take(np.isin(profile.symbols.function_of(hits.location), functions))
     return _annotations(profile, Selection(functions, own), options)
 
@@ -65,7 +65,7 @@ def _annotations(profile: ResolvedProfile, selection: Selection, options: Annota
     if not tasks:
         raise _nothing_to_annotate(profile, hits, functions, options)
     sources = Sources(profile, options)
-    time_ns = _shown_time_ns(profile, options.filters)
+    time_ns = _shown_time_ns(profile, options.query.filters)
     slots_of = cache(GotSlots)
     failures: list[SymbolFileError] = []
     for first in range(0, len(tasks), _FUNCTIONS_PER_LOOKUP):
@@ -111,10 +111,8 @@ def _tasks(profile: ResolvedProfile, hits: Hits, functions: list[int], options: 
 
 
 def _recording_cost(profile: ResolvedProfile, events: tuple[int, ...]) -> Cost:
-    periods = [profile.samples.period]
-    if len(profile.recording.events) > 1:
-        periods = [profile.samples.period[profile.samples.event == event] for event in events]
-    return Cost(tuple(map(len, periods)), tuple(int(column.sum()) for column in periods))
+    tally, chosen = profile.tally, list(events)
+    return Cost(tuple(tally.samples_of_event[chosen].tolist()), tuple(tally.period_of_event[chosen].tolist()))
 
 
 def _nothing_to_annotate(
@@ -128,7 +126,7 @@ def _nothing_to_annotate(
     if len(hits.location):
         remedy = "\n".join(unnamed_code_hints(profile, hits)) or None
         return OffperfError("no sample lies in a known function", path=path, remedy=remedy)
-    if not len(profile.samples):
+    if not profile.tally.total:
         return OffperfError("it has no samples", path=path, remedy="Record for longer, or at a higher rate.")
     remedy = "offperf report -s comm,dso shows the threads and binaries that have samples."
     return OffperfError("no sample passes the filters", path=path, remedy=remedy)
@@ -163,7 +161,7 @@ def _origins(
                 remedy="Pass the vmlinux of its debug package with --vmlinux."
                 if binary == profile.symbols.kernel_binary
                 else "Supply its debug file, or build it with -g.",
-                warn=bool(options.symbol or options.filters.dsos),
+                warn=bool(options.symbol or options.query.filters.dsos),
             )
     return origins
 

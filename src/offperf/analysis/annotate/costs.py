@@ -7,8 +7,12 @@ import numpy as np
 
 from offperf.analysis.annotate.binaries import lie_in, named_binaries
 from offperf.analysis.annotate.result import Cost
-from offperf.model.columns import I32, I64, U16, U64, Mask, count_by_id, group_rows, rows_by_id, sum_by_id
-from offperf.query.filters import Filters, matching_samples
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, I64, U16, U64, Mask, group_rows, rows_by_id, sum_by_id
+from offperf.query.filters import passing_rows
+from offperf.query.query import Query
+from offperf.query.samples import folded
+from offperf.query.stacks import StackShaper
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -37,26 +41,19 @@ class Hits(NamedTuple):
         return [*map(cache(Cost), sums(self.samples), sums(self.period))]
 
 
-def count_hits(profile: ResolvedProfile, filters: Filters) -> Hits:
-    """The binaries of `filters` may be named loosely."""
-    hits = _summed_samples(profile, filters._replace(dsos=()))
-    return hits.take(lie_in(profile, hits.location, named_binaries(profile, filters.dsos))) if filters.dsos else hits
+def count_hits(profile: ResolvedProfile, query: Query) -> Hits:
+    """The binaries of the filters may be named loosely."""
+    rows, filters = folded(profile, query, stacks=False), query.filters
+    if query.transforms.has_patterns:
+        rows = StackShaper(profile, query).shape(rows).rows
+    return hits_of(profile, rows.take(passing_rows(profile, filters._replace(dsos=()), rows)), filters.dsos)
 
 
-def _summed_samples(profile: ResolvedProfile, filters: Filters) -> Hits:
-    samples, mask = profile.samples, matching_samples(profile, filters)
-    rows = slice(None) if mask is None else mask
-    location, event = samples.location[rows], samples.event[rows]
-    if len(profile.recording.events) == 1:
-        counts, periods = (
-            count_by_id(location, len(profile.locations)),
-            sum_by_id(location, samples.period[rows], len(profile.locations)),
-        )
-        hit = np.flatnonzero(counts)
-        return Hits(hit.astype(np.int32), np.zeros(len(hit), np.uint16), counts[hit].astype(np.uint64), periods[hit])
-    groups = group_rows(location, event)
+def hits_of(profile: ResolvedProfile, rows: SampleBatch, dsos: tuple[str, ...] = ()) -> Hits:
+    groups = group_rows(rows.location, rows.event)
     first = groups.first_row
-    return Hits(location[first], event[first], groups.row_counts().astype(np.uint64), groups.sum(samples.period[rows]))
+    hits = Hits(rows.location[first], rows.event[first], groups.sum(rows.count), groups.sum(rows.period))
+    return hits.take(lie_in(profile, hits.location, named_binaries(profile, dsos))) if dsos else hits
 
 
 def rows_of_functions(profile: ResolvedProfile, hits: Hits) -> dict[int, I64]:

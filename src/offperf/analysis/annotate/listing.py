@@ -56,8 +56,8 @@ def listed_instructions(
     cost = np.zeros(len(decoded), np.int32)
     cost[rows] = np.arange(len(rows)) + 1
     costs = hits.by_id(of_hit.astype(np.int32) + 1, len(rows) + 1, events)
-    position = max((poke.position for poke in code.pokes if poke.time_ns <= code.time_ns), default=0)
-    described, pokes = describer.describe_all(position), _pokes_by_address(code, describer)
+    time_ns = max((poke.time_ns for poke in code.pokes if poke.time_ns <= code.time_ns), default=0)
+    described, pokes = describer.describe_all(time_ns), _pokes_by_address(code, describer)
     table = InstructionTable(function.name, function.start, decoded, *described, cost, costs, origin, origins, pokes)
     count = len(table)
     while code.includes_padding and count > 1 and _is_idle_padding(table, count - 1):
@@ -91,17 +91,17 @@ def _is_idle_padding(table: InstructionTable, row: int) -> bool:
 
 
 def _pokes_by_address(code: FunctionCode, describer: Describer) -> dict[int, tuple[Poke, ...]]:
-    def text(instructions: list[Instruction], position: int) -> str:
-        return "; ".join(" ".join(describer.describe(found, position).text.split()) for found in instructions)
+    def text(instructions: list[Instruction], time_ns: int) -> str:
+        return "; ".join(" ".join(describer.describe(found, time_ns).text.split()) for found in instructions)
 
     pokes: dict[int, tuple[Poke, ...]] = {}
     written_at: dict[int, int] = {}
     for poke, old, new in code.changes():
         if old:
             # The old target is named as of when it was written, since it may be gone by now.
-            change = Poke(poke.time_ns, text(old, written_at.get(poke.runtime_addr, 0)), text(new, poke.position))
+            change = Poke(poke.time_ns, text(old, written_at.get(poke.runtime_addr, 0)), text(new, poke.time_ns))
             row = code.instructions.rows_at(np.array([old[0].address], np.uint64))
             address = code.instructions.addresses[row].item()
             pokes[address] = (*pokes.get(address, ()), change)
-            written_at[poke.runtime_addr] = poke.position
+            written_at[poke.runtime_addr] = poke.time_ns
     return pokes

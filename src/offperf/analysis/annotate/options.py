@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from offperf.query.filters import Filters
+from offperf.query.query import Query
 
 
 class AnnotateOptions(NamedTuple):
     symbol: str | None = None
     """None means every function that has samples."""
-    filters: Filters = Filters()
+    query: Query = Query()
     group: bool | None = None
     """True puts all events side by side, False none, and None those that were recorded as a group."""
     percent_limit: float = 0.0

@@ -8,7 +8,6 @@ import numpy as np
 from offperf.analysis.annotate.binaries import named_binaries
 from offperf.analysis.annotate.costs import Hits
 from offperf.analysis.annotate.names import bare_name, longest_word, matching_names, whole_function
-from offperf.model.columns import distinct_ids
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError, UsageError
 from offperf.model.escaping import one_line
@@ -92,7 +91,7 @@ def unnamed_code_hints(profile: ResolvedProfile, hits: Hits) -> list[str]:
 def _in_symbol_tables(profile: ResolvedProfile, typed: str, filters: Filters) -> dict[str, list[tuple[int, int]]]:
     """The binary and row of the names that may fit. This finds aliases, and functions without samples."""
     symbols = profile.symbols
-    sampled = set(symbols.binary_of(distinct_ids(profile.samples.location, len(profile.locations))).tolist())
+    sampled = set(symbols.binary_of(profile.tally.locations).tolist())
     named = named_binaries(profile, filters.dsos)
     places: dict[str, list[tuple[int, int]]] = {}
     for number, binary in enumerate(profile.binaries):

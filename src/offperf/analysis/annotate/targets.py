@@ -13,7 +13,7 @@ from offperf.arch.gnu_syntax import gnu_spelling
 from offperf.arch.instruction import Instruction
 from offperf.arch.registers import Arch
 from offperf.model.columns import I32, I64, U64_MASK
-from offperf.model.tables import BinaryKind, CpuMode
+from offperf.model.tables import BinaryKind
 from offperf.objfile.code_references import GotSlots, Referent, Relocation, module_relocations, referent
 from offperf.objfile.demangle import demangle
 from offperf.objfile.elf import ET_REL
@@ -37,7 +37,7 @@ class Describer:
         self._sampled_locations = sampled_locations
         self._labels: dict[tuple[int, int], _Label] = {}
 
-    def describe_all(self, position: int) -> tuple[I32, list[Described], I64]:
+    def describe_all(self, time_ns: int) -> tuple[I32, list[Described], I64]:
         """The columns of an `InstructionTable`. What names no address, or one in the function, is spelled once."""
         code, function = self._code.instructions, self._code.function
         is_direct, targets = code.targets()
@@ -49,20 +49,20 @@ class Describer:
         rows, ids = np.flatnonzero(is_own), code.form.copy()
         ids[rows] = np.arange(len(rows)) + len(shared)
         descriptions = [Described(text or "", None, None) for text in shared]
-        descriptions += [self.describe(instruction, position) for instruction in code.take(rows)]
+        descriptions += [self.describe(instruction, time_ns) for instruction in code.take(rows)]
         return ids, descriptions, np.where(is_inner & ~is_own, offsets, -1)
 
-    def describe(self, instruction: Instruction, position: int) -> Described:
-        """The kernel's trampolines come and go, so they are named as of a position among the samples."""
+    def describe(self, instruction: Instruction, time_ns: int) -> Described:
+        """The kernel's trampolines come and go, so they are named as of a time."""
         if self._relocations and (relocated := self._relocated(instruction)):
             name = self._with_offset(self._readable(relocated.name), relocated.offset)
             return self._labelled(instruction, _Label(relocated.elf_vaddr, relocated.elf_vaddr, name))
         address = instruction.reference if instruction.target is None else instruction.target
         if address is None:
             return Described(self._spelled(instruction), None, None)
-        if (address, position) not in self._labels:
-            self._labels[address, position] = self._label(address, position)
-        label = self._labels[address, position]
+        if (address, time_ns) not in self._labels:
+            self._labels[address, time_ns] = self._label(address, time_ns)
+        label = self._labels[address, time_ns]
         if instruction.mnemonic == "adrp":
             return self._labelled(instruction, self._page_of(label, address % PAGE_SIZE))._replace(
                 target_name=label.name
@@ -97,7 +97,7 @@ class Describer:
         name = parts and self._with_offset(parts[1], int(parts[2] or "0", 0) - into_page)
         return _Label(None, None if label.shown is None else label.shown - into_page, name)
 
-    def _label(self, address: int, position: int) -> _Label:
+    def _label(self, address: int, time_ns: int) -> _Label:
         function = self._code.function
         if function.start <= address < function.end:
             return _Label(address, address, self._with_offset(function.name, address - function.start))
@@ -107,26 +107,21 @@ class Describer:
             # The distance between vmlinux and a module differs in each boot.
             runtime_addr = self._runtime_addr(address)
             own = (runtime_addr - kernel.slides(np.array([runtime_addr], np.uint64)).item()) & U64_MASK
-            return _Label(own, own, self._name_in_kernel(address, position) or self._name_in_image(own))
+            return _Label(own, own, self._name_in_kernel(address, time_ns) or self._name_in_image(own))
         if self._lies_outside_the_module(address):
-            return _Label(None, self._runtime_addr(address), self._name_at(address, position))
-        return _Label(address, address, self._name_at(address, position))
+            return _Label(None, self._runtime_addr(address), self._name_at(address, time_ns))
+        return _Label(address, address, self._name_at(address, time_ns))
 
     def _label_from_jit_code(self, address: int) -> _Label:
         """A jitdump does not keep its functions' distances, so the target is found as one of the samples saw it."""
-        if self._first_sample is None:
+        if not len(own := self._sampled_locations[:1]):
             return _Label(None, None, "??")
-        profile = self._code.profile
-        own = profile.samples.location[self._first_sample]
-        distance = profile.locations.runtime_addr[own].item() - profile.symbols.elf_vaddr_of(own).item()
+        profile, locations = self._code.profile, self._code.profile.locations
+        distance = locations.runtime_addr[own].item() - profile.symbols.elf_vaddr_of(own).item()
         runtime_addr = (address + distance) & U64_MASK
-        location = profile.locate(self._first_sample, np.array([runtime_addr], np.uint64))
+        pid, mode = profile.mappings.pid[locations.mapping[own]], locations.cpu_mode[own].astype(np.uint16)
+        location = profile.locate_at(locations.epoch[own], pid, np.array([runtime_addr], np.uint64), mode)
         return _Label(None, runtime_addr, self._name_of_location(location))
-
-    @cached_property
-    def _first_sample(self) -> I64 | None:
-        samples = np.flatnonzero(np.isin(self._code.profile.samples.location, self._sampled_locations[:1]))
-        return samples[:1] if len(samples) else None
 
     def _lies_outside_the_module(self, address: int) -> bool:
         is_module = self._image.binary.kind in (BinaryKind.MODULE, BinaryKind.KSYMBOL)
@@ -135,13 +130,13 @@ class Describer:
     def _runtime_addr(self, address: int) -> int:
         return (address + (self._code.runtime_distance or 0)) & U64_MASK
 
-    def _name_at(self, address: int, position: int) -> str | None:
+    def _name_at(self, address: int, time_ns: int) -> str | None:
         content = self._slots.content(address) if self._slots else None
         if isinstance(content, str):
             return f"{self._readable(content)}@got"
         if content is not None and (symbol := self._image.symbol_at(content)):
             return f"{self._with_offset(symbol.name, content - symbol.start)}@got"
-        if self._code.runtime_distance is not None and (name := self._name_in_kernel(address, position)):
+        if self._code.runtime_distance is not None and (name := self._name_in_kernel(address, time_ns)):
             return name
         return self._name_in_image(address)
 
@@ -149,14 +144,10 @@ class Describer:
         symbol = self._image.symbol_at(address)
         return self._with_offset(symbol.name, address - symbol.start) if symbol else None
 
-    def _name_in_kernel(self, address: int, position: int) -> str | None:
+    def _name_in_kernel(self, address: int, time_ns: int) -> str | None:
         profile = self._code.profile
-        location = profile.locate_at(
-            np.array([position]),
-            np.array([-1], np.int32),
-            np.array([self._runtime_addr(address)], np.uint64),
-            np.array([CpuMode.KERNEL], np.uint8),
-        )
+        epoch = profile.timeline.epochs_at(np.array([time_ns], np.uint64))
+        location = profile.locate_in_kernel(epoch, np.array([self._runtime_addr(address)], np.uint64))
         return self._name_of_location(location)
 
     def _name_of_location(self, location: I32) -> str | None:

@@ -11,7 +11,7 @@ from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions, fo
 from offperf.analysis.diff.ordering import row_order
 from offperf.analysis.diff.result import Comparison, DiffTable, Side
 from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, RunPeriods, estimate_change
-from offperf.analysis.report.build import build_report
+from offperf.analysis.report.build import build_report, read_samples
 from offperf.analysis.report.figures import Figure
 from offperf.analysis.report.layout import spelled_out
 from offperf.analysis.report.matching import match_rows
@@ -33,21 +33,27 @@ def compare(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) ->
     diagnostics = Diagnostics()
     change = options.compute is Compute.CHANGE
     judged = change or options.judged
+    wanted = _report_options(options)
+    filters = options.query.filters
+    times = for_each_recording("--time", filters.time.split(":"), [len(side) for side in sides])
+    for profile, time in zip(profiles, times, strict=True):
+        read_samples(profile, wanted._replace(query=options.query.filtered(time=time)))
+        if not profile.tally.total:
+            profile.diagnostics.add("no-samples", "the recording has no samples", path=profile.recording.path)
     evened = evenly_named(profiles, diagnostics, stacks=options.children, kernel_only=not judged)
     # A binary that is compared as a whole is one row, which no single address may stand for.
     as_whole = evened is not None and any(found.kind in WHOLE_BINARY_FINDINGS for found in diagnostics)
-    wanted = _report_options(options)._replace(by_name=judged or options.children or as_whole)
-    times = for_each_recording("--time", options.filters.time.split(":"), [len(side) for side in sides])
+    wanted = wanted._replace(by_name=judged or options.children or as_whole)
 
     def event_tables(filters: Filters) -> list[tuple[str, list[list[Table]]]]:
         reports = [
-            _tables(profile, wanted._replace(filters=filters._replace(time=time)))
+            _tables(profile, wanted._replace(query=options.query._replace(filters=filters._replace(time=time))))
             for profile, time in zip(evened or profiles, times, strict=True)
         ]
         _note_emptied(profiles, reports, times, diagnostics)
         return _by_event(sides, reports, diagnostics)
 
-    events = event_tables(options.filters)
+    events = event_tables(filters)
     sampled = [any(table.size for side in tables for table in side) for _, tables in events]
     pairs = sum(bool(side) for (_, tables), used in zip(events, sampled, strict=True) if used for side in tables[1:])
     results = [_joined(name, tables, options, FALSE_ALARM_RATE / max(pairs, 1)) for name, tables in events]
@@ -55,12 +61,12 @@ def compare(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) ->
         results = [_common_rows(table) for table in results]
     if options.baseline_only and not (change or options.children):
         # The rows that a filter hides stay in perf's total, if they are common too.
-        totalled, unhidden = results, Filters(cpus=options.filters.cpus, time=options.filters.time)
-        if not options.relative and unhidden != options.filters:
+        totalled, unhidden = results, Filters(cpus=filters.cpus, time=filters.time)
+        if not options.relative and unhidden != filters:
             totalled = [_common_rows(_joined(*event, options, FALSE_ALARM_RATE)) for event in event_tables(unhidden)]
         totals = [int(table.sides[0].period.sum()) for table in totalled]
         results = [table._replace(listed_total=total) for table, total in zip(results, totals, strict=True)]
-    if not any(sampled) and any(len(profile.samples) for profile in profiles):
+    if not any(sampled) and any(profile.tally.total for profile in profiles):
         diagnostics.add("no-samples", "no sample passes the filters")
     paths = [[profile.recording.path for profile in side] for side in sides]
     return Comparison([table.take(row_order(table, options)) for table in results], paths, options, list(diagnostics))
@@ -76,8 +82,6 @@ def _check(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) -> 
         if options.children and not profile.has_stacks:
             remedy = "Record with -g or --call-graph, or leave out --children."
             raise UsageError("the samples have no call stacks", path=profile.recording.path, remedy=remedy)
-        if not len(profile.samples):
-            profile.diagnostics.add("no-samples", "the recording has no samples", path=profile.recording.path)
 
 
 def _note_emptied(
@@ -104,8 +108,6 @@ def _report_options(options: DiffOptions) -> ReportOptions:
         mode=Mode.SAMPLES,
         children=options.children,
         graph=GraphOptions(GraphStyle.NONE),
-        max_stack=options.max_stack,
-        inline=options.inline,
         group=False,
         skip_empty=False,
         full_source_path=options.full_source_path,
@@ -130,12 +132,14 @@ def _by_event(
     """Each event of the first recording, with its table in each run of each side that has it."""
     found = []
     for index, event in enumerate(sides[0][0].recording.events):
+        if index not in reports[0]:
+            continue
         tables: list[list[Table]] = [[] for _ in sides]
         runs = [(chosen, profile) for chosen, side in zip(tables, sides, strict=True) for profile in side]
         for (chosen, profile), report in zip(runs, reports, strict=True):
             events, path = profile.recording.events, profile.recording.path
             match = index if report is reports[0] else matching_event(event, events)
-            if match is not None:
+            if match is not None and match in report:
                 chosen.append(report[match])
                 if _excluded(events[match]) != _excluded(event) and report[match].size:
                     message = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.diff.kernels import KernelCode, named_alike, one_list_fits
-from offperf.model.columns import NO_ID, distinct_ids
+from offperf.model.columns import distinct_ids, look_up
 from offperf.model.diagnostics import Cause, Diagnostics
 from offperf.model.tables import BinaryKind
 from offperf.resolve.kernel.images import KernelImage, ModuleImage
@@ -76,9 +76,9 @@ def evenly_named(
 
 def _binaries_hit(profile: ResolvedProfile, *, stacks: bool) -> list[int]:
     """By the mappings too: a kcore takes in the modules, and a cut kallsyms disowns part of the kernel."""
-    hit = np.append(profile.stacks.location, profile.samples.location) if stacks else profile.samples.location
+    hit = np.append(profile.stacks.frame, profile.tally.locations) if stacks else profile.tally.locations
     locations = distinct_ids(hit, len(profile.locations))
-    mapped = np.append(profile.mappings.binary, np.int32(NO_ID))[profile.locations.mapping[locations]]
+    mapped = look_up(profile.mappings.binary, profile.locations.mapping[locations])
     binaries = np.append(profile.symbols.binary_of(locations), mapped)
     found: list[int] = distinct_ids(binaries[binaries >= 0], len(profile.binaries)).tolist()
     return found

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
 from offperf.model.errors import UsageError
-from offperf.query.filters import Filters
+from offperf.query.query import Query
 
 DEFAULT_SORT = "dso,symbol"
 
@@ -29,13 +29,11 @@ class DiffOptions(NamedTuple):
     order: int = 1
     """The side whose figures sort the rows; 0 is the baseline."""
     sort: str | None = None
-    filters: Filters = Filters()
-    """`time` may hold a range for each recording, with colons between them."""
+    query: Query = Query()
+    """Its filters' `time` may hold a range for each recording, with colons between them."""
     relative: bool = False
     baseline_only: bool = False
     children: bool = False
-    inline: bool | None = None
-    max_stack: int | None = None
     full_source_path: bool = False
     verbose: bool = False
     tight_columns: bool = False

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from offperf.analysis.call_stacks import DEFAULT_MAX_STACK, StackOptions
 from offperf.analysis.diff.matching import matching_event
 from offperf.analysis.diff.naming import evenly_named
 from offperf.analysis.diff.options import DiffOptions, for_each_recording
-from offperf.analysis.stack_table import StackTable
-from offperf.analysis.tabulate import TableOptions, stack_table
+from offperf.analysis.named_stacks import named_stacks
+from offperf.model.aggregate import Aggregate
 from offperf.model.diagnostics import Diagnostics
+from offperf.query.events import events_named
+from offperf.query.samples import folded_with_ends
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -19,7 +20,7 @@ class RunStacks(NamedTuple):
     event: int
     """An index into `Comparison.tables`."""
     side: int
-    table: StackTable
+    table: Aggregate
 
 
 def stacks_of_runs(
@@ -28,16 +29,17 @@ def stacks_of_runs(
     """Events, time ranges and names are matched as in `compare`."""
     profiles = [profile for side in sides for profile in side]
     has_stacks = any(profile.has_stacks for profile in profiles)
+    times = for_each_recording("--time", options.query.filters.time.split(":"), [len(side) for side in sides])
+    queries = [options.query.filtered(time=time) for time in times]
+    for profile, query in zip(profiles, queries, strict=True):
+        folded_with_ends(profile, query)  # Shows which binaries the stacks pass through.
     evened = evenly_named(profiles, diagnostics, stacks=has_stacks, kernel_only=False) or profiles
-    times = for_each_recording("--time", options.filters.time.split(":"), [len(side) for side in sides])
     side_of_run = [number for number, side in enumerate(sides) for _ in side]
-    stacks = StackOptions(DEFAULT_MAX_STACK if options.max_stack is None else options.max_stack, options.inline)
-    for profile, time, side in zip(evened, times, side_of_run, strict=True):
+    baseline = profiles[0].recording.events
+    for profile, query, side in zip(evened, queries, side_of_run, strict=True):
         events = profile.recording.events
-        for number, event in enumerate(profiles[0].recording.events):
-            if (match := matching_event(event, events)) is not None:
-                table = stack_table(
-                    profile, TableOptions(options.filters._replace(time=time), stacks, events[match].name)
-                )
-                if table.weights.size:
-                    yield RunStacks(number, side, table._replace(weights=table.weights.summed()))
+        for number, event in enumerate(events_named(baseline, query.event)):
+            if (match := matching_event(baseline[event], events)) is not None:
+                table = named_stacks(profile, query._replace(event=events[match].name))
+                if table.rows.size:
+                    yield RunStacks(number, side, table.summed())

@@ -14,7 +14,7 @@ from offperf.resolve.profile import ResolvedProfile
 
 
 def losses(profile: ResolvedProfile, commands: Commands) -> Iterator[Finding]:
-    recording, kept = profile.recording, len(profile.samples)
+    recording, kept = profile.recording, profile.tally.total
     if lost := max(lost_totals(recording)):
         message = f"{lost} samples or other records were lost while recording, and {kept} samples were kept."
         remedy = "Record with a larger buffer, or at a lower rate."

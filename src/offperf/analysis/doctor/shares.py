@@ -1,18 +1,19 @@
 """How much of a profile some addresses account for."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.analysis.call_stacks import stack_locations
+from offperf.model.aggregate import Fold
+from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, I64, NO_ID, U8, U64_MASK, Integers, Mask, distinct_ids, group_rows
 from offperf.model.tables import AddressKind, CpuMode
-from offperf.query.filters import Filters, select_samples
+from offperf.query.filters import Filters, passing_rows
+from offperf.query.query import Query
+from offperf.query.samples import folded
 from offperf.resolve.profile import ResolvedProfile
-
-_DEEPEST_STACK = 8192
-"""A record has room for no longer a chain."""
 
 
 class Share(NamedTuple):
@@ -26,20 +27,18 @@ class Shares:
 
     def __init__(self, profile: ResolvedProfile, filters: Filters) -> None:
         self._profile = profile
-        chosen = select_samples(profile, filters)
-        self.sample_count = len(chosen)
-        location = profile.samples.location[chosen]
-        stack, end = np.full(len(chosen), NO_ID, np.int32), np.zeros(len(chosen), np.uint8)
-        if profile.has_stacks:
-            stack, end = profile.stacks.of_sample[chosen], profile.stacks.end_of_sample[chosen]
-        cases = group_rows(location, stack, end, profile.samples.event[chosen])
+        rows = folded(profile, Query(filters=filters), stacks=True, fold=_fold_by_stack_end, fold_key="by stack end")
+        rows = rows.take(passing_rows(profile, filters, rows))
+        self.sample_count = int(rows.count.sum())
+        stack, end = rows.stack, rows.extra.get("stack_end", np.zeros(rows.size, np.uint8))
+        cases = group_rows(rows.location, stack, end, rows.event)
         first = cases.first_row
-        self.case_event = profile.samples.event[chosen[first]]
+        self.case_event = rows.event[first]
         self.case_end: U8 = end[first]
-        self.case_location: I32 = location[first]
-        self.case_samples = cases.row_counts()
+        self.case_location: I32 = rows.location[first]
+        self.case_samples = cases.sum(rows.count).view(np.int64)
         self.case_percent: NDArray[np.float64] = np.asarray(
-            np.bincount(cases.of_row, _percent_of_samples(profile, chosen), cases.size), np.float64
+            np.bincount(cases.of_row, _percent_of_rows(rows), cases.size), np.float64
         )
         self.entry_case, self.entry_location = self._entries(stack[first])
         self.locations = distinct_ids(self.entry_location, len(profile.locations))
@@ -86,7 +85,7 @@ class Shares:
         cases = np.arange(len(stacks), dtype=np.int32)
         if not self._profile.has_stacks:
             return cases, self.case_location
-        starts, locations = stack_locations(self._profile, stacks, _DEEPEST_STACK)
+        starts, locations = self._profile.stacks.flatten(stacks)
         locations = np.insert(locations, starts[:-1], self.case_location)
         cases = np.repeat(cases, np.diff(starts) + 1)
         table = self._profile.locations
@@ -95,9 +94,16 @@ class Shares:
         return cases[kept], locations[kept]
 
 
-def _percent_of_samples(profile: ResolvedProfile, chosen: I64) -> NDArray[np.float64]:
+def _fold_by_stack_end(batches: Iterable[SampleBatch]) -> SampleBatch:
+    fold = Fold()
+    for batch in batches:
+        fold.add(batch, [batch.extra.get("stack_end", np.zeros(batch.size, np.uint8))])
+    return fold.rows()
+
+
+def _percent_of_rows(rows: SampleBatch) -> NDArray[np.float64]:
     """By period, as in a report. Events count in different units, so each weighs as much as its number of samples."""
-    event, period = profile.samples.event[chosen], profile.samples.period[chosen].astype(np.float64)
+    event, period, count = rows.event, rows.period.astype(np.float64), rows.count.astype(np.float64)
     totals = np.bincount(event, period)[event]
-    within_event = np.divide(period * np.bincount(event)[event], totals, out=np.ones(len(chosen)), where=totals > 0)
-    return np.asarray(100 * within_event / max(len(chosen), 1), np.float64)
+    within_event = np.divide(period * np.bincount(event, count)[event], totals, out=count.copy(), where=totals > 0)
+    return np.asarray(100 * within_event / max(count.sum(), 1), np.float64)

@@ -77,6 +77,6 @@ def _at_the_kernels_limit(profile: ResolvedProfile, shares: Shares, commands: Co
     if full.any():
         limit = int(limits[shares.case_event[full]].max())
         message = f"Stacks reach the kernel's limit of {limit} frames, so they lack their outer frames."
-        remedy = "Raise the limit, record again, and pass --max-stack to see the deeper frames."
+        remedy = "Raise the limit, and record again."
         steps = (commands.on_the_machine(f"sudo sysctl kernel.perf_event_max_stack={4 * limit}"),)
         yield Finding("stack-kernel-limit", "", message, remedy, steps, float(shares.case_percent[full].sum()))

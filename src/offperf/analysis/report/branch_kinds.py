@@ -12,7 +12,7 @@ def branch_kinds(found: Observations) -> list[tuple[str, float]]:
     """The percentage of these branches that each kind has. Those of no recorded kind are left out."""
     types, source, target = map(found.of_branch, ("type", "source", "target"))
     known = (types > 0) & (source != 0)
-    total = int(known.sum())
+    total = int(found.rows.count[known].sum())
     if not total:
         return []
     distance_bits = source ^ target
@@ -29,4 +29,4 @@ def branch_kinds(found: Observations) -> list[tuple[str, float]]:
             for number, name in enumerate(EXTENDED_BRANCH_TYPES)
         ),
     ]
-    return [(name, 100 * count / total) for name, mask in kinds if (count := int((mask & known).sum()))]
+    return [(name, 100 * count / total) for name, mask in kinds if (count := int(found.rows.count[mask & known].sum()))]

@@ -2,37 +2,63 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
+from typing import NamedTuple, Protocol
 
 from offperf import _native
-from offperf.analysis.report.frame_names import frame_labels, frame_nodes
 from offperf.analysis.report.options import GraphOptions, GraphOrder, GraphStyle
-from offperf.analysis.report.places import Places
-from offperf.model.columns import I32, I64, U64, U64_MASK, Integers, group_rows
-
-_FIRST_CONTEXT_MARKER = 2**64 - 4095
+from offperf.model.call_tree import CallTree
+from offperf.model.columns import I32, U64, U64_MASK, Integers, group_rows
 
 
-class ChainItems(NamedTuple):
-    """Samples that a report cannot tell apart, each with its stack. native/calltree/chains.hpp has the details."""
+class KeyedStacks(NamedTuple):
+    """Weighted stacks, tied to rows. A row is a context, which a sample has, and a key, which a frame has."""
 
-    starts: I64
-    frames: I32
+    tree: CallTree
     key_of_frame: I32
+    """-1 where the frame has no row."""
     stack: I32
+    """This and the rest have an entry for each item."""
     context: I32
     own_key: I32
     period: U64
     samples: U64
 
 
+class FrameNames(Protocol):
+    @property
+    def node_of_frame(self) -> I32:
+        """Equal for frames that are one node in a call graph, and in the order of equally heavy branches."""
+
+    @property
+    def function_of_frame(self) -> I32: ...
+
+    @property
+    def end_markers(self) -> set[int]:
+        """The frames that an unwinder leaves when it runs off the stack."""
+
+    def labels(self, frames: list[int]) -> list[str]: ...
+
+
+class RowTree:
+    """The rows that some stacks have. native/calltree/row_tree.hpp says what the columns are."""
+
+    def __init__(self, stacks: KeyedStacks, names: FrameNames | None) -> None:
+        kinds = keys = stacks.key_of_frame
+        if names:
+            kinds = group_rows(names.node_of_frame, names.function_of_frame, keys).of_row
+        self.native = _native.RowTree(stacks.tree, stacks.stack, stacks.context, stacks.own_key, keys, kinds)
+        self.row_of_item, self.first_item, self.first_node, self.height, self.depth = self.native.take_facts()
+
+    def credit(self, amount_of_item: U64) -> U64:
+        """For each row, the sum of the items that have it on their stack or as their own."""
+        return self.native.credit(amount_of_item)
+
+
 class CallNode(NamedTuple):
     """A run of frames that neither forks nor ends. A row's root has none."""
 
     frames: list[int]
-    """Indexes into `CallGraphs.frames`."""
+    """Ids for `CallGraphs.names`."""
     period: int
     """With everything below, also what the threshold hides."""
     samples: int
@@ -44,38 +70,22 @@ class CallNode(NamedTuple):
 
 
 class CallGraphs:
-    def __init__(self, items: ChainItems, frames: Places, row_context: I32, row_key: I32, total_period: int) -> None:
-        self.frames = frames
-        self._outermost_first = frames.options.outermost_first
-        self._begin(items, row_context, row_key, total_period)
-
-    def _begin(self, items: ChainItems, row_context: I32, row_key: I32, total_period: int) -> None:
-        self.items = items
-        self.row_context = row_context
-        self.row_key = row_key
+    def __init__(
+        self, tree: RowTree, stacks: KeyedStacks, names: FrameNames, rows: I32, total_period: int, outermost_first: bool
+    ) -> None:
+        """`rows` are those of `tree`, by `Table.origin`."""
+        self.tree = tree
+        self.stacks = stacks
+        self.names = names
+        self._rows = rows
         self._total_period = total_period
+        self._outermost_first = outermost_first
         self._labels: dict[int, str] = {}
 
     @cached_property
-    def _node_of_frame(self) -> I32:
-        return frame_nodes(self.frames)
-
-    @cached_property
-    def end_markers(self) -> set[int]:
-        """The frames that an unwinder leaves when it runs off the stack."""
-        return set(np.flatnonzero(self.frames.runtime_addr >= _FIRST_CONTEXT_MARKER).tolist())
-
-    def _function_of_frame(self) -> I32:
-        return self.frames.function
-
-    def _labels_of(self, frames: list[int]) -> list[str]:
-        return frame_labels(self.frames.take(np.array(frames)))
-
-    @cached_property
-    def _trie(self) -> _native.StackTrie:
-        keys = [self.items.key_of_frame] if len(self.items.key_of_frame) else []
-        kinds = group_rows(self._node_of_frame, self._function_of_frame(), *keys).of_row
-        return _native.StackTrie(self.items, kinds, self._node_of_frame)
+    def _weighed(self) -> _native.RowTree:
+        self.tree.native.weigh(self.stacks.period, self.stacks.samples, self.names.node_of_frame)
+        return self.tree.native
 
     def trees(self, rows: Integers, options: GraphOptions, *, rooted: bool = False) -> list[CallNode]:
         """The root of each row's tree; `rows` come from `Table.origin`.
@@ -83,9 +93,8 @@ class CallGraphs:
         As in perf, a row's own samples bring their whole stacks. With `rooted`, every stack starts at the row.
         """
         relative = options.style is GraphStyle.FRACTAL
-        grown = self._trie.grow(
-            self.row_context[rows],
-            self.row_key[rows],
+        grown = self._weighed.grow(
+            self._rows[rows],
             self._outermost_first if options.order is None else options.order is GraphOrder.CALLER,
             0 if relative else self.min_period(options),
             options.threshold / 100 if relative else 0.0,
@@ -94,7 +103,7 @@ class CallGraphs:
         columns, starts, frames = grown[:5], grown[5], grown[6]
         frame_list, bounds = frames.tolist(), starts.tolist()
         if unnamed := list(set(frame_list).difference(self._labels)):
-            self._labels.update(zip(unnamed, self._labels_of(unnamed), strict=True))
+            self._labels.update(zip(unnamed, self.names.labels(unnamed), strict=True))
         nodes: list[CallNode] = []
         roots: list[CallNode] = []
         for index, (parent, period, samples, own_period, own_samples) in enumerate(
@@ -110,7 +119,7 @@ class CallGraphs:
 
     def in_address_order(self, siblings: list[CallNode]) -> list[CallNode]:
         """As equally heavy branches are ordered."""
-        return sorted(siblings, key=lambda node: int(self._node_of_frame[node.frames[0]]))
+        return sorted(siblings, key=lambda node: int(self.names.node_of_frame[node.frames[0]]))
 
     def labels(self, frames: Sequence[int]) -> list[str]:
         """How perf prints the frames of a node."""

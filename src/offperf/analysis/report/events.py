@@ -1,16 +1,17 @@
 """What a recording's events mean for a report: its mode, and which events share a table."""
 
+from collections.abc import Container
 from contextlib import suppress
 from typing import NamedTuple
 
 from offperf.analysis.report.options import Mode, ReportOptions
-from offperf.model.columns import Integers
 from offperf.model.errors import UsageError
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType, parse_lost_count
+from offperf.query.events import events_named
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -25,8 +26,8 @@ class EventGroup(NamedTuple):
     def title(self) -> str:
         return ", ".join(self.names).join(self.pattern.rsplit("{}", 1))
 
-    def without_empty(self, counts: Integers) -> "EventGroup":
-        kept = [member for member, event in enumerate(self.events) if counts[event]]
+    def with_only(self, events: Container[int]) -> "EventGroup":
+        kept = [member for member, event in enumerate(self.events) if event in events]
         return self._replace(events=[self.events[i] for i in kept], names=[self.names[i] for i in kept])
 
 
@@ -63,7 +64,8 @@ def event_groups(profile: ResolvedProfile, options: ReportOptions) -> list[Event
         else:
             pattern = "{}" if forced else events[leader].group_title + " { {} }"
             groups.append(EventGroup(indexes, names, pattern, in_group=True))
-    return groups
+    wanted = events_named(events, options.query.event)
+    return [kept for group in groups if (kept := group.with_only(wanted)).events]
 
 
 def lost_samples(recording: Recording) -> int:

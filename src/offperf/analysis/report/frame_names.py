@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from offperf.analysis.report.call_graph import CallGraphs
 from offperf.analysis.report.keys.code import (
     INLINED,
     UNKNOWN_LINE,
@@ -15,6 +16,27 @@ from offperf.analysis.report.options import GraphKey
 from offperf.analysis.report.places import Places
 from offperf.model.columns import I32, Integers
 from offperf.perfdata.units import c_hex
+
+_FIRST_CONTEXT_MARKER = 2**64 - 4095
+
+
+class PlaceNames:
+    """The names of frames that are places in a profile."""
+
+    def __init__(self, places: Places) -> None:
+        self.places = places
+        self.function_of_frame = places.function
+        self.node_of_frame = _frame_nodes(places)
+        self.end_markers = set(np.flatnonzero(places.runtime_addr >= _FIRST_CONTEXT_MARKER).tolist())
+
+    def labels(self, frames: list[int]) -> list[str]:
+        return _frame_labels(self.places.take(np.array(frames, np.int64)))
+
+
+def frame_places(graphs: CallGraphs) -> Places:
+    """For the graphs of one recording. Merged ones have only names."""
+    assert isinstance(graphs.names, PlaceNames)
+    return graphs.names.places
 
 
 def _load_order(frames: Places) -> I32:
@@ -30,7 +52,7 @@ def _load_order(frames: Places) -> I32:
     return ranks_by(frames.binary, rank)
 
 
-def frame_nodes(frames: Places) -> I32:
+def _frame_nodes(frames: Places) -> I32:
     """Equal for frames that are one node in a call graph. Equally heavy branches go from high addresses to low."""
     key = frames.options.graph.key
     address = np.where((frames.function < 0) | (key is GraphKey.ADDRESS), frames.runtime_addr, np.uint64(0))
@@ -41,7 +63,7 @@ def frame_nodes(frames: Places) -> I32:
     return dense_ranks([~column for column in columns], frames.size).astype(np.int32)
 
 
-def frame_labels(frames: Places) -> list[str]:
+def _frame_labels(frames: Places) -> list[str]:
     key = frames.options.graph.key
     positions = [""] * frames.size
     if key is GraphKey.SRCLINE:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.analysis.report.observations import Observations, observe
+from offperf.analysis.report.observations import Observations
 from offperf.arch.disassembly import Disassembler, can_disassemble
 from offperf.model.columns import group_rows
 from offperf.model.tables import Function
@@ -33,7 +33,7 @@ def instructions_per_cycle(rows: Observations, functions: Collection[int]) -> di
         return {}
     return {
         function: _measure(_instruction_addresses(profile, profile.symbols.functions[function]), blocks)
-        for function, blocks in _longest_blocks(observe(profile, rows.options)).items()
+        for function, blocks in _longest_blocks(rows._replace(rows=rows.everything or rows.rows)).items()
         if function in functions
     }
 
@@ -41,21 +41,20 @@ def instructions_per_cycle(rows: Observations, functions: Collection[int]) -> di
 def _longest_blocks(found: Observations) -> dict[int, dict[int, _Block]]:
     """By function and end address. As in perf, only the longest block that ends at a branch counts."""
     symbols, cycles = found.profile.symbols, found.of_branch("cycles").astype(np.uint64)
-    # Branches are newest first, so a block starts at the next one's target.
-    timed = np.flatnonzero((found.sample[:-1] == found.sample[1:]) & (np.diff(found.branch) == 1) & (cycles[:-1] > 0))
-    starts, ends = found.location[timed + 1], found.source[timed]
+    timed = np.flatnonzero((found.rows.extra["block_start"] >= 0) & (cycles > 0))
+    starts, ends = found.rows.extra["block_start"][timed], found.source[timed]
     function, start, end = symbols.function_of(ends), symbols.elf_vaddr_of(starts), symbols.elf_vaddr_of(ends)
     whole = (function >= 0) & (function == symbols.function_of(starts)) & (start < end)
     columns = function[whole], start[whole], end[whole]
-    groups = group_rows(*columns)
+    groups, runs = group_rows(*columns), found.rows.count[timed][whole]
     blocks: dict[int, dict[int, _Block]] = {}
-    for index, first, last, runs, total in zip(
+    for index, first, last, count, total in zip(
         *(column[groups.first_row].tolist() for column in columns),
-        groups.row_counts().tolist(),
-        groups.sum(cycles[timed][whole]).tolist(),
+        groups.sum(runs).tolist(),
+        groups.sum(runs * cycles[timed][whole]).tolist(),
         strict=True,
     ):
-        block, by_end = _Block(first, runs, total), blocks.setdefault(index, {})
+        block, by_end = _Block(first, count, total), blocks.setdefault(index, {})
         by_end[last] = min(block, by_end.get(last, block))
     return blocks
 

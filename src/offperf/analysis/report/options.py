@@ -4,7 +4,7 @@ from enum import Enum, StrEnum
 from typing import Any, NamedTuple
 
 from offperf.model.errors import UsageError, unknown_name
-from offperf.query.filters import Filters
+from offperf.query.query import Query
 
 DEFAULT_PARENT = "^sys_|^do_page_fault"
 
@@ -86,7 +86,7 @@ class ReportOptions(NamedTuple):
     """As for `--fields`."""
     figures: tuple[str, ...] = ()
     """Figures to show after the overhead, unless `fields` replaces the columns."""
-    filters: Filters = Filters()
+    query: Query = Query()
     symbol_filter: str | None = None
     socket: int | None = None
     hide_unresolved: bool = False
@@ -96,9 +96,6 @@ class ReportOptions(NamedTuple):
     """None: branches if the recording has them, else samples."""
     children: bool = True
     graph: GraphOptions = GraphOptions()
-    max_stack: int | None = None
-    inline: bool | None = None
-    """None: expand only unwound stacks."""
     parent: str | None = None
     exclude_other: bool = False
     ignore_callees: str | None = None

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offperf.analysis.report.options import ReportOptions
-from offperf.model.columns import I32, NO_ID, U8, U64, Integers, Mask, group_rows
+from offperf.model.catalog import Frames
+from offperf.model.columns import I32, NO_ID, U8, U64, Integers, Mask
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -24,24 +25,19 @@ class Places(NamedTuple):
     is_frame: Mask
 
     @classmethod
-    def at(
-        cls,
-        profile: ResolvedProfile,
-        options: ReportOptions,
-        locations: I32,
-        *,
-        lines: bool = False,
-        inlines: bool = False,
-    ) -> "Places":
-        function = innermost = profile.symbols.function_of(locations)
+    def at(cls, profile: ResolvedProfile, options: ReportOptions, locations: I32, *, lines: bool = False) -> "Places":
+        """For addresses that are on no stack, such as the ends of a branch."""
+        function = profile.symbols.function_of(locations)
         file, line = np.full(len(locations), NO_ID, np.int32), np.zeros(len(locations), np.int32)
         if lines:
-            distinct = group_rows(locations)
-            frames = profile.symbols.frames_of(locations[distinct.first_row], inline=inlines, lines=True)
-            first = frames.starts[:-1][distinct.of_row]
-            innermost, file, line = frames.function[first], frames.file[first], frames.line[first]
+            _, _, file, line = profile.symbols.frames_of(locations, inline=False, lines=True)
         cpu_mode = profile.locations.cpu_mode[locations]
-        return cls(profile, options, locations, function, innermost, file, line, cpu_mode, np.zeros(len(line), bool))
+        return cls(profile, options, locations, function, function, file, line, cpu_mode, np.zeros(len(line), bool))
+
+    @classmethod
+    def of_frames(cls, profile: ResolvedProfile, options: ReportOptions, frames: Frames) -> "Places":
+        columns = (frames.location, frames.function, frames.function, frames.file, frames.line)
+        return cls(profile, options, *columns, profile.locations.cpu_mode[frames.location], np.ones(len(frames), bool))
 
     @property
     def size(self) -> int:

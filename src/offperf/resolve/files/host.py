@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from offperf.model.errors import SymbolFileError
 from offperf.objfile.elf import build_id_in_notes
@@ -14,13 +14,15 @@ from offperf.resolve.files.trees import HostTree
 HOST_KALLSYMS = "/proc/kallsyms"
 
 
-class Machine(NamedTuple):
+@dataclass
+class Machine:
     """What a recording says about the machine it was made on. What it does not say is empty."""
 
     arch: str = ""
     hostname: str = ""
     os_release: str = ""
     kernel_build_id: bytes = b""
+    """Known once the kernel's mapping has been read, which is before any sample."""
 
     def is_this_one(self) -> bool:
         if not hasattr(os, "uname"):

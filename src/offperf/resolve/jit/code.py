@@ -7,10 +7,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from offperf.model.columns import NO_ID, U64, U64_MASK
+from offperf.model.columns import NO_ID, U64_MASK
 from offperf.model.errors import SymbolFileError
 from offperf.model.tables import Binary, BinaryKind
 from offperf.objfile.jitdump import Jitdump
+from offperf.perfdata.chunks import Chunk
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import RecordType
@@ -18,7 +19,7 @@ from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.places import DELETED_SUFFIX
 from offperf.resolve.files.search import Place, Role
 from offperf.resolve.jit.images import holds_jitdump, parsed_jitdump
-from offperf.resolve.timeline.mapping_log import COPY, Change, MappingLog
+from offperf.resolve.timeline.mapping_log import CHANGE_COLUMNS, COPY, MAP, Change, Changes, MappingLog
 
 _DUMP = re.compile(r"(.*/)?jit-\d+\.dump( \(deleted\))?", re.DOTALL)
 _INJECTED = re.compile(r"jitted-\d+-\d+\.so")
@@ -26,29 +27,114 @@ _CLOCK_MONOTONIC = 1
 _PLAUSIBLE_WAIT_NS = 3600 * 10**9
 
 
-def add_jit_code(log: MappingLog, locator: Locator, sample_times: U64) -> None:
-    binaries = log.binaries
-    markers = {number for number, binary in enumerate(binaries) if _DUMP.fullmatch(binary.path)}
-    objects = {number for number, binary in enumerate(binaries) if _INJECTED.fullmatch(binary.name)}
-    injected = {change.space for change in log.changes if change.binary in objects}
-    # A JIT compiler maps its dump, so that the recording names it.
-    marker_of_pid = {change.space: change for change in reversed(log.changes) if change.binary in markers}
-    bound = {pid: place for pid, place in locator.places.jit_files if holds_jitdump(place)}
-    dumps = set()
-    born = {change.space: change.position for change in log.changes if change.action == COPY}
-    for pid in sorted((marker_of_pid.keys() - injected) | bound.keys()):
-        marker = marker_of_pid.get(pid)
-        path = binaries[marker.binary].path.removesuffix(DELETED_SUFFIX) if marker else f"/tmp/jit-{pid}.dump"
+class _Loads:
+    """The code of one jitdump, in time order, and how much of it has been mapped."""
+
+    def __init__(self, pid: int, binary: int, dump: Jitdump, times: list[int]) -> None:
+        rows = [
+            Change(0, 0, time_ns, MAP, pid, at, min(at + load.size, U64_MASK), NO_ID, load.file_offset, binary)
+            for load, time_ns in zip(dump.loads, times, strict=True)
+            for at in [load.runtime_addr]
+        ]
+        self._changes = np.array(sorted(rows, key=lambda change: change.time_ns), CHANGE_COLUMNS)
+        self.begin_after(None)
+
+    def begin_after(self, change: Change | None) -> None:
+        self._done = 0
+        self._earliest = (change.place + 1, change.position) if change else (0, 0)
+
+    def due_in(self, chunk: Chunk) -> Changes:
+        """Each takes effect before the first sample, and among the side records, that its time calls for."""
+        side = chunk.side
+        sample_times, side_times = np.maximum.accumulate(chunk.samples["time_ns"]), np.maximum.accumulate(side.time_ns)
+        latest = max(sample_times[-1:].max(initial=0), side_times[-1:].max(initial=0))
+        due = self._changes[self._done : np.searchsorted(self._changes["time_ns"], latest, "right")].copy()
+        self._done += len(due)
+        position = np.maximum(chunk.first_sample + np.searchsorted(sample_times, due["time_ns"]), self._earliest[1])
+        bounds = (np.searchsorted(side.position, position, end) for end in ("left", "right"))
+        records_before = chunk.first_side_record + np.searchsorted(side_times, due["time_ns"], "right").clip(*bounds)
+        due["place"], due["position"] = np.maximum(2 * records_before, self._earliest[0]), position
+        return due
+
+
+class JitCode:
+    def __init__(self, recording: Recording, log: MappingLog, locator: Locator) -> None:
+        self._recording = recording
+        self._log = log
+        self._locator = locator
+        self._bound = {pid: place for pid, place in locator.places.jit_files if holds_jitdump(place)}
+        self._loads: dict[int, _Loads | None] = {}
+        """By process; None where there is no dump to read."""
+        self._code_of_pid: dict[int, _Ranges] = {}
+        self._markers: set[int] = set()
+        self._objects: set[int] = set()
+        """The binaries that hold JIT code: dumps, and what perf inject made of them."""
+        self._known_binaries = 0
+
+    def add_to(self, changes: Changes, chunk: Chunk) -> Changes:
+        """A chunk's changes, with the code that was compiled meanwhile."""
+        self._sort_new_binaries()
+        is_news = np.isin(changes["binary"], [*self._markers, *self._objects])
+        is_news |= (changes["action"] == COPY) & np.isin(changes["space"], [*self._bound])
+        for change in map(Change._make, changes[is_news].tolist()):
+            self._follow(change)
+        for pid in self._bound.keys() - self._loads.keys():
+            self._loads[pid] = self._read_loads(pid, None)
+        due = [self._log.numbered(loads.due_in(chunk)) for loads in self._loads.values() if loads]
+        changes = np.concatenate([changes, *due])
+        is_concerned = np.isin(changes["space"], [*self._loads])
+        concerned = changes[is_concerned][np.lexsort([changes[name][is_concerned] for name in ("position", "place")])]
+        beneath = self._beneath_jit_code(map(Change._make, concerned.tolist()))
+        return np.concatenate([changes[~is_concerned], np.array(list(beneath), CHANGE_COLUMNS)])
+
+    def _sort_new_binaries(self) -> None:
+        for number, binary in enumerate(self._log.binaries[self._known_binaries :], self._known_binaries):
+            if _DUMP.fullmatch(binary.path) and binary.kind is not BinaryKind.JIT:
+                self._markers.add(number)
+            elif _INJECTED.fullmatch(binary.name):
+                self._objects.add(number)
+        self._known_binaries = len(self._log.binaries)
+
+    def _follow(self, change: Change) -> None:
+        pid, loads = change.space, self._loads.get(change.space)
+        if change.binary in self._objects and pid not in self._bound:
+            self._loads[pid] = None
+        elif change.binary in self._markers and (pid not in self._loads or (loads and pid in self._bound)):
+            # A JIT compiler maps its dump, so that the recording names it.
+            self._loads[pid] = self._read_loads(pid, change)
+        elif change.action == COPY and (loads := loads or self._read_loads(pid, None)):
+            self._loads[pid] = loads
+            loads.begin_after(change)
+
+    def _read_loads(self, pid: int, marker: Change | None) -> _Loads | None:
+        path = self._log.binaries[marker.binary].path.removesuffix(DELETED_SUFFIX) if marker else f"/tmp/jit-{pid}.dump"
         binary = Binary(BinaryKind.JIT, path, path.rpartition("/")[2], pid=pid)
-        if dump := _read_dump(binary, locator, bound.get(pid)):
-            dumps.add(binary)
-            times = _load_times(log.recording, binary, dump, marker)
-            positions = np.searchsorted(np.maximum.accumulate(sample_times), np.array(times, np.uint64))
-            positions = positions.clip(marker.position if marker else born.get(pid, 0))
-            for load, time_ns, position in zip(dump.loads, times, positions.tolist(), strict=True):
-                log.map_at((NO_ID, position, time_ns), pid, load.runtime_addr, load.size, load.file_offset, binary)
-    if pids := injected | {binary.pid for binary in dumps}:
-        log.changes = list(_beneath_jit_code(log, pids, dumps))
+        if (dump := _read_dump(binary, self._locator, self._bound.get(pid))) is None:
+            return None
+        self._objects.add(number := self._log.id_of(binary))
+        loads = _Loads(pid, number, dump, _load_times(self._recording, binary, dump, marker))
+        loads.begin_after(marker)
+        return loads
+
+    def _beneath_jit_code(self, changes: Iterator[Change]) -> Iterator[Change]:
+        """Runtimes map and reprotect whole code areas again and again; that must not hide the functions in them."""
+        for change in changes:
+            if change.action == COPY:
+                self._code_of_pid.pop(change.space, None)
+            elif change.binary in self._markers or change.binary in self._objects:
+                self._code_of_pid.setdefault(change.space, _Ranges())
+            if (code := self._code_of_pid.get(change.space)) is None or change.binary == NO_ID:
+                yield change
+                continue
+            kind, is_object = self._log.binaries[change.binary].kind, change.binary in self._objects
+            if kind in (BinaryKind.JIT, BinaryKind.ANONYMOUS) and not is_object:
+                yield from (change._replace(start=start, end=end) for start, end in code.gaps(change.start, change.end))
+            else:
+                yield change
+            if kind is BinaryKind.JIT or is_object:
+                code.add(change.start, change.end)
+            elif kind is not BinaryKind.ANONYMOUS:
+                code.remove(change.start, change.end)
 
 
 def _read_dump(binary: Binary, locator: Locator, bound: Place | None) -> Jitdump | None:
@@ -95,7 +181,7 @@ def _exact_times(recording: Recording, dump: Jitdump) -> list[int] | None:
         attrs = [event.attr for event in recording.events]
         same_clock = all(attr.flag("use_clockid") and attr.clockid == _CLOCK_MONOTONIC for attr in attrs)
         return [load.timestamp for load in dump.loads] if same_clock else None
-    for _, record in recording.side_records(RecordType.TIME_CONV):
+    for _, record in recording.stream.side_band.kept().records(RecordType.TIME_CONV):
         with suppress(ShortData):
             shift, multiplier, zero = record.reader().words(3)
             return [(zero + (load.timestamp * multiplier >> shift % 64)) & U64_MASK for load in dump.loads]
@@ -114,28 +200,6 @@ def _estimated_times(dump: Jitdump, marker: Change | None) -> list[int]:
         times.append(0 if unused else min(mapped + load.timestamp - began, U64_MASK) if mapped else 1)
         taken.add(*span)
     return times
-
-
-def _beneath_jit_code(log: MappingLog, pids: set[int], dumps: set[Binary]) -> Iterator[Change]:
-    """Runtimes map and reprotect whole code areas again and again; that must not hide the functions in them."""
-    binaries, code_of_pid = log.binaries, {pid: _Ranges() for pid in pids}
-    is_object = [binary in dumps or bool(_INJECTED.fullmatch(binary.name)) for binary in binaries]
-    for change in log.ordered_changes():
-        code = code_of_pid.get(change.space)
-        if code is not None and change.action == COPY:
-            code_of_pid[change.space] = _Ranges()
-        if code is None or change.binary == NO_ID:
-            yield change
-            continue
-        kind = binaries[change.binary].kind
-        if kind in (BinaryKind.JIT, BinaryKind.ANONYMOUS) and not is_object[change.binary]:
-            yield from (change._replace(start=start, end=end) for start, end in code.gaps(change.start, change.end))
-        else:
-            yield change
-        if kind is BinaryKind.JIT or is_object[change.binary]:
-            code.add(change.start, change.end)
-        elif kind is not BinaryKind.ANONYMOUS:
-            code.remove(change.start, change.end)
 
 
 class _Ranges:

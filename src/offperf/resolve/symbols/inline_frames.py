@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offperf.model.columns import I32, I64, NO_ID, Integers, rows_by_id, starts_of, take_runs
-from offperf.model.tables import Frames, Function
+from offperf.model.tables import Expansion, Function
 from offperf.objfile.demangle import demangle
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class _Expansions:
 
     def __init__(self) -> None:
         self._run_of_location: I32 = np.zeros(1, np.int32)
-        self._frames = Frames.of_symbols(np.full(1, NO_ID, np.int32))
+        self._frames = Expansion.of_symbols(np.full(1, NO_ID, np.int32))
 
     def pending(self, ids: Integers, location_count: int) -> I64:
         if added := location_count + 1 - len(self._run_of_location):
@@ -31,22 +31,22 @@ class _Expansions:
         wanted[ids] = True
         return np.flatnonzero(wanted & (self._run_of_location == _NOT_YET))
 
-    def add(self, ids: I64, parts: list[Frames]) -> None:
+    def add(self, ids: I64, parts: list[Expansion]) -> None:
         """`parts` have one run for each id, in order."""
         self._run_of_location[ids] = np.arange(len(ids)) + len(self._frames.starts) - 1
         parts = [self._frames, *parts]
-        self._frames = Frames(
+        self._frames = Expansion(
             starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
             np.concatenate([part.function for part in parts]),
             np.concatenate([part.file for part in parts]),
             np.concatenate([part.line for part in parts]),
         )
 
-    def take(self, ids: Integers) -> Frames:
+    def take(self, ids: Integers) -> Expansion:
         frames, runs = self._frames, self._run_of_location[ids]
         has_inlines = len(frames.function) >= len(frames.starts)
         rows, starts = take_runs(frames.starts, runs) if has_inlines else (runs, np.arange(len(runs) + 1))
-        return Frames(starts, frames.function[rows], frames.file[rows], frames.line[rows])
+        return Expansion(starts, frames.function[rows], frames.file[rows], frames.line[rows])
 
 
 class InlineFrames:
@@ -58,7 +58,7 @@ class InlineFrames:
         self._function_of_name: dict[tuple[int, str], int] = {}
         self._file_of_path: dict[str, int] = {}
 
-    def frames_of(self, ids: Integers, *, inline: bool, lines: bool) -> Frames:
+    def frames_of(self, ids: Integers, *, inline: bool, lines: bool) -> Expansion:
         """Without `inline`, a location's one frame has the line of its innermost inlined function."""
         known = self._expansions.setdefault((inline, lines), _Expansions())
         new = known.pending(ids, len(self._symbols.locations))
@@ -71,11 +71,11 @@ class InlineFrames:
             known.add(np.concatenate([members for _, members in groups]), parts)
         return known.take(ids)
 
-    def _expand(self, binary: int, ids: I64, inline: bool, lines: bool) -> Frames:
+    def _expand(self, binary: int, ids: I64, inline: bool, lines: bool) -> Expansion:
         symbols = self._symbols
         outermost = symbols.function_of(ids)
         if binary < 0:
-            return Frames.of_symbols(outermost)
+            return Expansion.of_symbols(outermost)
         found = symbols.image(binary).source_stacks(symbols.instruction_vaddr_of(ids), inline=inline, lines=lines)
         functions = [self._inlined_function(binary, name) for name in found.names]
         last_rows = found.starts[1:] - 1
@@ -84,7 +84,7 @@ class InlineFrames:
         function = function[found.name]
         function[last_rows] = outermost
         files = np.array([*map(self._source_file, found.files), NO_ID], np.int32)
-        return Frames(found.starts, function, files[found.file], found.line)
+        return Expansion(found.starts, function, files[found.file], found.line)
 
     def _inlined_function(self, binary: int, linkage_name: str) -> int:
         name = demangle(linkage_name) if self._symbols.image(binary).demangles else linkage_name

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offperf.arch.registers import Arch, arch_of_name
-from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, Mask, group_rows
+from offperf.model.call_tree import CallTree
+from offperf.model.catalog import Catalog
+from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, Mask, group_rows, look_up
 from offperf.model.diagnostics import Cause
-from offperf.model.tables import AddressKind, Binary, BinaryKind, CpuMode, Frames, Function, Locations, Mappings, Stacks
+from offperf.model.tables import AddressKind, BinaryKind, CpuMode, Expansion, Function
 from offperf.objfile.layout import moved
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.kernel.images import KernelImage, ModuleImage
@@ -57,29 +59,44 @@ class Symbolizer:
     """The methods that end in `_of` take location ids."""
 
     def __init__(
-        self, locator: Locator, binaries: list[Binary], mappings: Mappings, locations: Locations, kcore_dir: str | None
+        self, locator: Locator, catalog: Catalog, stacks: Callable[[], CallTree], kcore_dir: str | None
     ) -> None:
+        """`stacks` gives the stacks of locations so far. They show which frames an interrupt stopped."""
         self.locator = locator
-        self.binaries = binaries
-        self.mappings = mappings
-        self.locations = locations
+        self.catalog = catalog
+        self.binaries = catalog.binaries
+        self.mappings = catalog.mappings
+        self.locations = catalog.locations
         self.options = locator.options
         self.diagnostics = locator.diagnostics
-        self.functions: list[Function] = []
-        self.source_files: list[str] = []
+        self.functions = catalog.functions
+        self.source_files = catalog.source_files
         self.binaries_asked_for: set[int] = set()
         """Those in which a symbol has been looked up; -1 stands for the addresses in none."""
-        self.kernel_binary = next(
-            (number for number, binary in enumerate(binaries) if binary.kind is BinaryKind.KERNEL), NO_ID
-        )
-        self.stacks: Stacks | None = None
-        """Once they are collected. They show which frames an interrupt stopped."""
+        self.kernel_binary = NO_ID
+        self._last_mapping: dict[int, int] = {}
+        """For the kernel, its modules and its ksymbols."""
+        self._known_mappings = 0
+        self._stacks = stacks
         self._arch: Arch = arch_of_name(locator.machine.arch)
         self._kcore_dir = kcore_dir
         self.progress = locator.progress
         self._resolved = _Resolved()
         self._images: dict[int, Image] = {}
         self._function_of_symbol: dict[tuple[int, int], int] = {}
+
+    def learn_mappings(self) -> None:
+        """Takes note of the mappings that have been added to the catalog."""
+        first, self._known_mappings = self._known_mappings, len(self.mappings)
+        for row in (first + np.flatnonzero(self.mappings.pid[first:] < 0)).tolist():
+            number = self.mappings.binary.item(row)
+            self._last_mapping[number] = row
+            if self.binaries[number].kind is BinaryKind.KERNEL and self.kernel_binary < 0:
+                self.kernel_binary = number
+                self.locator.machine.kernel_build_id = self.binaries[number].build_id
+                vars(self).pop("kernel", None)
+            elif self.binaries[number].kind is BinaryKind.KSYMBOL:
+                self._images.pop(number, None)  # It may now be larger.
 
     def binary_of(self, ids: Integers) -> I32:
         """Not always the mapping's binary: once its symbols are known, they say how far the kernel reaches."""
@@ -111,10 +128,10 @@ class Symbolizer:
         starts = [self.functions[at].start if at >= 0 else 0 for at in functions[distinct.first_row].tolist()]
         return self.elf_vaddr_of(ids) - np.array(starts, np.uint64)[distinct.of_row]
 
-    def frames_of(self, ids: Integers, *, inline: bool, lines: bool) -> Frames:
+    def frames_of(self, ids: Integers, *, inline: bool, lines: bool) -> Expansion:
         if inline or lines:
             return self._inline_frames.frames_of(ids, inline=inline, lines=lines)
-        return Frames.of_symbols(self.function_of(ids))
+        return Expansion.of_symbols(self.function_of(ids))
 
     def binary_name(self, binary: int) -> str:
         """perf's short name, as `report` prints it."""
@@ -148,7 +165,7 @@ class Symbolizer:
         """For each function id so far, and last for -1, whether `accept` likes any name that its code goes by."""
         named = np.array([*(accept(function.name) for function in self.functions), False])
         for (binary, row), function in self._function_of_symbol.items():
-            if (image := self._images[binary]).symbols.has_aliases(row) and not named[function]:
+            if (image := self.image(binary)).symbols.has_aliases(row) and not named[function]:
                 named[function] = any(map(accept, image.all_names(row)))
         return named
 
@@ -159,8 +176,10 @@ class Symbolizer:
         other._images = self._images | images
         if kernel := images.get(self.kernel_binary):
             other.kernel = kernel if isinstance(kernel, KernelImage) else None
-        other._resolved, other.source_files = _Resolved(), []
-        other.functions, other._function_of_symbol = [], {}
+        other.catalog = copy.copy(self.catalog)
+        other.functions = other.catalog.functions = []
+        other.source_files = other.catalog.source_files = []
+        other._resolved, other._function_of_symbol = _Resolved(), {}
         return other
 
     @cached_property
@@ -185,10 +204,6 @@ class Symbolizer:
 
         return InlineFrames(self)
 
-    @cached_property
-    def _last_mapping(self) -> dict[int, int]:
-        return {binary: row for row, binary in enumerate(self.mappings.binary.tolist())}
-
     def _new_image(self, number: int) -> Image:
         binary, mappings = self.binaries[number], self.mappings
         match binary.kind:
@@ -212,7 +227,7 @@ class Symbolizer:
         resolved = self._resolved
         rows = resolved.pending(ids, len(self.locations), _BINARY_KNOWN)
         if len(rows):
-            binary = np.append(self.mappings.binary, np.int32(NO_ID))[self.locations.mapping[rows]]
+            binary = look_up(self.mappings.binary, self.locations.mapping[rows])
             in_kernel = np.flatnonzero(self.locations.cpu_mode[rows] == CpuMode.KERNEL)
             if len(in_kernel) and self.kernel:
                 binary[in_kernel] = self._kernel_binaries(self.kernel, binary[in_kernel], rows[in_kernel])
@@ -253,16 +268,16 @@ class Symbolizer:
     def _back_to_call(self, rows: I64) -> U64:
         """0 for all but return addresses. One that begins its mapping follows no call."""
         runtime_addrs, mapping = self.locations.runtime_addr[rows], self.locations.mapping[rows]
-        begins_mapping = (mapping >= 0) & (runtime_addrs == self.mappings.start[mapping])
+        begins_mapping = (mapping >= 0) & (runtime_addrs == look_up(self.mappings.start, mapping, 0))
         is_caller = (self.locations.kind[rows] == AddressKind.RETURN) & ~begins_mapping
         return np.where(is_caller, bytes_back_to_call(runtime_addrs, self._arch), np.uint64(0))
 
     def _kernel_callees(self, location: int) -> list[str]:
         """The names of the kernel's frames that lie just inside a frame, in any stack."""
-        stacks, kernel = self.stacks, self.kernel
-        if stacks is None or kernel is None or self.locations.cpu_mode[location] != CpuMode.KERNEL:
+        stacks, kernel = self._stacks(), self.kernel
+        if kernel is None or self.locations.cpu_mode[location] != CpuMode.KERNEL:
             return []
-        inner = np.unique(stacks.location[np.isin(stacks.parent, np.flatnonzero(stacks.location == location))])
+        inner = np.unique(stacks.frame[np.isin(stacks.parent, np.flatnonzero(stacks.frame == location))])
         rows = kernel.symbols.rows_at(moved(self.locations.runtime_addr[inner], -kernel.slide))
         return [kernel.symbol(row).name for row in rows[rows >= 0].tolist()]
 

@@ -19,7 +19,7 @@ def add_kernel_mapping(log: MappingLog, row: int, mmap: Mmap) -> None:
         build_id = mmap.build_id or log.build_id_of_path.get(mmap.path, b"")
         name = module_name(mmap.path)
         # perf keeps the path as a module's label only if the build-id table has it, marked as kernel code.
-        entries = log.recording.features.build_ids
+        entries = log.build_ids
         listed = any(entry.path == mmap.path and entry.cpu_mode == CpuMode.KERNEL for entry in entries)
         binary = Binary(BinaryKind.MODULE, mmap.path, name, build_id, label="" if listed else name)
         log.map(row, KERNEL_SPACE, mmap.start, mmap.size, 0, binary)
@@ -46,7 +46,7 @@ def module_name(path: str) -> str:
 def _kernel_binary(log: MappingLog, mmap: Mmap) -> Binary:
     path, build_id = KERNEL_NAME, b""
     # A recorder that found a vmlinux lists the kernel under that file's path.
-    for entry in log.recording.features.build_ids:
+    for entry in log.build_ids:
         is_module = module_name(entry.path).startswith("[") and not entry.path.startswith(KERNEL_NAME)
         if entry.cpu_mode == CpuMode.KERNEL and not is_module:
             path, build_id = entry.path, entry.build_id

@@ -13,7 +13,6 @@ from offperf.perfdata.records import RecordType, parse_poke
 
 class TextPoke(NamedTuple):
     time_ns: int
-    position: int
     runtime_addr: int
     old: bytes
     """Empty when the code is new, as in a trampoline."""
@@ -34,7 +33,7 @@ class TextPokes:
         for row, record in recording.side_records(RecordType.TEXT_POKE):
             if record.misc & CPU_MODE_MASK == CpuMode.KERNEL:
                 with suppress(ShortData):
-                    self._pokes.append(TextPoke(int(side.time_ns[row]), int(side.position[row]), *parse_poke(record)))
+                    self._pokes.append(TextPoke(int(side.time_ns[row]), *parse_poke(record)))
         sites: dict[tuple[int, int, int], list[int]] = {}
         for number, poke in enumerate(self._pokes):
             sites.setdefault((poke.runtime_addr, len(poke.old), len(poke.new)), []).append(number)

@@ -1,5 +1,6 @@
 """Gives the unwinder each binary's code and call frame information, when it first needs them."""
 
+import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from offperf.model.errors import SymbolFileError
 from offperf.model.tables import BinaryKind
 from offperf.objfile.cfi import debug_frame_table, eh_frame_table
 from offperf.objfile.elf import ElfFile
-from offperf.resolve.profile import ResolvedProfile
+from offperf.resolve.symbols.symbolizer import Symbolizer
 
 _STUB_SECTIONS = (".plt", ".plt.got", ".plt.sec", ".iplt")
 
@@ -31,30 +32,33 @@ class BinaryCode(NamedTuple):
 
 
 class UnwindTables:
-    """The unwinder borrows what these methods return, so it is all kept here."""
+    """The unwinder borrows what these methods return, so it is all kept here. Several threads may ask."""
 
-    def __init__(self, profile: ResolvedProfile) -> None:
-        self._profile = profile
+    def __init__(self, symbols: Symbolizer) -> None:
+        self._symbols = symbols
+        self._lock = threading.Lock()
         self._code: dict[int, BinaryCode] = {}
         self._debug_frames: dict[int, list[CfiTable]] = {}
 
     def code(self, binary: int) -> BinaryCode:
-        if binary not in self._code:
-            self._code[binary] = self._load(binary)
-        return self._code[binary]
+        with self._lock:
+            if binary not in self._code:
+                self._code[binary] = self._load(binary)
+            return self._code[binary]
 
     def debug_frames(self, binary: int) -> list[CfiTable]:
-        if binary not in self._debug_frames:
-            image = self._profile.symbols.image(binary)
-            files = {elf.path: elf for elf in (image.runtime_elf, image.debug_elf) if elf}
-            tables = (self._read(debug_frame_table, elf) for elf in files.values())
-            self._debug_frames[binary] = [table for table in tables if table]
-        return self._debug_frames[binary]
+        with self._lock:
+            if binary not in self._debug_frames:
+                image = self._symbols.image(binary)
+                files = {elf.path: elf for elf in (image.runtime_elf, image.debug_elf) if elf}
+                tables = (self._read(debug_frame_table, elf) for elf in files.values())
+                self._debug_frames[binary] = [table for table in tables if table]
+            return self._debug_frames[binary]
 
     def _load(self, binary: int) -> BinaryCode:
-        if self._profile.binaries[binary].kind not in (BinaryKind.USER, BinaryKind.VDSO):
+        if self._symbols.binaries[binary].kind not in (BinaryKind.USER, BinaryKind.VDSO):
             return BinaryCode(StackEnd.NO_CFI)
-        elf = self._profile.symbols.image(binary).runtime_elf
+        elf = self._symbols.image(binary).runtime_elf
         if elf is None:
             return BinaryCode(StackEnd.BINARY_MISSING)
         stubs = filter(None, map(elf.section, _STUB_SECTIONS))
@@ -79,4 +83,4 @@ class UnwindTables:
 
     def _report_damage(self, state: str, elf: ElfFile) -> None:
         message = f"its call frame information {state}, so stacks may end early in it"
-        self._profile.diagnostics.add("cfi-damaged", message, path=elf.path, remedy="Copy the file again.")
+        self._symbols.diagnostics.add("cfi-damaged", message, path=elf.path, remedy="Copy the file again.")

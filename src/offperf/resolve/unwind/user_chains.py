@@ -6,7 +6,7 @@ from offperf.model.columns import I64, U8, U64
 
 
 class UserChains(NamedTuple):
-    """The frames of `samples[i]` are `starts[i]:starts[i + 1]`, innermost first. `samples` ascends."""
+    """Those of `samples[i]` are `starts[i]:starts[i + 1]`, innermost first. `samples` are a batch's rows."""
 
     samples: I64
     starts: I64

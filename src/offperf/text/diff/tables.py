@@ -59,7 +59,7 @@ def _data_files(paths: list[list[str]]) -> str:
 def _key_columns(table: DiffTable, options: DiffOptions, style: TableStyle) -> list[TextColumn]:
     """A key that a filter limits to one value is left out, unless all would be."""
     names = list(table.keys)
-    shown = [name for name in names if name not in options.filters.single_values()] or names
+    shown = [name for name in names if name not in options.query.filters.single_values()] or names
     return [key_column(table.keys[name], np.arange(table.size), style, last=name == names[-1]) for name in shown]
 
 

@@ -6,10 +6,11 @@ from typing import TypeAlias
 import numpy as np
 
 from offperf.arch.registers import names_in_mask
-from offperf.model.columns import I64
+from offperf.model.batch import SampleBatch
 from offperf.model.strings import render
 from offperf.perfdata.attr import BRANCH_CALL_STACK, EventAttr, SampleField
 from offperf.perfdata.fields import FieldReader
+from offperf.perfdata.records import record_at
 from offperf.perfdata.units import c_hex
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.branches import SPECULATION, branch_type
@@ -27,10 +28,10 @@ _USER_MARKER = 2**64 - 512
 _TIME_ENABLED, _TIME_RUNNING, _ID, _GROUP, _LOST = (1 << bit for bit in range(5))
 
 
-def sample_details(profile: ResolvedProfile, samples: I64) -> Iterator[str]:
+def sample_details(profile: ResolvedProfile, samples: SampleBatch) -> Iterator[str]:
     """What follows `PERF_RECORD_SAMPLE` for each."""
     block = _Block(profile, samples)
-    return ("".join(f"{line}\n" for line in block.lines(index)) for index in range(len(samples)))
+    return ("".join(f"{line}\n" for line in block.lines(index)) for index in range(samples.size))
 
 
 def _numbered(words: Sequence[int]) -> _Lines:
@@ -38,7 +39,7 @@ def _numbered(words: Sequence[int]) -> _Lines:
 
 
 class _Block:
-    def __init__(self, profile: ResolvedProfile, samples: I64) -> None:
+    def __init__(self, profile: ResolvedProfile, samples: SampleBatch) -> None:
         self._profile = profile
         self._samples = samples
         self._fields = fields = profile.fields(samples)
@@ -47,11 +48,11 @@ class _Block:
         self._branch_types = render([branch_type(fields.branches)], len(fields.branches.source)).tolist()
 
     def lines(self, index: int) -> _Lines:
-        columns, threads, sample = self._profile.samples, self._profile.threads, self._samples.item(index)
+        columns, threads = self._samples, self._profile.threads
         value = {name: column[index] for name, column in self._columns.items()}
-        attr, thread = self._profile.recording.layout_of(columns.event.item(sample)), columns.thread.item(sample)
+        attr, thread = self._profile.recording.layout_of(columns.event.item(index)), columns.thread.item(index)
         yield (
-            f"(IP, {columns.misc.item(sample):#x}): {threads.pid[thread]}/{threads.tid[thread]}: {c_hex(value['ip'])} "
+            f"(IP, {columns.misc.item(index):#x}): {threads.pid[thread]}/{threads.tid[thread]}: {c_hex(value['ip'])} "
             f"period: {value['period']} addr: {c_hex(value['addr'])}"
         )
         if attr.has(SampleField.CALLCHAIN):
@@ -62,15 +63,17 @@ class _Block:
             yield from self._registers(kind, mask, value[f"{kind}_regs_abi"], value[f"{kind}_regs_at"])
         if attr.has(SampleField.STACK_USER):
             # perf gives the offset of the dump's size word, which only a dump that is there can tell.
-            offset = max(value["user_stack_at"] - 8 - columns.record_offset.item(sample), 0)
+            offset = max(value["user_stack_at"] - 8 - columns.extra["record_offset"].item(index), 0)
             yield f"... ustack: size {value['user_stack_size']}, offset {offset:#x}"
         yield from self._memory(index, value, attr)
         if attr.has(SampleField.READ):
-            yield from self._counters(value["counter_value_at"], attr.read_format, columns.record_offset.item(sample))
+            yield from self._counters(
+                value["counter_value_at"], attr.read_format, columns.extra["record_offset"].item(index)
+            )
 
     def _words(self, offset: int, count: int) -> tuple[int, ...]:
-        recording = self._profile.recording
-        return FieldReader(recording.data[offset : offset + 8 * count].tobytes(), recording.big_endian).words(count)
+        buffer = self._fields.buffer
+        return FieldReader(buffer.data[offset : offset + 8 * count].tobytes(), buffer.big_endian).words(count)
 
     def _branch_rows(self, index: int) -> range:
         return range(*self._fields.branches.starts[index : index + 2].tolist())
@@ -134,7 +137,7 @@ class _Block:
         """A group's count and times precede its values; a lone counter's times follow its value."""
         times = [name for bit, name in ((_TIME_ENABLED, "enabled"), (_TIME_RUNNING, "running")) if read_format & bit]
         is_group = bool(read_format & _GROUP)
-        reader = self._profile.recording.record_at(record_offset).reader()
+        reader = record_at(self._fields.data.data, record_offset, self._fields.buffer.big_endian).reader()
         reader.take(first_value_at - 8 * is_group * (1 + len(times)) - record_offset - 8)
         first = reader.u64()
         yield "... sample_read:"

@@ -6,6 +6,7 @@ from offperf.model.escaping import one_line
 from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType
+from offperf.perfdata.side_records import SideRecords
 from offperf.perfdata.tracepoints.spelling import bit_list
 from offperf.perfdata.units import c_hex
 from offperf.text.record_text import describe_record
@@ -15,13 +16,13 @@ _CPU_LIST, _CPU_MASK = 0, 1
 _ANY_CPU = 0xFFFF
 
 
-def side_details(recording: Recording, row: int) -> str:
+def side_details(recording: Recording, side: SideRecords, row: int) -> str:
     """What follows `PERF_RECORD_TYPE`, with the final newline."""
-    record = recording.record_at(recording.side.record_offset.item(row))
+    record = side.record(row)
     try:
         if record.type == RecordType.LOST_SAMPLES:
             cause = " (BPF)" if record.misc & MISC_LOST_TO_BPF else ""
-            name = recording.events[recording.side.event.item(row)].name
+            name = recording.events[side.event.item(row)].name
             return f": {one_line(name)}: lost samples :{record.reader().u64()}{cause}\n"
         if record.type in _DESCRIBERS:
             return _DESCRIBERS[record.type](record.reader()) + "\n"

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, U64, group_rows
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, U64, group_rows
 from offperf.model.strings import Part, Strings, Text, decimal, hexadecimal, render
 from offperf.model.tables import BinaryKind
 from offperf.objfile.elf import ET_EXEC
@@ -23,15 +24,15 @@ def branch_type(branches: Branches) -> Text:
     return choose(_TYPES, np.where(branches.type == EXTENDED_TYPE, branches.type + branches.new_type, branches.type))
 
 
-def branch_locations(profile: ResolvedProfile, samples: I64, branches: Branches) -> tuple[I32, I32]:
+def branch_locations(profile: ResolvedProfile, samples: SampleBatch, branches: Branches) -> tuple[I32, I32]:
     """Of the sources and of the targets."""
-    owners = np.repeat(samples, 2 * np.diff(branches.starts))
-    locations = profile.locate(owners, np.column_stack([branches.source, branches.target]).ravel())
+    owners = np.repeat(np.arange(samples.size), 2 * np.diff(branches.starts))
+    locations = profile.locate(samples, np.column_stack([branches.source, branches.target]).ravel(), owners)
     return locations[0::2], locations[1::2]
 
 
 def branch_stacks(
-    profile: ResolvedProfile, samples: I64, branches: Branches, fields: frozenset[str], addresses: AddressText
+    profile: ResolvedProfile, samples: SampleBatch, branches: Branches, fields: frozenset[str], addresses: AddressText
 ) -> Strings:
     style = next(name for name in BRANCH_FIELDS if name in fields)
     source: list[Part] = [b"0x", hexadecimal(branches.source)]

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from offperf.analysis.call_stacks import StackOptions, expand_locations
 from offperf.analysis.sampled_code import CodeReader
-from offperf.model.columns import I32, I64
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, I64, GrowingTable, RowGrouper
 from offperf.model.escaping import one_tabbed_line
 from offperf.model.strings import Text, decode_name
 from offperf.resolve.profile import ResolvedProfile
@@ -15,7 +15,7 @@ from offperf.text.script.parts import per_distinct
 _CR = "\r"
 
 
-def instruction_fields(code: CodeReader, samples: I64, fields: frozenset[str]) -> Text:
+def instruction_fields(code: CodeReader, samples: SampleBatch, fields: frozenset[str]) -> Text:
     found, of_sample = code.instructions(samples)
 
     def spell(index: int) -> str:
@@ -27,37 +27,41 @@ def instruction_fields(code: CodeReader, samples: I64, fields: frozenset[str]) -
     return per_distinct(spell, of_sample)
 
 
+class _LastPlaces(GrowingTable):
+    place: I64
+
+
 class SourceCode:
     """A sample's line of source, printed when it differs from the last one printed for its thread."""
 
     def __init__(self, profile: ResolvedProfile) -> None:
         self._profile = profile
-        self._last_of_thread = np.full(len(profile.threads.tid), -1, np.int64)
+        self._last_of_thread = _LastPlaces(place="i8")
+        self._thread_ids = RowGrouper()
         self._lines_of = cache(self._read)
 
     def line(self, binary: int, file: int, line: int) -> str | None:
         lines = self._lines_of(binary, file) if file >= 0 else []
         return lines[line - 1] if 0 < line <= len(lines) else None
 
-    def places(self, samples: I64) -> tuple[I32, I32, I32]:
+    def places(self, samples: SampleBatch) -> tuple[I32, I32, I32]:
         """The binary, file and line of each sample."""
-        locations = self._profile.samples.location[samples]
-        frames = expand_locations(self._profile, locations, StackOptions(inline=False, lines=True))
-        rows = frames.starts[locations]
-        return self._profile.symbols.binary_of(locations), frames.file[rows], frames.line[rows]
+        frames = self._profile.symbols.frames_of(samples.location, inline=False, lines=True)
+        return self._profile.symbols.binary_of(samples.location), frames.file, frames.line
 
-    def parts(self, samples: I64) -> Text:
+    def parts(self, samples: SampleBatch) -> Text:
         binaries, files, lines = self.places(samples)
         text = per_distinct(self._spell, binaries, files, lines)
         assert text.ids is not None
         rows = np.flatnonzero(np.diff(text.table.starts)[text.ids])
-        threads = self._profile.samples.thread[samples]
+        threads, new = self._thread_ids.add(self._profile.threads.tid[samples.thread])
+        self._last_of_thread.extend(len(new), place=-1)
         rows = rows[np.argsort(threads[rows], kind="stable")]
         place, thread = files[rows].astype(np.int64) << 32 | lines[rows], threads[rows]
         starts_thread = np.diff(thread, prepend=-1) != 0
-        before = np.where(starts_thread, self._last_of_thread[thread], np.roll(place, 1))
-        self._last_of_thread[thread] = place
-        shown = np.zeros(len(samples), bool)
+        before = np.where(starts_thread, self._last_of_thread.place[thread], np.roll(place, 1))
+        self._last_of_thread.place[thread] = place
+        shown = np.zeros(samples.size, bool)
         shown[rows[place != before]] = True
         return per_distinct(self._spell, binaries, np.where(shown, files, -1), lines)
 

@@ -2,37 +2,45 @@
 
 import json
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-from offperf.model.columns import I64, U64
 from offperf.model.strings import Part, Strings
 from offperf.perfdata import records
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import Record, RecordType
+from offperf.perfdata.side_records import SideRecords
 from offperf.text.record_text import NAMESPACE_NAMES, permissions
-from offperf.text.script.json_values import origin_members, quoted
-from offperf.text.script.parts import per_distinct
+from offperf.text.script.json_values import origin_members
+from offperf.text.script.parts import GrowingTexts, per_distinct, texts_of
+from offperf.text.script.pokes import NamedPoke
+from offperf.text.script.prefix import Origins
 from offperf.text.script.side_records import SideRecordPrinter
 
 
 class RecordObjects(SideRecordPrinter):
-    def parts(self, rows: I64, shown_time_ns: U64) -> list[Part]:
-        origins = self.origins.of(rows, shown_time_ns)
+    def parts(self, side: SideRecords, origins: Origins) -> list[Part]:
+        pokes = self.pokes(side)
+        contents = (self._content(side.record(row), pokes.get(row)) for row in range(side.size))
         wall_offset_ns = self.profile.recording.features.wall_clock_offset_ns
         return [
             per_distinct(lambda kind: f'{{"type":"{RecordType(kind).name.lower()}"', origins.record_type),
-            *origin_members(origins, self.fields, quoted(self.origins.comms), wall_offset_ns),
+            *origin_members(origins, self.fields, self._comms.current(), wall_offset_ns),
             b',"record":',
-            Strings.of(json.dumps(self._content(*found), separators=(",", ":")) for found in self.records(rows)),
+            Strings.of(json.dumps(content, separators=(",", ":")) for content in contents),
             b"}\n",
         ]
 
-    def _content(self, row: int, record: Record) -> dict[str, Any] | None:
-        if row not in self.pokes:
+    @cached_property
+    def _comms(self) -> GrowingTexts:
+        return texts_of(self.profile.comms, json.dumps)
+
+    def _content(self, record: Record, named: NamedPoke | None) -> dict[str, Any] | None:
+        if named is None:
             with suppress(ShortData):
                 return _content(record)
             return None
-        poke, label, old_code, new_code = self.pokes[row]
+        poke, label, old_code, new_code = named
         symbol, _, offset = label.rpartition("+") if label else (None, "", "")
         content: dict[str, Any] = {
             "addr": hex(poke.address),

@@ -5,39 +5,39 @@ from functools import cached_property
 
 import numpy as np
 
-from offperf.analysis.call_stacks import FrameTable
-from offperf.model.columns import I32, I64, U64, Mask, group_rows
+from offperf.model.aggregate import Aggregate
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, U64, group_rows
 from offperf.model.diagnostics import Cause
 from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal, render
 from offperf.perfdata.sample_fields import Registers, SampleFields
 from offperf.text.script import payloads
 from offperf.text.script.branches import BRANCH_FIELDS, branch_locations, branch_type
-from offperf.text.script.chains import ChainText
 from offperf.text.script.json_values import address, array, boolean, key, number, origin_members, quoted, runs_as_arrays
-from offperf.text.script.parts import choose, keep_rows, only_where, per_distinct
+from offperf.text.script.parts import GrowingTexts, choose, only_where, per_distinct, texts_of
 from offperf.text.script.samples import CODE_FIELDS, EventPrinter
 
 _NUMBERS = ("weight", "ins_lat", "retire_lat", "data_page_size", "code_page_size")
 
 
 class SampleObjects(EventPrinter):
-    def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
-        fields, profile = self.fields, self.profile
+    def parts(self, found: Aggregate, shown_time_ns: U64) -> list[Part]:
+        fields, profile, samples = self.fields, self.profile, found.rows
         values = profile.fields(samples)
         wall_offset_ns = profile.recording.features.wall_clock_offset_ns
         parts = [
             b'{"type":"sample"',
-            *origin_members(self.origins(samples, shown_time_ns), fields, self._comms, wall_offset_ns),
+            *origin_members(self.origins(samples, shown_time_ns), fields, self._comms.current(), wall_offset_ns),
         ]
         if "period" in fields:
-            parts += number("period", profile.samples.period[samples])
+            parts += number("period", samples.period)
         if "event" in fields:
             parts.append(key("event") + json.dumps(self.event.name).encode())
         if "ip" in fields:
-            parts.append(Text(self._locations, profile.samples.location[samples]))
+            parts.append(self.own_frames(found, "sample", self._own_members))
         if self.with_chain:
-            chain = self._chains.of(samples)
-            parts += [key("stack"), *array(render([chain], len(samples)))]
+            chain = self.chains(found, self._chain_items)
+            parts += [key("stack"), *array(render([chain], samples.size))]
         if self.shows_addr:
             parts += address("addr", values.addr)
             if self.event.attr.addr_has_symbol and {"sym", "dso"} & fields:
@@ -56,28 +56,29 @@ class SampleObjects(EventPrinter):
         if "data_src" in fields:
             parts += [key("data_src"), per_distinct(_data_source, values.data_src)]
         if "cgroup" in fields:
-            parts += [key("cgroup"), per_distinct(lambda id_: json.dumps(self.profile.cgroups.get(id_)), values.cgroup)]
+            paths = self.profile.cgroups()
+            parts += [key("cgroup"), per_distinct(lambda id_: json.dumps(paths.get(id_)), values.cgroup)]
         if "iregs" in fields:
-            parts += self._registers("iregs", self.layout.sample_regs_intr, values.intr_regs)
+            parts += self._registers(values, "iregs", self.layout.sample_regs_intr, values.intr_regs)
         if "uregs" in fields:
-            parts += self._registers("uregs", self.layout.sample_regs_user, values.user_regs)
+            parts += self._registers(values, "uregs", self.layout.sample_regs_user, values.user_regs)
         if "bpf-output" in fields and self.event.attr.is_bpf_output:
             parts += [
                 key("bpf_output"),
-                quoted(raw.hex() for raw in payloads.raw_bytes(self.profile.recording, values.raw)),
+                quoted(raw.hex() for raw in payloads.raw_bytes(values.buffer, values.raw)),
             ]
         return parts
 
-    def _registers(self, name: str, mask: int, found: Registers) -> list[Part]:
+    def _registers(self, values: SampleFields, name: str, mask: int, found: Registers) -> list[Part]:
         present = found.offsets != 0
         members: list[Part] = [b'{"abi":', per_distinct(str, found.abi[present])]
-        for register, values in payloads.register_columns(
-            self.profile.recording, self.profile.arch, mask, found.offsets[present]
+        for register, content in payloads.register_columns(
+            values.buffer, self.profile.arch, mask, found.offsets[present]
         ):
-            members += address(register, values)
+            members += address(register, content)
         return [key(name), only_where(present, members), choose(("null", "}"), present)]
 
-    def _branches(self, samples: I64, values: SampleFields) -> list[Part]:
+    def _branches(self, samples: SampleBatch, values: SampleFields) -> list[Part]:
         branches = values.branches
         asked = {"brstacksym": {"sym", "symoff"}, "brstackoff": {"dso", "dsoff"}}
         fields = self.fields.union(*(extra for name, extra in asked.items() if name in self.fields))
@@ -93,7 +94,7 @@ class SampleObjects(EventPrinter):
         ]
         return [key("branches"), *runs_as_arrays(item, branches.starts)]
 
-    def _code(self, samples: I64) -> list[Part]:
+    def _code(self, samples: SampleBatch) -> list[Part]:
         parts: list[Part] = []
         if self.fields & CODE_FIELDS:
             found, of_sample = self.code.instructions(samples)
@@ -110,14 +111,14 @@ class SampleObjects(EventPrinter):
             ]
         return parts
 
-    def _trace(self, samples: I64, values: SampleFields) -> list[Part]:
+    def _trace(self, samples: SampleBatch, values: SampleFields) -> list[Part]:
         trace_format = self.trace_format
         if trace_format is None:
             return []
         parts: list[Part] = [key("trace"), quoted(self.trace_text(samples, values).tolist()), key("fields")]
         own = [name for name, field in trace_format.fields.items() if not field.is_common]
         for index, name in enumerate(own):
-            column = trace_format.column(name, self.profile.recording.data, *values.raw)
+            column = trace_format.column(name, values.data, *values.raw)
             parts.append(f"{',' if index else '{'}{json.dumps(name)}:".encode())
             if not isinstance(column, Strings):
                 parts += [decimal(column)] if column.ndim == 1 else [Strings.of(map(json.dumps, column.tolist()))]
@@ -151,13 +152,14 @@ class SampleObjects(EventPrinter):
                 parts += address("dso_offset", symbols.file_offset_of(locations))
         return parts
 
-    def _frame_members(self, frames: FrameTable) -> list[Part]:
-        parts = self._members(frames.location, frames.function, self.fields)
+    def _frame_members(self, ids: I32, functions: I32) -> list[Part]:
+        frames = self.addresses.frames
+        parts = self._members(frames.location[ids], functions, self.fields)
         if "srcline" in self.fields:
             files = per_distinct(
-                lambda file: json.dumps(self.addresses.source_path(file) if file >= 0 else None), frames.file
+                lambda file: json.dumps(self.addresses.source_path(file) if file >= 0 else None), frames.file[ids]
             )
-            parts += [key("file"), files, *number("line", frames.line, frames.file >= 0)]
+            parts += [key("file"), files, *number("line", frames.line[ids], frames.file[ids] >= 0)]
         return parts
 
     def _ip(self, locations: I32) -> list[Part]:
@@ -170,29 +172,21 @@ class SampleObjects(EventPrinter):
             render([*self._ip(distinct), *self._members(distinct, None, fields), b"}"], len(distinct)), groups.of_row
         )
 
-    def _chain_table(self, frames: FrameTable, shown: Mask) -> Strings:
-        parts = [
-            b",",
-            *self._ip(frames.location),
-            *self._frame_members(frames),
-            *boolean("inlined", frames.inlined),
-            b"}",
-        ]
-        return keep_rows(render(parts, len(frames.location)), shown).joined_in_runs(frames.starts)
+    def _chain_items(self, ids: I32) -> Strings:
+        frames = self.addresses.frames
+        members = self._frame_members(ids, frames.function[ids])
+        return render(
+            [b",", *self._ip(frames.location[ids]), *members, *boolean("inlined", frames.inlined[ids]), b"}"], len(ids)
+        )
+
+    def _own_members(self, ids: I32) -> list[Part]:
+        frames = self.addresses.frames
+        ip = address("ip", self.profile.locations.runtime_addr[frames.location[ids]])
+        return [*ip, *self._frame_members(ids, frames.symbol[ids])]
 
     @cached_property
-    def _comms(self) -> Strings:
-        return quoted(self.profile.comms.names)
-
-    @cached_property
-    def _locations(self) -> Strings:
-        frames = self.addresses.frames(self.sampled_locations, inline=False)
-        parts = [*address("ip", self.profile.locations.runtime_addr[frames.location]), *self._frame_members(frames)]
-        return render(parts, len(frames.location)).joined_in_runs(frames.starts)
-
-    @cached_property
-    def _chains(self) -> ChainText:
-        return ChainText(self.profile, self.all_samples, self.addresses, self.options, self._chain_table)
+    def _comms(self) -> GrowingTexts:
+        return texts_of(self.profile.comms, json.dumps)
 
 
 def _cause_name(cause: int) -> str:

@@ -3,7 +3,6 @@
 from enum import Enum
 from typing import NamedTuple
 
-from offperf.analysis.call_stacks import DEFAULT_MAX_STACK
 from offperf.perfdata.records import RecordType
 from offperf.text.script.fields import FieldChoice
 
@@ -19,8 +18,6 @@ class ScriptOptions(NamedTuple):
     records: tuple[RecordType, ...] = ()
     """The side-band records to print among the samples."""
     call_chains: bool = True
-    max_stack: int = DEFAULT_MAX_STACK
-    inline: bool | None = None
     stop_at: tuple[str, ...] = ()
     """A call chain ends at the first of these functions."""
     clock: Clock = Clock.RECORDED

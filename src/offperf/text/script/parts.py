@@ -1,13 +1,34 @@
 """Ways to make a piece of each line that the fields share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.model.columns import Integers, Mask, group_rows
+from offperf.model.columns import I32, Integers, Mask, group_rows
 from offperf.model.strings import Part, Strings, Text, interleave, render
+
+
+class GrowingTexts:
+    """The text of each row of a table that grows. `spell` is given the ids of the rows that have none yet."""
+
+    def __init__(self, table: Sized, spell: Callable[[I32], Strings]) -> None:
+        self._table = table
+        self._spell = spell
+        self._texts = Strings.of([])
+
+    def current(self) -> Strings:
+        if len(new := np.arange(len(self._texts), len(self._table), dtype=np.int32)):
+            self._texts = self._texts.followed_by(self._spell(new))
+        return self._texts
+
+    def at(self, ids: I32) -> Text:
+        return Text(self.current(), ids)
+
+
+def texts_of(names: list[str], spell: Callable[[str], str | bytes]) -> GrowingTexts:
+    return GrowingTexts(names, lambda ids: Strings.of(map(spell, names[ids.item(0) :])))
 
 
 def choose(texts: Iterable[str | bytes], ids: Integers | Mask, width: int = 0) -> Text:
@@ -30,8 +51,3 @@ def only_where(mask: Mask, parts: Iterable[Part]) -> Strings:
     if count == len(mask):
         return marked
     return interleave([render([], len(mask) - count), marked], mask.astype(np.int32))
-
-
-def keep_rows(strings: Strings, kept: Mask) -> Strings:
-    """Empties the other rows."""
-    return strings if kept.all() else only_where(kept, [Text(strings, np.flatnonzero(kept).astype(np.int32))])

@@ -3,9 +3,9 @@
 import numpy as np
 
 from offperf.arch.registers import Arch, names_in_mask
+from offperf.model.batch import RecordBuffer
 from offperf.model.columns import U64
 from offperf.model.strings import Part, Strings, decimal, hexadecimal
-from offperf.perfdata.recording import Recording
 from offperf.perfdata.sample_fields import Extents, Registers
 from offperf.perfdata.units import page_size_name
 from offperf.text.script.parts import only_where, per_distinct
@@ -14,15 +14,15 @@ _BPF_BYTES_PER_LINE = 8
 _DATA_SOURCE_LENGTH = 99
 
 
-def register_columns(recording: Recording, arch: Arch, mask: int, offsets: U64) -> list[tuple[str, U64]]:
+def register_columns(buffer: RecordBuffer, arch: Arch, mask: int, offsets: U64) -> list[tuple[str, U64]]:
     names = names_in_mask(arch, mask)
-    return [(name, recording.integers_at(offsets + np.uint64(8 * index))) for index, name in enumerate(names)]
+    return [(name, buffer.integers_at(offsets + np.uint64(8 * index))) for index, name in enumerate(names)]
 
 
-def registers(recording: Recording, arch: Arch, mask: int, found: Registers) -> Strings:
+def registers(buffer: RecordBuffer, arch: Arch, mask: int, found: Registers) -> Strings:
     present = found.offsets != 0
     parts: list[Part] = [b" ABI:", decimal(found.abi[present]), b" "]
-    for name, values in register_columns(recording, arch, mask, found.offsets[present]):
+    for name, values in register_columns(buffer, arch, mask, found.offsets[present]):
         parts += [f"{name:>5}:0x".encode(), hexadecimal(values), b" "]
     return only_where(present, parts)
 
@@ -47,8 +47,8 @@ class DataSources:
         return [text, per_distinct(lambda count: " " * count, widths - lengths)]
 
 
-def raw_bytes(recording: Recording, raw: Extents) -> list[bytes]:
-    view = recording.data.data
+def raw_bytes(buffer: RecordBuffer, raw: Extents) -> list[bytes]:
+    view = buffer.data.data
     return [bytes(view[at : at + size]) for at, size in zip(raw.offsets.tolist(), raw.sizes.tolist(), strict=True)]
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from offperf.analysis.sampled_code import CodeReader, named_target, symbol_labels
 from offperf.arch.instruction import UNDECODED, Instruction
-from offperf.model.columns import I64, U64_MASK
+from offperf.model.columns import U64_MASK
 from offperf.model.escaping import one_tabbed_line
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import Poke, RecordType, parse_poke
+from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.record_text import describe_poke
 
@@ -30,13 +31,12 @@ class NamedPoke(NamedTuple):
         return "\n".join(lines) + "\n"
 
 
-def named_pokes(profile: ResolvedProfile, rows: I64, *, disassemble: bool) -> dict[int, NamedPoke]:
+def named_pokes(profile: ResolvedProfile, side: SideRecords, *, disassemble: bool) -> dict[int, NamedPoke]:
     """The pokes among these side records, by row."""
-    recording = profile.recording
-    pokes = {}
-    for row in rows[recording.side.type[rows] == RecordType.TEXT_POKE].tolist():
+    pokes, epochs = {}, profile.timeline.epochs_after(side)
+    for row, record in side.records(RecordType.TEXT_POKE):
         with suppress(ShortData):
-            pokes[row] = parse_poke(recording.record_at(recording.side.record_offset.item(row)))
+            pokes[row] = parse_poke(record)
     reader = CodeReader(profile)
 
     def instructions(row: int, code: bytes) -> list[Instruction]:
@@ -45,8 +45,8 @@ def named_pokes(profile: ResolvedProfile, rows: I64, *, disassemble: bool) -> di
         if found and found[0].mnemonic == UNDECODED:
             # A kprobe replaces only an instruction's first byte; the rest is in the kernel's code.
             end = np.array([(start + len(code)) & U64_MASK], np.uint64)
-            location = profile.locate_in_kernel(np.array([row]), end).item()
-            rest = reader.code_at(location, recording.side.time_ns.item(row))
+            location = profile.locate_in_kernel(epochs[[row]], end).item()
+            rest = reader.code_at(location, side.time_ns.item(row))
             found = [i for i in reader.disassemble(profile.arch, code + rest, start) if i.address < start + len(code)]
         return found
 
@@ -54,7 +54,7 @@ def named_pokes(profile: ResolvedProfile, rows: I64, *, disassemble: bool) -> di
     wanted = [(row, poke.address) for row, poke in pokes.items()]
     wanted += [(row, i.target) for row, (old, new) in decoded.items() for i in old + new if i.target is not None]
     locations = profile.locate_in_kernel(
-        np.array([row for row, _ in wanted], np.int64), np.array([at & U64_MASK for _, at in wanted], np.uint64)
+        epochs[[row for row, _ in wanted]], np.array([at & U64_MASK for _, at in wanted], np.uint64)
     )
     labels: dict[tuple[int, int | None], str | None] = dict(zip(wanted, symbol_labels(profile, locations), strict=True))
 

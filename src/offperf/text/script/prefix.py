@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import I32, U16, U64
+from offperf.model.columns import I32, U16, U64, Integers, Mask
 from offperf.model.escaping import one_line
-from offperf.model.strings import Number, Part, Strings, Text, decimal, encode_name
+from offperf.model.strings import Number, Part, decimal, encode_name
 from offperf.model.tables import CPU_MODE_MASK
 from offperf.perfdata.records import MISC_SWITCH_PREEMPTED, RecordType
 from offperf.text.script.options import ScriptOptions
-from offperf.text.script.parts import per_distinct
+from offperf.text.script.parts import per_distinct, texts_of
 
 _NS_PER_SECOND = np.uint64(10**9)
 # perf tests the mode's bits one by one, so the modes above 2 get several letters.
@@ -37,6 +37,9 @@ class Origins(NamedTuple):
     time_ns: U64
     shown_time_ns: U64
 
+    def take(self, rows: Integers | Mask) -> "Origins":
+        return Origins._make(column[rows] for column in self)
+
 
 class Prefix:
     def __init__(
@@ -45,17 +48,19 @@ class Prefix:
         self._fields = fields
         self._options = options
         self._wall_offset_ns = np.uint64(wall_offset_ns % (1 << 64))
-        names = [encode_name(one_line(name)) for name in comms]
-        if options.latency_layout:
-            self._comms = Strings.of(name[:8].rjust(8) + b" " for name in names)
-        else:
-            self._comms = Strings.of(name.rjust(16 * pad_comm) + b" " for name in names)
+        width = 16 if pad_comm else 0
+
+        def spell(name: str) -> bytes:
+            raw = encode_name(one_line(name))
+            return (raw[:8].rjust(8) if options.latency_layout else raw.rjust(width)) + b" "
+
+        self._comms = texts_of(comms, spell)
 
     def parts(self, origins: Origins) -> list[Part]:
         fields = self._fields
         parts: list[Part] = []
         if "comm" in fields:
-            parts.append(Text(self._comms, origins.comm))
+            parts.append(self._comms.at(origins.comm))
         if {"pid", "tid"} <= fields:
             parts += [decimal(origins.pid, 7), b"/", decimal(origins.tid, -7), b" "]
         elif {"pid", "tid"} & fields:

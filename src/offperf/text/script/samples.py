@@ -1,13 +1,26 @@
 """The line, or lines, of each sample of one event."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, U64, as_slice, group_rows
+from offperf.model.aggregate import Aggregate
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32, U64, group_rows
 from offperf.model.escaping import one_line
-from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal, render, without_forged_lines
+from offperf.model.strings import (
+    Part,
+    Strings,
+    Text,
+    Walk,
+    decimal,
+    encode_name,
+    hexadecimal,
+    render,
+    without_forged_lines,
+)
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.records import RecordType
 from offperf.perfdata.sample_fields import SampleFields
@@ -16,7 +29,6 @@ from offperf.resolve.tracepoints import kernel_names
 from offperf.text.script import payloads
 from offperf.text.script.addresses import AddressText
 from offperf.text.script.branches import BRANCH_FIELDS, branch_stacks
-from offperf.text.script.chains import ChainText
 from offperf.text.script.options import ScriptOptions
 from offperf.text.script.parts import per_distinct
 from offperf.text.script.prefix import Origins, Prefix
@@ -32,22 +44,26 @@ _BLANK_FLAGS = b" " * 24
 
 
 class EventPrinter:
-    """What the text and the JSON of an event's samples both need. `samples` are all that will be printed."""
+    """What the text and the JSON of an event's samples both need."""
 
-    def __init__(
-        self, profile: ResolvedProfile, event: int, samples: I64, fields: frozenset[str], options: ScriptOptions
-    ) -> None:
+    def __init__(self, profile: ResolvedProfile, event: int, addresses: AddressText) -> None:
         self.profile = profile
         self.event = profile.recording.events[event]
         self.layout = profile.recording.layout_of(event)
-        self.all_samples = samples
-        self.fields = fields
-        self.options = options
-        self.addresses = AddressText(profile, fields, options)
-        self.with_chain = _prints_chain(self.layout, fields, options)
+        self.fields = addresses.fields
+        self.options = addresses.options
+        self.addresses = addresses
+        self.with_chain = prints_chain(self.layout, self.fields, self.options)
 
-    def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
+    def parts(self, found: Aggregate, shown_time_ns: U64) -> list[Part]:
         raise NotImplementedError
+
+    def chains(self, found: Aggregate, spell: Callable[[I32], Strings]) -> Walk:
+        table = self.addresses.texts("chain", spell).current()
+        return Walk(table, np.ascontiguousarray(found.rows.stack), *found.tree)
+
+    def own_frames(self, found: Aggregate, style: str, spell: Callable[[I32], list[Part]]) -> Text:
+        return self.addresses.texts(style, lambda ids: render(spell(ids), len(ids))).at(found.own_frame)
 
     @cached_property
     def code(self) -> "CodeReader":
@@ -60,10 +76,6 @@ class EventPrinter:
         from offperf.text.script.code import SourceCode
 
         return SourceCode(self.profile)
-
-    @property
-    def sampled_locations(self) -> I32:
-        return self.profile.samples.location[as_slice(self.all_samples)]
 
     @property
     def shows_addr(self) -> bool:
@@ -87,54 +99,52 @@ class EventPrinter:
             self.profile.diagnostics.add("trace-format", message, path=self.profile.recording.path)
         return found
 
-    def trace_text(self, samples: I64, values: SampleFields) -> Strings:
+    def trace_text(self, samples: SampleBatch, values: SampleFields) -> Strings:
         if self.trace_format is None:
-            return render([], len(samples))
-        namer = partial(kernel_names, self.profile, samples.item(-1))
-        return self.trace_format.text(self.profile.recording.data, *values.raw, namer)
+            return render([], samples.size)
+        namer = partial(kernel_names, self.profile, samples.epoch.item(-1))
+        return self.trace_format.text(values.data, *values.raw, namer)
 
-    def origins(self, samples: I64, shown_time_ns: U64) -> Origins:
-        columns, threads, rows = self.profile.samples, self.profile.threads, as_slice(samples)
-        thread = columns.thread[rows]
+    def origins(self, samples: SampleBatch, shown_time_ns: U64) -> Origins:
+        threads, thread = self.profile.threads, samples.thread
         return Origins(
-            comm=columns.comm[rows],
+            comm=threads.comm.take(thread),
             pid=threads.pid.take(thread),
             tid=threads.tid.take(thread),
-            cpu=columns.cpu[rows],
-            misc=columns.misc[rows],
-            record_type=np.broadcast_to(np.uint16(RecordType.SAMPLE), len(samples)),
-            time_ns=columns.time_ns[rows],
+            cpu=samples.cpu,
+            misc=samples.misc,
+            record_type=np.broadcast_to(np.uint16(RecordType.SAMPLE), samples.size),
+            time_ns=samples.time_ns,
             shown_time_ns=shown_time_ns,
         )
 
 
 class SampleLines(EventPrinter):
-    def parts(self, samples: I64, shown_time_ns: U64) -> list[Part]:
-        values = self.profile.fields(as_slice(samples))
+    def parts(self, found: Aggregate, shown_time_ns: U64) -> list[Part]:
+        samples, values = found.rows, self.profile.fields(found.rows)
         parts = self._prefix.parts(self.origins(samples, shown_time_ns))
         if "period" in self.fields:
-            parts += [decimal(self.profile.samples.period[as_slice(samples)], 10), b" "]
+            parts += [decimal(samples.period, 10), b" "]
         if "event" in self.fields:
-            width = max(len(encode_name(one_line(event.name))) for event in self.profile.recording.events)
-            parts.append(encode_name(one_line(self.event.name)).rjust(width) + b": ")
+            parts.append(self._event_name)
         if "flags" in self.fields:
             parts.append(_BLANK_FLAGS)
-        parts += self._branch(samples, values) if self.event.attr.is_branch_trace else self._sample(samples, values)
+        parts += self._branch(found, values) if self.event.attr.is_branch_trace else self._sample(found, values)
         parts.append(b"\n")
         if "srccode" in self.fields:
             parts.append(self.source.parts(samples))
         return parts
 
-    def _branch(self, samples: I64, values: SampleFields) -> list[Part]:
-        parts = self._location(samples)
+    def _branch(self, found: Aggregate, values: SampleFields) -> list[Part]:
+        samples, parts = found.rows, self._location(found)
         if self.shows_addr:
             parts += [b" => ", *self._addr(samples, values)]
-        if "srcline" in self.fields and not self.with_chain:
-            parts.append(Text(self._source_lines, self.profile.samples.location[as_slice(samples)]))
+        if not self.with_chain:
+            parts += self._source_line(found)
         return parts + self._instruction(samples)
 
-    def _sample(self, samples: I64, values: SampleFields) -> list[Part]:
-        fields, recording = self.fields, self.profile.recording
+    def _sample(self, found: Aggregate, values: SampleFields) -> list[Part]:
+        fields, samples, buffer = self.fields, found.rows, values.buffer
         parts: list[Part] = []
         if self.shows_trace:
             own_breaks = self.trace_format.line_breaks if self.trace_format else 0
@@ -145,34 +155,36 @@ class SampleLines(EventPrinter):
             parts += self._data_sources.parts(values.data_src)
         parts += [decimal(getattr(values, name), 16) for name in ("weight", "ins_lat", "retire_lat") if name in fields]
         if "cgroup" in fields:
-            parts.append(
-                per_distinct(lambda cgroup: f" {one_line(self.profile.cgroups.get(cgroup, 'unknown'))}", values.cgroup)
-            )
-        parts += self._location(samples)
+            paths = self.profile.cgroups()
+            parts.append(per_distinct(lambda cgroup: f" {one_line(paths.get(cgroup, 'unknown'))}", values.cgroup))
+        parts += self._location(found)
         if "iregs" in fields:
-            parts.append(
-                payloads.registers(recording, self.profile.arch, self.layout.sample_regs_intr, values.intr_regs)
-            )
+            parts.append(payloads.registers(buffer, self.profile.arch, self.layout.sample_regs_intr, values.intr_regs))
         if "uregs" in fields:
-            parts.append(
-                payloads.registers(recording, self.profile.arch, self.layout.sample_regs_user, values.user_regs)
-            )
+            parts.append(payloads.registers(buffer, self.profile.arch, self.layout.sample_regs_user, values.user_regs))
         if fields.intersection(BRANCH_FIELDS):
             parts.append(branch_stacks(self.profile, samples, values.branches, fields, self.addresses))
         if "bpf-output" in fields and self.event.attr.is_bpf_output:
-            parts.append(Strings.of(map(payloads.bpf_output, payloads.raw_bytes(recording, values.raw))))
+            parts.append(Strings.of(map(payloads.bpf_output, payloads.raw_bytes(buffer, values.raw))))
         parts += self._instruction(samples)
         if "phys_addr" in fields:
             parts.append(hexadecimal(values.phys_addr, 16))
         sizes = (name for name in ("data_page_size", "code_page_size") if name in fields)
         return parts + [per_distinct(payloads.page_size, values.column(name)) for name in sizes]
 
-    def _location(self, samples: I64) -> list[Part]:
+    def _location(self, found: Aggregate) -> list[Part]:
+        addresses = self.addresses
         if self.with_chain:
-            return [b"\n", self._chains.of(samples)]
-        return [Text(self._locations, self.profile.samples.location[as_slice(samples)])] if "ip" in self.fields else []
+            return [b"\n", self.chains(found, addresses.chain_lines)]
+        if "ip" not in self.fields:
+            return []
+        parts: list[Part] = [self.own_frames(found, "sample", addresses.sample_text)]
+        return parts if self.event.attr.is_branch_trace else parts + self._source_line(found)
 
-    def _addr(self, samples: I64, values: SampleFields) -> list[Part]:
+    def _source_line(self, found: Aggregate) -> list[Part]:
+        return [self.own_frames(found, "line", self.addresses.source_lines)] if "srcline" in self.fields else []
+
+    def _addr(self, samples: SampleBatch, values: SampleFields) -> list[Part]:
         address = hexadecimal(values.addr, 16)
         if not self.event.attr.addr_has_symbol or not {"sym", "dso"} & self.fields:
             return [address]
@@ -182,7 +194,7 @@ class SampleLines(EventPrinter):
         names = render([*self.addresses.named(distinct), *self.addresses.dso(distinct)], len(distinct))
         return [address, Text(names, groups.of_row)]
 
-    def _instruction(self, samples: I64) -> list[Part]:
+    def _instruction(self, samples: SampleBatch) -> list[Part]:
         if not self.fields & CODE_FIELDS:
             return []
         from offperf.text.script.code import instruction_fields
@@ -190,34 +202,25 @@ class SampleLines(EventPrinter):
         return [instruction_fields(self.code, samples, self.fields)]
 
     @cached_property
+    def _event_name(self) -> bytes:
+        width = max(len(encode_name(one_line(event.name))) for event in self.profile.recording.events)
+        return encode_name(one_line(self.event.name)).rjust(width) + b": "
+
+    @cached_property
     def _prefix(self) -> Prefix:
-        return prefix_for(self.profile, self.event.attr, self.fields, self.options, self.profile.comms.names)
-
-    @cached_property
-    def _locations(self) -> Strings:
-        return self.addresses.sample_table(self.sampled_locations, with_line=not self.event.attr.is_branch_trace)
-
-    @cached_property
-    def _source_lines(self) -> Strings:
-        return self.addresses.sample_table(self.sampled_locations, with_address=False)
-
-    @cached_property
-    def _chains(self) -> ChainText:
-        return ChainText(self.profile, self.all_samples, self.addresses, self.options, self.addresses.chain_table)
+        return prefix_for(self.profile, self.event.attr, self.fields, self.options)
 
     @cached_property
     def _data_sources(self) -> payloads.DataSources:
         return payloads.DataSources()
 
 
-def _prints_chain(attr: EventAttr, fields: frozenset[str], options: ScriptOptions) -> bool:
+def prints_chain(attr: EventAttr, fields: frozenset[str], options: ScriptOptions) -> bool:
     return options.call_chains and "ip" in fields and attr.has(SampleField.CALLCHAIN)
 
 
-def prefix_for(
-    profile: ResolvedProfile, attr: EventAttr, fields: frozenset[str], options: ScriptOptions, comms: list[str]
-) -> Prefix:
-    heads_a_chain = _prints_chain(attr, fields, options)
+def prefix_for(profile: ResolvedProfile, attr: EventAttr, fields: frozenset[str], options: ScriptOptions) -> Prefix:
+    heads_a_chain = prints_chain(attr, fields, options)
     return Prefix(
-        fields, options, comms, profile.recording.features.wall_clock_offset_ns or 0, pad_comm=not heads_a_chain
+        fields, options, profile.comms, profile.recording.features.wall_clock_offset_ns or 0, pad_comm=not heads_a_chain
     )

@@ -1,24 +1,38 @@
-"""Puts samples and side-band records in order and prints them in blocks."""
+"""Puts samples and side records in order and prints them in blocks, as their batches come."""
 
-from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, U8, U64, as_slice, rows_by_id
+from offperf.model.aggregate import Aggregate
+from offperf.model.batch import SampleBatch
+from offperf.model.call_tree import CallTree
+from offperf.model.columns import I32, NO_ID, U8, U64, Mask, look_up, rows_by_id
+from offperf.model.parallel import in_order
 from offperf.model.strings import Part, Strings, interleave, render
+from offperf.perfdata.side_records import SideRecords
+from offperf.query.event_switch import EventSwitch
+from offperf.query.filters import passing_rows
+from offperf.query.frames import Detail
+from offperf.query.query import Query
+from offperf.query.samples import batches_in_scope, of_wanted_events, shaped
+from offperf.query.stacks import StackShaper
 from offperf.resolve.profile import ResolvedProfile
+from offperf.text.script.addresses import AddressText
 from offperf.text.script.options import Clock, ScriptOptions
-from offperf.text.script.samples import EventPrinter, SampleLines
+from offperf.text.script.samples import CODE_FIELDS, EventPrinter, SampleLines, prints_chain
+
+if TYPE_CHECKING:
+    from offperf.text.script.side_records import SideRecordPrinter
 
 _FIRST_BLOCK_LINES = 512
 _BLOCK_BYTES = 2 << 20
 _MOST_BLOCK_LINES = 1 << 16
-
-
-class _Printer(Protocol):
-    def parts(self, rows: I64, shown_time_ns: U64, /) -> list[Part]: ...
+_LINES_WORTH_THREADS = 8192
+_USUAL_MAX_STACK = 127
+"""perf script prints no more frames unless told to."""
 
 
 class _Block(NamedTuple):
@@ -27,90 +41,138 @@ class _Block(NamedTuple):
     sources: list[tuple[list[Part], int]]
     source_of_line: I32
 
-    def text(self) -> U8:
-        return self.lines().data
-
     def lines(self) -> Strings:
         columns = [render(parts, rows) for parts, rows in self.sources]
         return columns[0] if len(columns) == 1 else interleave(columns, self.source_of_line)
 
 
 class Script:
-    """`samples` and `records` are the sample indexes and side rows to print, both ascending."""
-
-    def __init__(self, profile: ResolvedProfile, samples: I64, records: I64, options: ScriptOptions) -> None:
-        self._profile = profile
-        self._options = options
-        self._fields = options.fields.for_events(profile.recording, call_chains=options.call_chains)
+    def __init__(
+        self, profile: ResolvedProfile, query: Query, options: ScriptOptions, switch: EventSwitch | None = None
+    ) -> None:
+        recording = profile.recording
+        self._profile, self._options, self._switch = profile, options, switch
+        self._fields = options.fields.for_events(recording, call_chains=options.call_chains)
         if options.fields.asks_for_sym_alone(self._fields) and not options.json:
             message = "the 'sym' field names an address, and -F chooses none"
             profile.diagnostics.add("sym-without-address", message, remedy="Add ip or addr, as in -F ip,sym,symoff.")
-        if not all(self._fields):
-            samples = samples[np.array([bool(fields) for fields in self._fields])[profile.samples.event[samples]]]
-        self._samples, self._records = samples, records
-        self._line_of_record = np.searchsorted(samples, profile.recording.side.position[records]) + np.arange(
-            len(records)
+        self.with_stacks = any(
+            prints_chain(recording.layout_of(event), fields, options) for event, fields in enumerate(self._fields)
         )
-        self._printers: dict[int, _Printer] = {}
+        self._query = query if self.with_stacks else query._replace(inline=False)
+        of_places = frozenset().union(*(fields for fields in self._fields if "ip" in fields))
+        detail = Detail.LINES if "srcline" in of_places else Detail.NAMES if "sym" in of_places else Detail.ADDRESSES
+        if self.with_stacks:
+            detail = max(detail, Detail.NAMES)
+        self._shaper = StackShaper(profile, self._query, detail, as_recorded=True)
+        self._addresses = {
+            fields: AddressText(profile, self._shaper.catalog.frames, fields, options) for fields in set(self._fields)
+        }
+        if any(fields & CODE_FIELDS for fields in self._fields):
+            _ = profile.text_pokes  # Later ones say what the code was before, so all are read first.
+        self._sample_printers: dict[int, EventPrinter] = {}
+        self._record_printers: dict[int, SideRecordPrinter] = {}
         self._reference_ns = 0
-        self._record_times = profile.recording.side.time_ns
-        if len(records):
-            from offperf.text.script.side_records import SideRecordOrigins
+        self._block_lines = _FIRST_BLOCK_LINES
 
-            self._origins = SideRecordOrigins(profile)
-            self._record_times = self._origins.time_ns
+    def blocks(self) -> Iterator[U8 | None]:
+        """The text. None says that the recorder has paused, and that what has been written should be shown."""
+        blocks = self._blocks()
+        lines_so_far = 0
+        for block in blocks:
+            texts: Iterator[Strings] = iter([block.lines()] if block else [])
+            if block and lines_so_far > _LINES_WORTH_THREADS:
+                # Other threads make the text, which needs no lock, while this one prepares and writes.
+                texts = in_order(_Block.lines, _starting_with(block, blocks))
+                block = None
+            for text in texts:
+                lines_so_far += len(text)
+                fitting = _BLOCK_BYTES * len(text) // max(len(text.data), 1)
+                self._block_lines = max(1, min(fitting, 4 * self._block_lines, _MOST_BLOCK_LINES))
+                yield text.data
+            if block is None:
+                yield None
 
-    def blocks(self) -> Iterator[U8]:
-        total = len(self._samples) + len(self._records)
-        if total <= 16 * _FIRST_BLOCK_LINES:
-            return (self._block(start, total).text() for start in range(0, total, max(total, 1)))
-        return self._blocks_in_parallel(total)
+    def sample_lines(self, batch: SampleBatch) -> dict[int, str]:
+        """By its number, the text of each sample that is printed. For a script without side records."""
+        found = self._printed(batch)
+        lines = self._block(found, None, np.zeros(found.rows.size, bool)).lines().tolist() if found.rows.size else []
+        return dict(zip(found.rows.number.tolist(), lines, strict=True))
 
-    def sample_lines(self) -> Iterator[tuple[int, str]]:
-        """Each sample's index and text, for a script without side records."""
-        for start in range(0, len(self._samples), _FIRST_BLOCK_LINES):
-            samples = self._samples[start : start + _FIRST_BLOCK_LINES].tolist()
-            yield from zip(samples, self._block(start, start + len(samples)).lines().tolist(), strict=True)
+    def _blocks(self) -> Iterator[_Block | None]:
+        for batch in batches_in_scope(self._profile, self._query, stacks=self.with_stacks):
+            found, side = self._printed(batch), self._printed_records(batch.side)
+            is_record = np.zeros(found.rows.size + (side.size if side else 0), bool)
+            if side:
+                is_record[np.searchsorted(found.rows.number, side.position) + np.arange(side.size)] = True
+            samples = records = 0
+            while len(lines := is_record[samples + records :][: self._block_lines]):
+                next_records = records + int(np.count_nonzero(lines))
+                next_samples = samples + len(lines) - (next_records - records)
+                own_side = side.take(slice(records, next_records)) if side and next_records > records else None
+                yield self._block(found.take(slice(samples, next_samples)), own_side, lines)
+                samples, records = next_samples, next_records
+            if batch.is_followed_by_pause:
+                yield None
 
-    def _blocks_in_parallel(self, total: int) -> Iterator[U8]:
-        """Other threads make the text, which needs no GIL, while this one prepares and writes."""
-        from concurrent.futures import Future, ThreadPoolExecutor
+    def _printed(self, batch: SampleBatch) -> Aggregate:
+        if self._switch:
+            batch = batch.take(passing_rows(self._profile, self._query.filters, batch))
+            batch = batch.take(self._switch.passing(batch))
+        batch = of_wanted_events(self._profile, self._query, batch)
+        if not all(self._fields):
+            batch = batch.take(np.array([bool(fields) for fields in self._fields])[batch.event])
+        found = shaped(self._profile, self._query, self._shaper, batch)
+        if self._query.max_stack is None and found.tree.size > _USUAL_MAX_STACK:
+            found = self._within_usual_depth(found)
+        if not self._options.stop_at:
+            return found
+        stops = self._profile.symbols.functions_named(self._options.stop_at.__contains__)
+        is_last = stops[found.catalog.frames.function[found.tree.frame]]
+        return found._replace(tree=CallTree(np.where(is_last, np.int32(NO_ID), found.tree.parent), found.tree.frame))
 
-        pending: deque[tuple[int, Future[U8]]] = deque()
-        start, lines = 0, _FIRST_BLOCK_LINES
-        with ThreadPoolExecutor(2) as workers:
-            while start < total or pending:
-                while start < total and len(pending) < 3:
-                    end = min(start + lines, total)
-                    pending.append((end - start, workers.submit(self._block(start, end).text)))
-                    start = end
-                count, block = pending.popleft()
-                text = block.result()
-                lines = max(1, min(_BLOCK_BYTES * count // max(len(text), 1), 4 * count, _MOST_BLOCK_LINES))
-                self._profile.progress("Printing", start, total)
-                yield text
+    def _within_usual_depth(self, found: Aggregate) -> Aggregate:
+        depths = found.tree.depths()
+        if depths.max() <= _USUAL_MAX_STACK:
+            return found
+        tree, stacks = self._shaper.innermost_part(found.tree, found.rows.stack, _USUAL_MAX_STACK)
+        if (look_up(tree.depths(), stacks) < look_up(depths, found.rows.stack)).any():
+            message = f"some stacks are deeper than {_USUAL_MAX_STACK} frames, and their outer frames are not printed"
+            path, remedy = self._profile.recording.path, "Raise --max-stack to see them."
+            self._profile.diagnostics.add("stacks-shortened", message, path=path, remedy=remedy)
+        return found._replace(tree=tree, rows=found.rows._replace(stack=stacks))
 
-    def _block(self, start: int, end: int) -> _Block:
+    def _printed_records(self, side: SideRecords | None) -> SideRecords | None:
+        if side is None or not self._options.records:
+            return None
+        side, cpus = side.take(side.rows_of(*self._options.records)), self._query.filters.cpus
+        return side.take(np.isin(side.cpu, (-1, *cpus))) if cpus else side
+
+    def _block(self, found: Aggregate, side: SideRecords | None, is_record: Mask) -> _Block:
         """Printers are numbered by event: first those of samples, then those of side records."""
-        columns, events = self._profile.samples, len(self._fields)
-        first, last = np.searchsorted(self._line_of_record, (start, end)).tolist()
-        rows = self._samples[start - first : end - last]
-        printers, times = columns.event[as_slice(rows)].astype(np.int32), columns.time_ns[as_slice(rows)]
-        if first < last:
-            records = self._records[first:last]
-            before = self._line_of_record[first:last] - start - np.arange(last - first)
-            rows = np.insert(rows, before, records)
-            printers = np.insert(
-                printers, before, self._profile.recording.side.event[records].astype(np.int32) + events
-            )
-            times = np.insert(times, before, self._record_times[records])
+        events, rows = len(self._fields), found.rows
+        if side is None and (events == 1 or rows.event.min() == rows.event.max()):
+            parts = self._sample_printer(rows.event.item(0)).parts(found, self._shown_times(rows.time_ns))
+            return _Block([(parts, rows.size)], np.empty(0, np.int32))
+        printer, row = np.empty((2, len(is_record)), np.int64)
+        times = np.empty(len(is_record), np.uint64)
+        printer[~is_record], times[~is_record], row[~is_record] = rows.event, rows.time_ns, np.arange(rows.size)
+        if side is not None:
+            from offperf.text.script.side_records import origins_of
+
+            origins = origins_of(self._profile, side)
+            printer[is_record], times[is_record] = side.event.astype(np.int32) + events, origins.time_ns
+            row[is_record] = np.arange(side.size)
         times = self._shown_times(times)
-        if printers.min() == printers.max():
-            return _Block([(self._printer(printers.item(0)).parts(rows, times), len(rows))], printers)
         sources = []
-        source_of_line = np.empty(len(rows), np.int32)
-        for source, (printer, lines) in enumerate(rows_by_id(printers.astype(np.min_scalar_type(2 * events)))):
-            sources.append((self._printer(printer).parts(rows[lines], times[lines]), len(lines)))
+        source_of_line = np.empty(len(is_record), np.int32)
+        for source, (number, lines) in enumerate(rows_by_id(printer.astype(np.min_scalar_type(2 * events)))):
+            if side is None or number < events:
+                parts = self._sample_printer(number).parts(found.take(row[lines]), times[lines])
+            else:
+                own = origins.take(row[lines])._replace(shown_time_ns=times[lines])
+                parts = self._record_printer(number - events).parts(side.take(row[lines]), own)
+            sources.append((parts, len(lines)))
             source_of_line[lines] = source
         return _Block(sources, source_of_line)
 
@@ -128,30 +190,30 @@ class Script:
         shown[timed] = known - np.minimum(reference, known)
         return shown
 
-    def _printer(self, number: int) -> _Printer:
-        if number not in self._printers:
-            is_record, event = divmod(number, len(self._fields))
-            self._printers[number] = self._record_printer(event) if is_record else self._sample_printer(event)
-        return self._printers[number]
+    def _sample_printer(self, event: int) -> EventPrinter:
+        if event not in self._sample_printers:
+            kind: type[EventPrinter] = SampleLines
+            if self._options.json:
+                from offperf.text.script.json_samples import SampleObjects
 
-    def _sample_printer(self, event: int) -> _Printer:
-        kind: type[EventPrinter] = SampleLines
-        if self._options.json:
-            from offperf.text.script.json_samples import SampleObjects
+                kind = SampleObjects
+            self._sample_printers[event] = kind(self._profile, event, self._addresses[self._fields[event]])
+        return self._sample_printers[event]
 
-            kind = SampleObjects
-        samples = self._samples
-        if len(self._fields) > 1:
-            samples = samples[self._profile.samples.event[samples] == event]
-        return kind(self._profile, event, samples, self._fields[event], self._options)
+    def _record_printer(self, event: int) -> "SideRecordPrinter":
+        if event not in self._record_printers:
+            from offperf.text.script.side_records import SideRecordPrinter
 
-    def _record_printer(self, event: int) -> _Printer:
-        from offperf.text.script.side_records import SideRecordPrinter
+            kind = SideRecordPrinter
+            if self._options.json:
+                from offperf.text.script.json_records import RecordObjects
 
-        kind = SideRecordPrinter
-        if self._options.json:
-            from offperf.text.script.json_records import RecordObjects
+                kind = RecordObjects
+            self._record_printers[event] = kind(self._profile, event, self._fields[event], self._options)
+        return self._record_printers[event]
 
-            kind = RecordObjects
-        rows = self._records[self._profile.recording.side.event[self._records] == event]
-        return kind(self._profile, event, rows, self._fields[event], self._options, self._origins)
+
+def _starting_with(first: _Block, blocks: Iterator[_Block | None]) -> Iterator[_Block]:
+    """Up to the next pause."""
+    yield first
+    yield from filter(None, takewhile(bool, blocks))

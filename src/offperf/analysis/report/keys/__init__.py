@@ -12,7 +12,15 @@ COMMON_KEYS = {
         *(sample.PID, sample.COMM, code.DSO, code.SYMBOL, sample.PARENT, sample.CPU, sample.SOCKET),
         *(code.SRCLINE, code.SRCFILE, *sample.WEIGHT, sample.TRANSACTION, TRACE, code.SYMBOL_SIZE, code.DSO_SIZE),
         *(sample.CGROUP, sample.CGROUP_ID, code.IPC_NULL, sample.TIME, sample.CODE_PAGE_SIZE, *sample.INS_LAT),
-        *(*sample.P_STAGE_CYC, code.ADDR, *sample.RETIRE_LAT, code.SYMOFF, sample.TGID, code.INLINE),
+        *(
+            *sample.P_STAGE_CYC,
+            code.ADDR,
+            *sample.RETIRE_LAT,
+            code.SYMOFF,
+            sample.TGID,
+            sample.COMM_NODIGIT,
+            code.INLINE,
+        ),
     )
 }
 """Those that need no particular mode."""

@@ -147,6 +147,7 @@ BRANCH_KEYS = [
             "instructions per cycle in the target's function",
             _ipc_cells,
             of_places=code.symbol_ids,
+            reads=lambda found: [found.rows.extra["block_start"], found.of_branch("cycles")],
         ),
         *_end_keys(
             "addr",

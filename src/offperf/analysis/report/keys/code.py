@@ -47,7 +47,7 @@ def dso_ids(places: Places) -> list[Integers]:
 def dso_cells(places: Places) -> Cells:
     names = each_distinct(places.binary, lambda binary: _dso_name(places, binary))
     options = places.options
-    roomy = (places.function < 0).any() and not (options.filters.dsos or options.tight_columns)
+    roomy = (places.function < 0).any() and not (options.query.filters.dsos or options.tight_columns)
     return Cells(names, names, width=_UNRESOLVED_DSO_WIDTH if roomy else 0)
 
 

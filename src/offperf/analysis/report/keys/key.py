@@ -25,9 +25,10 @@ class Cells(NamedTuple):
 
 
 class SortKey(NamedTuple):
-    """Rows differ where a column from `of_samples` or `of_places` does.
+    """One thing by which a report tells its rows apart, such as the command or the function.
 
-    What a sample says holds for its whole stack; what a place says is asked again for each frame.
+    A key describes either whole samples (`of_samples`) or addresses (`of_places`). With Children, a sample is credited
+    to a row for each frame of its stack: the first kind of key is the same in all those rows, and the second differs.
     """
 
     name: str
@@ -37,6 +38,9 @@ class SortKey(NamedTuple):
     """Given the sample and the place that each row began with."""
     of_samples: Callable[[Observations], Sequence[Integers]] = lambda observations: ()
     of_places: Callable[[Places], Sequence[Integers]] = lambda places: ()
+    reads: Callable[[Observations], Sequence[Integers]] | None = None
+    """For a key that needs more of a sample than its thread, event, location and stack: columns that differ wherever
+    the key does, and whose values mean the same in every batch."""
     align: str = "<"
     mode: Mode | None = None
     """The only mode in which it has a meaning."""
@@ -111,4 +115,7 @@ def number_key(
         values = [text.strip() for text in labels] if named else numbers.tolist()
         return Cells(values, labels, width=width)
 
-    return SortKey(name, header, help, cells, lambda found: [~column(found) if descending else column(found)])
+    def ids(found: Observations) -> list[Integers]:
+        return [~column(found) if descending else column(found)]
+
+    return SortKey(name, header, help, cells, ids, reads=ids)

@@ -9,7 +9,7 @@ from offperf.analysis.report.keys.key import Cells, SortKey, each_distinct, numb
 from offperf.analysis.report.observations import Observations
 from offperf.analysis.report.options import Mode
 from offperf.analysis.report.places import Places
-from offperf.model.columns import U64, Integers
+from offperf.model.columns import I32, U64, Integers
 from offperf.model.tables import BinaryKind
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.memory_source import MemorySource
@@ -18,8 +18,12 @@ from offperf.perfdata.units import page_size_name
 _ADDRESS_WIDTH = 22
 
 
+def _data_locations(found: Observations) -> list[I32]:
+    return [found.profile.locate(found.rows, found.fields.addr)]
+
+
 def _data(found: Observations) -> Places:
-    return Places.at(found.profile, found.options, found.profile.locate(found.sample, found.fields.addr))
+    return Places.at(found.profile, found.options, _data_locations(found)[0])
 
 
 def _address_cells(places: Places, levels: list[str], addresses: U64, offsets: U64, width: int = 0) -> Cells:
@@ -54,7 +58,7 @@ def _cache_lines(found: Observations) -> list[Integers]:
     """Memory that no file backs is each process's own."""
     profile, data = found.profile, _data(found)
     private = np.array([binary.kind is BinaryKind.ANONYMOUS for binary in profile.binaries] + [False])[data.binary]
-    owner = np.where(private, profile.threads.pid[found.of(profile.samples.thread)], 0)
+    owner = np.where(private, profile.threads.pid[found.rows.thread], 0)
     return [data.cpu_mode, data.binary, owner, data.shown_addr & ~_within_line(found)]
 
 
@@ -85,7 +89,14 @@ def _source_key(
         order = sources >> np.uint64(bits.start) & np.uint64((1 << bits.stop - bits.start) - 1)
         return Cells([label.strip() for label in labels], labels, [order], width)
 
-    return SortKey(name, header, help, cells, lambda found: [ranks_by(found.fields.data_src, words)])
+    return SortKey(
+        name,
+        header,
+        help,
+        cells,
+        lambda found: [ranks_by(found.fields.data_src, words)],
+        reads=lambda found: [found.fields.data_src],
+    )
 
 
 MEMORY_KEYS = [
@@ -97,6 +108,7 @@ MEMORY_KEYS = [
             "the data's address",
             _data_symbol_cells,
             lambda found: [found.fields.addr.view(np.int64)],
+            reads=_data_locations,
             align="",
         ),
         SortKey(
@@ -113,18 +125,28 @@ MEMORY_KEYS = [
             "the mapping that holds the data",
             lambda found, _: code.dso_cells(_data(found)),
             lambda found: [~code.dso_ids(_data(found))[0]],
+            reads=_data_locations,
         ),
         _source_key("locked", "Locked", "whether the bus was locked", lambda source: source.locked, slice(24, 26), 6),
         _source_key("tlb", "TLB access", "the TLB's answer", lambda source: source.tlb, slice(26, 33), 22),
         _source_key("mem", "Memory access", "where the data was found", lambda source: source.level, slice(5, 19), 39),
         _source_key("snoop", "Snoop", "the snoop's answer", lambda source: source.snoop, slice(19, 24), 12),
-        SortKey("dcacheline", "Data Cacheline", "the data's cache line", _cache_line_cells, _cache_lines, align=""),
+        SortKey(
+            "dcacheline",
+            "Data Cacheline",
+            "the data's cache line",
+            _cache_line_cells,
+            _cache_lines,
+            reads=_data_locations,
+            align="",
+        ),
         SortKey(
             "phys_daddr",
             "Data Physical Address ",
             "the data's physical address",
             _physical_cells,
             lambda found: [found.fields.phys_addr],
+            reads=lambda found: [found.fields.phys_addr],
             needs_field=SampleField.PHYS_ADDR,
         ),
         number_key(

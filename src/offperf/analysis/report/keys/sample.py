@@ -1,14 +1,16 @@
 """Keys that describe a whole sample."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
-from offperf.analysis.report.keys.key import Cells, SortKey, each_distinct, number_key, ranks_by, ranks_of
+from offperf.analysis.report.keys.key import Cells, SortKey, each_distinct, number_key, ranks_by
 from offperf.analysis.report.observations import Observations
 from offperf.analysis.report.places import Places
-from offperf.model.columns import I32, U64, Integers, rows_by_id
+from offperf.model.columns import I32, U64, Integers, group_rows, rows_by_id
 from offperf.model.strings import encode_name
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.fields import ShortData
@@ -21,29 +23,34 @@ _TRANSACTION_FLAGS = ("EL", "TX", "SYNC", "ASYNC", "RETRY", "CON", "CAP-WRITE", 
 _TRANSACTION_SYNC_OR_ASYNC = 0b1100
 
 
-def _threads(observations: Observations) -> I32:
-    return observations.of(observations.profile.samples.thread)
+def _last_comms(found: Observations) -> I32:
+    threads = group_rows(tids := _tids(found))
+    return found.profile.timeline.names.last_comms(tids[threads.first_row])[threads.of_row]
 
 
-def _last_names(observations: Observations, threads: I32) -> list[str]:
-    profile = observations.profile
-    return [profile.comms.names[comm] for comm in profile.threads.last_comm[threads].tolist()]
+def _names(found: Observations, comms: I32) -> list[str]:
+    return [found.profile.comms[comm] for comm in comms.tolist()]
 
 
-def _comms(observations: Observations) -> I32:
-    profile = observations.profile
-    return ranks_of(profile.comms.names)[profile.comms.settled][observations.of(profile.samples.comm)]
+def _comms(found: Observations) -> I32:
+    return found.profile.timeline.names.settled_comms()[found.rows.thread]
 
 
-def _comm_cells(observations: Observations, places: Places) -> Cells:
-    profile, comms = observations.profile, observations.profile.comms
-    ids = comms.settled[observations.of(profile.samples.comm)]
-    names = [comms.names[comm] for comm in ids.tolist()]
+def _comm_cells(found: Observations, places: Places) -> Cells:
+    profile, ids = found.profile, _comms(found)
     # perf makes room only for each thread's last name. We add the names that it was given on the way.
-    inherited = profile.thread_names.first_comms(_tids(observations))
-    roomy = [*profile.threads.last_comm[_threads(observations)].tolist(), *ids[ids != inherited].tolist()]
-    width = max((len(encode_name(comms.names[comm])) for comm in set(roomy)), default=0)
-    return Cells(names, names, width=width, clipped=True)
+    roomy = np.append(_last_comms(found), ids[ids != profile.timeline.names.first_comms(_tids(found))])
+    width = max((len(encode_name(name)) for name in _names(found, np.unique(roomy))), default=0)
+    return Cells(_names(found, ids), _names(found, ids), width=width, clipped=True)
+
+
+def _without_digits(found: Observations, comm: int) -> str:
+    return re.sub(r"[0-9]+", "<N>", found.profile.comms[comm])
+
+
+def _comm_nodigit_cells(found: Observations, places: Places) -> Cells:
+    names = each_distinct(_comms(found), partial(_without_digits, found))
+    return Cells(names, names)
 
 
 def _task_cells(numbers: I32, names: list[str]) -> Cells:
@@ -52,18 +59,15 @@ def _task_cells(numbers: I32, names: list[str]) -> Cells:
 
 
 def _tids(observations: Observations) -> I32:
-    return observations.profile.threads.tid[_threads(observations)]
+    return observations.profile.threads.tid[observations.rows.thread]
 
 
 def _tgids(observations: Observations) -> I32:
-    return observations.profile.threads.pid[_threads(observations)]
+    return observations.profile.threads.pid[observations.rows.thread]
 
 
-def _tgid_cells(observations: Observations, places: Places) -> Cells:
-    profile, pids = observations.profile, _tgids(observations)
-    comms = profile.thread_names.last_comms(pids).tolist()
-    names = profile.thread_names.table().names
-    return _task_cells(pids, [names[comm] for comm in comms])
+def _tgid_cells(found: Observations, places: Places) -> Cells:
+    return _task_cells(_tgids(found), _names(found, found.profile.timeline.names.last_comms(_tgids(found))))
 
 
 def _parent_name(observations: Observations, function: int) -> str | None:
@@ -81,7 +85,7 @@ def _parent_cells(observations: Observations, places: Places) -> Cells:
 
 def sockets(observations: Observations) -> I32:
     known = np.array([*cpu_sockets(observations.profile.recording.features), -1], np.int32)
-    return known[np.minimum(observations.of(observations.profile.samples.cpu), len(known) - 1)]
+    return known[np.minimum(observations.rows.cpu, len(known) - 1)]
 
 
 def _three_digits(number: int) -> str:
@@ -90,7 +94,7 @@ def _three_digits(number: int) -> str:
 
 def _times(observations: Observations) -> U64:
     quantum = np.uint64(observations.options.time_quantum_ns)
-    return observations.of(observations.profile.samples.time_ns) // quantum * quantum
+    return observations.rows.time_ns // quantum * quantum
 
 
 def _time_cells(observations: Observations, places: Places) -> Cells:
@@ -101,7 +105,7 @@ def _time_cells(observations: Observations, places: Places) -> Cells:
 
 
 def _cgroup_cells(observations: Observations, places: Places) -> Cells:
-    ids, paths = observations.fields.cgroup, observations.profile.cgroups
+    ids, paths = observations.fields.cgroup, observations.profile.cgroups()
     labels = each_distinct(ids, lambda cgroup: paths.get(cgroup, "unknown") if cgroup else "N/A")
     return Cells(each_distinct(ids, paths.get), labels, width=max(map(len, labels), default=0))
 
@@ -121,7 +125,7 @@ def _cgroup_namespaces(observations: Observations) -> list[Integers]:
     for tid, rows in rows_by_id(_tids(observations)):
         if tid in changes:
             history = np.array(changes[tid], np.uint64).T
-            found[:, rows] = history[1:, np.searchsorted(history[0], observations.sample[rows], "right") - 1]
+            found[:, rows] = history[1:, np.searchsorted(history[0], observations.rows.number[rows], "right") - 1]
     return list(found)
 
 
@@ -148,13 +152,26 @@ PID = SortKey(
     "pid",
     "    Pid:Command",
     "the thread id, with the thread's last name",
-    lambda found, _: _task_cells(_tids(found), _last_names(found, _threads(found))),
+    lambda found, _: _task_cells(_tids(found), _names(found, _last_comms(found))),
     lambda found: [_tids(found)],
 )
 TGID = SortKey("tgid", "   Tgid:Command", "the process id and name", _tgid_cells, lambda found: [_tgids(found)])
-COMM = SortKey("comm", "Command", "the thread's name at the time", _comm_cells, lambda found: [_comms(found)])
+COMM = SortKey(
+    "comm",
+    "Command",
+    "the thread's name at the time",
+    _comm_cells,
+    lambda found: [ranks_by(_comms(found), found.profile.comms.__getitem__)],
+)
+COMM_NODIGIT = SortKey(
+    "comm_nodigit",
+    "CommandNoDigit",
+    "the same with <N> for each number, so that a pool's threads are one row",
+    _comm_nodigit_cells,
+    lambda found: [ranks_by(_comms(found), partial(_without_digits, found))],
+)
 PARENT = SortKey("parent", "Parent symbol", "the function on the stack that matches --parent", _parent_cells, _parents)
-CPU = number_key("cpu", "CPU", "the CPU", lambda found: found.of(found.profile.samples.cpu), _three_digits)._replace(
+CPU = number_key("cpu", "CPU", "the CPU", lambda found: found.rows.cpu, _three_digits)._replace(
     needs_field=SampleField.CPU, align=""
 )
 SOCKET = number_key("socket", "Socket", "the processor socket", sockets, lambda n: _three_digits(n).rjust(6))._replace(
@@ -166,6 +183,7 @@ TIME = SortKey(
     "the time, in steps of --time-quantum",
     _time_cells,
     lambda found: [_times(found)],
+    reads=lambda found: [_times(found)],
     align="",
     needs_field=SampleField.TIME,
 )
@@ -175,11 +193,18 @@ CGROUP = SortKey(
     "the cgroup's path",
     _cgroup_cells,
     lambda found: [found.fields.cgroup],
+    reads=lambda found: [found.fields.cgroup],
     align="",
     needs_field=SampleField.CGROUP,
 )
 CGROUP_ID = SortKey(
-    "cgroup_id", "cgroup id (dev/inode)", "the cgroup namespace", _cgroup_namespace_cells, _cgroup_namespaces, align=""
+    "cgroup_id",
+    "cgroup id (dev/inode)",
+    "the cgroup namespace",
+    _cgroup_namespace_cells,
+    _cgroup_namespaces,
+    reads=_cgroup_namespaces,
+    align="",
 )
 TRANSACTION = number_key(
     "transaction",

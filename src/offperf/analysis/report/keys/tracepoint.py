@@ -10,7 +10,7 @@ import numpy as np
 from offperf.analysis.report.keys.key import Cells, SortKey, ranks_of
 from offperf.analysis.report.observations import Observations
 from offperf.analysis.report.places import Places
-from offperf.model.columns import U8, U64, Integers, rows_by_id
+from offperf.model.columns import U8, U64, Integers, group_rows, rows_by_id
 from offperf.model.errors import UsageError, unknown_name
 from offperf.model.strings import Strings, interleave
 from offperf.resolve.profile import ResolvedProfile
@@ -26,22 +26,29 @@ _NOT_APPLICABLE = "N/A"
 
 def _texts(found: Observations, spell: "Callable[[TraceFormat, U8, U64, U64], Strings]", only: int | None) -> Strings:
     """What `spell` makes of each tracepoint sample, or of those of the event `only`."""
-    profile, (offsets, sizes) = found.profile, found.fields.raw
+    profile, fields = found.profile, found.fields
+    offsets, sizes = fields.raw
     sources: list[Strings] = []
     source_of_row = np.zeros(found.size, np.int32)
-    for event, rows in rows_by_id(found.of(profile.samples.event)):
+    for event, rows in rows_by_id(found.rows.event):
         source_of_row[rows] = len(sources)
         if only in (None, event) and (layout := trace_format(profile, event)):
-            sources.append(spell(layout, profile.recording.data, offsets[rows], sizes[rows]))
+            sources.append(spell(layout, fields.data, offsets[rows], sizes[rows]))
         else:
             sources.append(Strings.of([_NOT_APPLICABLE]).take(np.zeros(len(rows), np.int64)))
     return interleave(sources, source_of_row)
 
 
+def _lasting_ids(found: Observations, texts: Strings) -> list[Integers]:
+    distinct, known = group_rows(texts.ids()), found.text_ids
+    ids = [known.setdefault(text, len(known)) for text in texts.take(distinct.first_row).tolist()]
+    return [np.array(ids, np.int32)[distinct.of_row]]
+
+
 def _trace_texts(found: Observations) -> Strings:
     if found.options.raw_trace:
         return _texts(found, lambda layout, *payloads: layout.raw_text(*payloads), None)
-    namer = partial(kernel_names, found.profile, len(found.profile.samples))
+    namer = partial(kernel_names, found.profile, int(found.rows.epoch.max(initial=0)))
     return _texts(found, lambda layout, data, offsets, sizes: layout.text(data, offsets, sizes, namer), None)
 
 
@@ -51,7 +58,13 @@ def _trace_cells(found: Observations, places: Places) -> Cells:
 
 
 TRACE = SortKey(
-    "trace", "Trace output", "a tracepoint's text", _trace_cells, lambda found: [_trace_texts(found).ids()], align=""
+    "trace",
+    "Trace output",
+    "a tracepoint's text",
+    _trace_cells,
+    lambda found: [_trace_texts(found).ids()],
+    reads=lambda found: _lasting_ids(found, _trace_texts(found)),
+    align="",
 )
 
 
@@ -65,7 +78,7 @@ def _field_key(profile: ResolvedProfile, event: int, layout: "TraceFormat", fiel
             # The event's own text is nicer, as in `prev_state=S`. Only a string's value may hold a blank.
             printed = map(re.compile(rf"(?:^| ){re.escape(field.name)}=(\S*)").search, _trace_texts(found).tolist())
             labels = [m[1] if m and not field.is_string else x for m, x in zip(printed, labels, strict=True)]
-        values = layout.column(field.name, profile.recording.data, *found.fields.raw)
+        values = layout.column(field.name, found.fields.data, *found.fields.raw)
         # perf compares the fields' bytes.
         order: Integers = ranks_of(labels)
         if not isinstance(values, Strings) and values.ndim == 1:
@@ -75,7 +88,16 @@ def _field_key(profile: ResolvedProfile, event: int, layout: "TraceFormat", fiel
         return Cells(values.tolist(), labels, [~order], field.size if is_text else 2 * field.size + 2)
 
     name = f"{profile.recording.events[event].name}.{field.name}"
-    return SortKey(name, field.name, "", cells, lambda found: [plain(found).ids()], align=">", event=event)
+    return SortKey(
+        name,
+        field.name,
+        "",
+        cells,
+        lambda found: [plain(found).ids()],
+        reads=lambda found: _lasting_ids(found, plain(found)),
+        align=">",
+        event=event,
+    )
 
 
 def _formats(profile: ResolvedProfile) -> "Iterator[tuple[int, TraceFormat]]":

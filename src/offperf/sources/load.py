@@ -3,12 +3,12 @@
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.progress import Progress, no_progress
 from offperf.perfdata.inputs import RecordingFiles, open_recording_files
-from offperf.perfdata.reader import scan_recording
+from offperf.perfdata.reader import open_recording
 from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.symbol_cache import SymbolCache
-from offperf.resolve.preload import preloading_symbols
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.records import recorded_samples
 
 
 def load_profile(
@@ -17,11 +17,15 @@ def load_profile(
     progress: Progress = no_progress,
     *,
     by_time: bool = True,
+    read_once: bool = False,
     cache: SymbolCache | None = None,
 ) -> ResolvedProfile:
-    """`by_time=False` keeps the records in file order. Profiles that are given one `cache` share the files parsed."""
+    """No sample is read yet. `by_time=False` keeps the records in file order, and `read_once` promises a single pass.
+
+    Profiles that are given one `cache` share the files parsed.
+    """
     diagnostics = Diagnostics()
-    files = open_recording_files(path, diagnostics, progress)
+    files = open_recording_files(path, diagnostics, progress, read_once=read_once)
     return resolve_files(files, diagnostics, options, progress, by_time=by_time, cache=cache)
 
 
@@ -39,7 +43,5 @@ def resolve_files(
         from offperf.resolve.packed_files import PackedFiles
 
         supplier = PackedFiles(files.pack)
-    cache = cache or SymbolCache()
-    with preloading_symbols(files, options, cache):
-        recording, samples = scan_recording(files, diagnostics, progress, by_time=by_time)
-        return ResolvedProfile(recording, samples, options, progress, cache, supplier)
+    recording = open_recording(files, diagnostics, progress, by_time=by_time)
+    return ResolvedProfile(recording, recorded_samples, options, progress, cache or SymbolCache(), supplier)

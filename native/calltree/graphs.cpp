@@ -1,38 +1,38 @@
-#include "calltree/trees.hpp"
+#include "calltree/row_tree.hpp"
 
 #include <cmath>
 #include <numeric>
 
 namespace offperf {
 
-// A row's tree holds every stack from the row's first frame on, except that the row's own samples bring their whole
+// A row's graph holds every stack from the row's first frame on, except that the row's own samples bring their whole
 // stacks. So they are added once from the start, and taken out once from that frame.
-class TreeGrower {
+class GraphGrower {
 public:
-    TreeGrower(StackTrie& trie, const TreeRequest& request)
-        : trie_(trie), nodes_(trie.nodes_), request_(request), fork_of_label_(trie.label_count_, -1) {
-        trees_.frame_starts.push_back(0);
+    GraphGrower(const RowTree& tree, const GraphRequest& request)
+        : tree_(tree), nodes_(tree.nodes_), request_(request), fork_of_label_(tree.label_count_, -1) {
+        graphs_.frame_starts.push_back(0);
     }
 
-    Trees grow() {
-        for (size_t index = 0; index < request_.key.size; ++index) {
+    Graphs grow() {
+        for (i32 row : request_.rows) {
             copies_.clear();
             next_.clear();
-            i32 row = trie_.row_ids_.find(u32(request_.context.at(index)), u32(request_.key[index]));
-            if (row >= 0) request_.outermost_first ? start_downwards(row) : start_upwards(row);
+            if (size_t(row) >= tree_.nodes_of_row_.first.size()) throw std::out_of_range("no such row has been weighed");
+            request_.outermost_first ? start_downwards(row) : start_upwards(row);
             Weight total;
             for (const Path& path : next_) total += path.weight;
             split_next();
             add_node(-1, total);
             while (!pending_.empty()) grow_branch();
         }
-        return std::move(trees_);
+        return std::move(graphs_);
     }
 
 private:
-    using Node = StackTrie::Node;
+    using Node = RowTree::Node;
 
-    // Stacks that stand at one node of the trie.
+    // Stacks that stand at one node of the tree.
     struct Path {
         i32 node;
         i32 first_item;
@@ -47,7 +47,7 @@ private:
         std::vector<Path> paths;
     };
 
-    // Ids past the trie's end are copies that hold only the row's own samples.
+    // Ids past the tree's end are copies that hold only the row's own samples.
     const Node& node_at(i32 id) const { return size_t(id) < nodes_.size() ? nodes_[id] : copies_[id - nodes_.size()]; }
 
     void start_at(i32 id, bool taken_out) {
@@ -55,14 +55,8 @@ private:
         next_.push_back({id, node.first_item, taken_out, taken_out ? -node.weight : node.weight});
     }
 
-    i32 innermost_of(i32 row, i32 node) const {
-        if (trie_.rows_[row].nodes.empty()) return -1;
-        while (node >= 0 && nodes_[node].row != row) node = nodes_[node].caller;
-        return node;
-    }
-
     void start_downwards(i32 row) {
-        for (i32 node : trie_.rows_[row].nodes)
+        for (i32 node = tree_.nodes_of_row_.first[row]; node >= 0; node = tree_.nodes_of_row_.next[node])
             if (nodes_[node].outer < 0) start_at(node, false);
         copy_own_stacks(row);
         for (size_t copy = 0; copy < copies_.size(); ++copy) {
@@ -76,12 +70,13 @@ private:
     void copy_own_stacks(i32 row) {
         IdTable copy_ids;
         std::vector<i32> originals;
-        for (const auto& own : trie_.rows_[row].own_stacks) {
-            if (request_.rooted && innermost_of(row, own.leaf) >= 0) continue;
+        for (i32 item = tree_.items_of_row_.first[row]; item >= 0; item = tree_.items_of_row_.next[item]) {
+            const RowTree::Item& own = tree_.items_[item];
+            if (request_.rooted && own.innermost >= 0) continue;
             for (i32 node = own.leaf; node >= 0 && size_t(copy_ids.intern(0, node)) == copies_.size();) {
                 Node copy = nodes_[node];
                 copy.first_callee = copy.next_sibling = -1;
-                copy.first_item = own.item;
+                copy.first_item = item;
                 copy.weight = {};
                 if (request_.rooted) copy.caller = -1;
                 copies_.push_back(copy);
@@ -107,16 +102,17 @@ private:
             if (path == next_.size()) next_.push_back({node, item, false, {}});
             next_[path].weight += weight;
         };
-        for (i32 id : trie_.rows_[row].nodes) {
+        for (i32 id = tree_.nodes_of_row_.first[row]; id >= 0; id = tree_.nodes_of_row_.next[id]) {
             const Node& node = nodes_[id];
             add(id, node.first_item, node.weight);
             if (node.outer >= 0) add(node.outer, node.first_item, -node.weight);
         }
-        for (const auto& own : trie_.rows_[row].own_stacks) {
-            i32 inner = innermost_of(row, own.leaf);
+        for (i32 item = tree_.items_of_row_.first[row]; item >= 0; item = tree_.items_of_row_.next[item]) {
+            const RowTree::Item& own = tree_.items_[item];
+            i32 inner = own.innermost;
             if (inner >= 0 && request_.rooted) continue;
-            add(own.leaf, own.item, own.weight);
-            if (inner >= 0) add(inner, own.item, -own.weight);
+            add(own.leaf, item, own.weight);
+            if (inner >= 0) add(inner, item, -own.weight);
         }
         next_.erase(std::remove_if(next_.begin(), next_.end(), [](const Path& path) { return !path.weight.count; }),
                     next_.end());
@@ -135,7 +131,7 @@ private:
             else if (node.caller >= 0)
                 next_.push_back({node.caller, path.first_item, false, path.weight});
         }
-        trees_.frames.push_back(node_at((first ? first : &paths.front())->node).frame);
+        graphs_.frames.push_back(node_at((first ? first : &paths.front())->node).frame);
     }
 
     void split_next() {
@@ -173,30 +169,30 @@ private:
         double threshold = std::max(double(request_.min_period), std::ceil(double(below.period) * request_.min_share));
         size_t first = pending_.size();
         for (Fork& fork : forks_) {
-            fork.parent = static_cast<i32>(trees_.parent.size());
+            fork.parent = static_cast<i32>(graphs_.parent.size());
             if (double(fork.weight.period) >= threshold) pending_.push_back(std::move(fork));
         }
         std::sort(pending_.begin() + first, pending_.end(), [](const Fork& a, const Fork& b) {
             return a.weight.period != b.weight.period ? a.weight.period < b.weight.period : a.label > b.label;
         });
-        trees_.frame_starts.push_back(static_cast<i64>(trees_.frames.size()));
-        trees_.parent.push_back(parent);
-        trees_.period.push_back(weight.period);
-        trees_.count.push_back(weight.count);
-        trees_.own_period.push_back(weight.period - below.period);
-        trees_.own_count.push_back(weight.count - below.count);
+        graphs_.frame_starts.push_back(static_cast<i64>(graphs_.frames.size()));
+        graphs_.parent.push_back(parent);
+        graphs_.period.push_back(weight.period);
+        graphs_.count.push_back(weight.count);
+        graphs_.own_period.push_back(weight.period - below.period);
+        graphs_.own_count.push_back(weight.count - below.count);
     }
 
-    StackTrie& trie_;
+    const RowTree& tree_;
     const std::vector<Node>& nodes_;
-    const TreeRequest& request_;
-    Trees trees_;
+    const GraphRequest& request_;
+    Graphs graphs_;
     std::vector<Node> copies_;
     std::vector<Path> next_;
     std::vector<Fork> forks_, pending_;
     std::vector<i32> fork_of_label_;
 };
 
-Trees StackTrie::grow(const TreeRequest& request) { return TreeGrower(*this, request).grow(); }
+Graphs RowTree::grow(const GraphRequest& request) const { return GraphGrower(*this, request).grow(); }
 
 }  // namespace offperf

@@ -1,0 +1,33 @@
+"""The options that make up a query: which event, which samples, and what to do to their stacks."""
+
+import argparse
+
+from offperf.cli.filter_options import filters
+from offperf.query.query import Query, Transforms
+
+_PATTERN_OPTIONS = {
+    "focus": "keep only the samples with a matching frame",
+    "without": "drop the samples with a matching frame",
+    "hide_frames": "remove the matching frames; a removed leaf's Self goes to its nearest remaining caller",
+    "only_frames": "remove all the other frames",
+    "root_at": "start each stack at its outermost match",
+}
+
+
+def add_query_options(parser: argparse.ArgumentParser) -> None:
+    """Each command adds the filters, --inline and --max-stack itself, since perf's commands differ in those."""
+    add = parser.add_argument
+    add("-e", "--event", metavar="NAME", help="only this event; modifiers such as :P may be left out")
+    add("--weight", metavar="FIELD", help="weigh samples by this field of their tracepoint, in place of their period")
+    about = "A REGEX is searched for in each frame's function name, binary path and source path. All may be combined."
+    add = parser.add_argument_group("stack transforms", about).add_argument
+    for name, meaning in _PATTERN_OPTIONS.items():
+        add(f"--{name.replace('_', '-')}", metavar="REGEX", action="append", default=[], help=meaning)
+    add("--fold-recursion", action="store_true", help="collapse repeats of a function")
+    add("--short-names", action="store_true", help="drop template and generic arguments and parameter lists")
+
+
+def query(args: argparse.Namespace) -> Query:
+    patterns = {name: tuple(getattr(args, name)) for name in _PATTERN_OPTIONS}
+    transforms = Transforms(**patterns, fold_recursion=args.fold_recursion, short_names=args.short_names)
+    return Query(args.event, filters(args), args.inline, args.max_stack, transforms, args.weight)

@@ -1,0 +1,40 @@
+"""The one value that says what is asked of a recording, for the command line, Python, the browser and fleets alike."""
+
+from typing import NamedTuple
+
+from offperf.query.filters import Filters
+
+
+class Transforms(NamedTuple):
+    """Changes to every stack. A pattern is searched for in a frame's function name, binary path and source path."""
+
+    focus: tuple[str, ...] = ()
+    """Keeps the samples that have a frame for each of these patterns."""
+    without: tuple[str, ...] = ()
+    """Drops the samples that have a frame for any."""
+    hide_frames: tuple[str, ...] = ()
+    only_frames: tuple[str, ...] = ()
+    root_at: tuple[str, ...] = ()
+    """A stack starts at its outermost match. One that has none stays whole."""
+    fold_recursion: bool = False
+    short_names: bool = False
+
+    @property
+    def has_patterns(self) -> bool:
+        return any((self.focus, self.without, self.hide_frames, self.only_frames, self.root_at))
+
+
+class Query(NamedTuple):
+    event: str | None = None
+    """None means all of them."""
+    filters: Filters = Filters()
+    inline: bool | None = None
+    """None expands DWARF-unwound frames only, as perf does by default."""
+    max_stack: int | None = None
+    """Keeps only so many inner frames. Recorded and unwound ones count apart, and inlined ones not at all."""
+    transforms: Transforms = Transforms()
+    weight: str | None = None
+    """A tracepoint field that takes the place of the period."""
+
+    def filtered(self, **changes: object) -> "Query":
+        return self._replace(filters=self.filters._replace(**changes))  # type: ignore[arg-type]

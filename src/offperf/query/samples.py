@@ -1,0 +1,110 @@
+"""Reads the samples that a query is about: one batch after another, or folded into sums."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+from offperf.model.aggregate import Aggregate, Fold
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import U64
+from offperf.query.events import events_named
+from offperf.query.filters import Scope, passing_rows
+from offperf.query.query import Query
+from offperf.query.stacks import StackShaper
+from offperf.resolve.profile import ResolvedProfile
+
+MOST_TIMED_SAMPLES = 1_000_000
+"""With more samples than this, those in one of at most TIME_SLICES slices of the recording share a time."""
+TIME_SLICES = 2048
+
+
+def batches_in_scope(profile: ResolvedProfile, query: Query, *, stacks: bool) -> Iterator[SampleBatch]:
+    """The samples in the time ranges and on the CPUs asked for, with the periods asked for."""
+    scope = Scope(profile, query.filters)
+    batches = map(scope.narrowed, profile.batches(stacks=stacks or query.transforms.has_patterns))
+    if query.weight is None:
+        return batches
+    from offperf.query.weights import FieldWeights
+
+    return map(FieldWeights(profile, query.weight).applied_to, batches)
+
+
+def of_wanted_events(profile: ResolvedProfile, query: Query, rows: SampleBatch) -> SampleBatch:
+    if query.event is None:
+        return rows
+    return rows.take(np.isin(rows.event, events_named(profile.recording.events, query.event)))
+
+
+def folded(
+    profile: ResolvedProfile,
+    query: Query,
+    *,
+    stacks: bool,
+    fold: Callable[[Iterable[SampleBatch]], SampleBatch] | None = None,
+    fold_key: Hashable = None,
+) -> SampleBatch:
+    """The sums of the query's events. Their stacks are still the profile's, and only the scope has filtered them.
+
+    What comes after this costs little, so the sums are kept for a next query that differs only in that. A view that
+    tells more samples apart brings its own `fold`, and a `fold_key` that is equal whenever the sums would be.
+    """
+    events_named(profile.recording.events, query.event)
+    filters, stacks = query.filters, (stacks or query.transforms.has_patterns) and profile.has_stacks
+    key = (filters.time, filters.time_is_relative, filters.cpus, query.weight, stacks, fold_key)
+    if key not in profile.last_fold:
+        profile.last_fold.clear()
+        profile.last_fold[key] = (fold or _plain_fold)(batches_in_scope(profile, query, stacks=stacks))
+    return of_wanted_events(profile, query, profile.last_fold[key])
+
+
+def shaped(profile: ResolvedProfile, query: Query, shaper: StackShaper, rows: SampleBatch) -> Aggregate:
+    """Rows of the scope, with their stacks, less those that any other part of the query leaves out."""
+    filters = query.filters
+    rows = of_wanted_events(profile, query, rows)
+    if query.transforms.has_patterns:
+        found = shaper.shape(rows)
+        return found.take(passing_rows(profile, filters, found.rows))
+    return shaper.shape(rows.take(passing_rows(profile, filters, rows)))
+
+
+def folded_with_ends(profile: ResolvedProfile, query: Query) -> SampleBatch:
+    """With the extra column `last_time_ns`."""
+    return folded(profile, query, stacks=True, fold=partial(_plain_fold, with_ends=True), fold_key="with ends")
+
+
+def folded_by_time(profile: ResolvedProfile, query: Query) -> SampleBatch:
+    """Samples of different times stay apart, unless there are very many."""
+    return folded(profile, query, stacks=True, fold=_fold_by_time, fold_key="by time")
+
+
+def every_sample(profile: ResolvedProfile, query: Query, *, stacks: bool) -> SampleBatch:
+    """For the few views whose answer is all the samples."""
+    batches = (of_wanted_events(profile, query, batch) for batch in batches_in_scope(profile, query, stacks=stacks))
+    return SampleBatch.joined([batch._replace(extra={}, records=None, side=None) for batch in batches])
+
+
+def _plain_fold(batches: Iterable[SampleBatch], *, with_ends: bool = False) -> SampleBatch:
+    fold = Fold()
+    for batch in batches:
+        fold.add(batch, latest={"last_time_ns": batch.time_ns} if with_ends else {})
+    return fold.rows()
+
+
+def _fold_by_time(batches: Iterable[SampleBatch]) -> SampleBatch:
+    """A slice's length is a power of two, so slices made early on merge exactly into the longer ones made later."""
+    fold, count, first_ns, last_ns, shift = Fold(), 0, 0, 0, 0
+
+    def sliced(rows: SampleBatch) -> tuple[SampleBatch, list[U64]]:
+        times = rows.time_ns >> np.uint64(shift) << np.uint64(shift)
+        return rows._replace(time_ns=times), [times]
+
+    for batch in batches:
+        count += batch.size
+        if len(timed := batch.time_ns[batch.time_ns > 0]):
+            first_ns, last_ns = min(first_ns or int(timed[0]), int(timed.min())), max(last_ns, int(timed.max()))
+        if count > MOST_TIMED_SAMPLES and shift < (wanted := ((last_ns - first_ns) // TIME_SLICES).bit_length()):
+            shift, earlier, fold = wanted, fold.rows(), Fold()
+            fold.add(*sliced(earlier))
+        fold.add(*sliced(batch))
+    return fold.rows()
