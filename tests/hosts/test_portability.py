@@ -13,7 +13,7 @@ from offperf.resolve.files.search import Place
 from offperf.resolve.files.trees import HostTree
 from support.command import PROGRAM, run_offperf
 from support.elf_writer import one_function
-from support.naming import ID_A, load, names, sampled
+from support.naming import ID_A, load, names, names_in, sampled
 from support.paths import KALLSYMS, SYMBOL_FLAGS, recording
 
 
@@ -64,7 +64,7 @@ def test_downloads_are_renamed_into_the_cache(tmp_path, monkeypatch):
         options = {"symfs": tmp_path, "debuginfod_urls": (f"http://127.0.0.1:{server.server_port}",)}
         profile = load(sampled(tmp_path, build_id=ID_A), **options)
         source = profile.symbols.locator.source(profile.binaries[0], "/src/x.c")
-        found = names(sampled(tmp_path, build_id=ID_A), **options)
+        found = names_in(profile)
         server.shutdown()
 
     assert found == ["got+0x4"]

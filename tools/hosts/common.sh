@@ -40,7 +40,7 @@ check_offperf() {
     local sample=(-t diff -t annotate -t inline -t textpoke -t tracepoint -t arm64) status=0
     (($#)) || set -- "${sample[@]}"
     chmod +x "$work/offperf"
-    .venv/bin/python tools/hosts/compare.py .venv/bin/offperf "$work/offperf" || status=1
+    .venv/bin/python tools/hosts/compare.py "$work/offperf" || status=1
     .ci/check-parity --command "$work/offperf" "$@" || status=1
     return $status
 }

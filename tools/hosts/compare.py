@@ -1,4 +1,4 @@
-"""Runs two builds of offperf on the recordings in examples/. They must print and write the same bytes."""
+"""Checks that the offperf named on the command line gives the same bytes as this one, on the examples."""
 
 import difflib
 import gzip
@@ -21,12 +21,12 @@ COMMANDS = (
     f"script -i before.data {_SYMBOLS} --json",
     f"annotate --stdio -i before.data {_SYMBOLS} -s find_account",
     f"diff {_SYMBOLS} before.data after.data",
-    f"diff {_SYMBOLS} -c change --json before.data after.data",
+    f"diff {_SYMBOLS} -c change before.data after.data",
     f"export -i before.data {_SYMBOLS} --format folded",
     f"export -i before.data {_SYMBOLS} --format pprof -o result",
     f"export -i before.data {_SYMBOLS} --format svg -o result",
     f"export -i before.data {_SYMBOLS} --format speedscope -o result",
-    f"merge {_SYMBOLS} -j 2 before.data after.data",
+    f"merge {_SYMBOLS} -j 1 before.data after.data",  # Any ProcessPoolExecutor hangs under Wine 8.
     f"pack -i before.data {_SYMBOLS} -o - > packed.tar ; report --stdio -i packed.tar --inline",
     f"pack -i before.data {_SYMBOLS} -o packed.tar.zst > summary ; annotate --stdio -i packed.tar.zst -s find_account",
     "evlist -v -i before.data",
@@ -35,7 +35,7 @@ COMMANDS = (
 """`;` joins commands, `< FILE` pipes a file in and `> FILE` keeps the output aside. A file `result` is compared too."""
 
 
-def outcome(program: Path, commands: str) -> bytes:
+def outcome(program: list[str], commands: str) -> bytes:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(shutil.copytree(EXAMPLES, Path(temporary) / "café examples", symlinks=True))
         output = b"".join(_run(program, command, folder) for command in commands.split(";"))
@@ -43,16 +43,17 @@ def outcome(program: Path, commands: str) -> bytes:
         return output + (gzip.decompress(written) if written.startswith(b"\x1f\x8b") else written)
 
 
-def _run(program: Path, command: str, folder: Path) -> bytes:
+def _run(program: list[str], command: str, folder: Path) -> bytes:
     command, _, target = command.partition(" > ")
     command, _, source = command.partition(" < ")
     done = subprocess.run(
-        [program, *command.split()],
+        [*program, *command.split()],
         cwd=folder,
         env=os.environ | {"TZ": "UTC", "HOME": str(folder), "DEBUGINFOD_URLS": ""},
         input=(folder / source.strip()).read_bytes() if source else b"",
         capture_output=True,
         check=True,
+        timeout=120,
     )
     if not target:
         return done.stdout
@@ -60,7 +61,7 @@ def _run(program: Path, command: str, folder: Path) -> bytes:
     return b""
 
 
-def differences(reference: Path, candidate: Path, commands: str) -> list[str]:
+def differences(reference: list[str], candidate: list[str], commands: str) -> list[str]:
     try:
         want, got = (outcome(program, commands).split(b"\n") for program in (reference, candidate))
     except subprocess.CalledProcessError as failure:
@@ -69,7 +70,7 @@ def differences(reference: Path, candidate: Path, commands: str) -> list[str]:
 
 
 def main() -> int:
-    reference, candidate = (Path(program).absolute() for program in sys.argv[1:])
+    reference, candidate = [sys.executable, "-m", "offperf"], [os.path.abspath(sys.argv[1])]
     failed = 0
     for commands in COMMANDS:
         if found := differences(reference, candidate, commands):

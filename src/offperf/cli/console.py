@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import IO, TYPE_CHECKING
 
-from offperf.io.input_files import protecting_inputs
+from offperf.cli.streams import is_terminal, reader_has_left
+from offperf.io.input_files import STDOUT_PATH, protecting_inputs
 from offperf.model.escaping import one_line
 
 if TYPE_CHECKING:
@@ -50,11 +51,11 @@ class Console:
         """Also prints the findings that are no warnings."""
         self.muted: set[str] = set()
         """Kinds of finding that the user has said they know about."""
-        self.on_terminal = sys.stdout is not None and sys.stdout.isatty()
+        self.on_terminal = is_terminal(sys.stdout)
         self.until_the_end = ExitStack()
         """What is undone when the command ends."""
         self._started = time.monotonic()
-        self._shows_progress = sys.stderr is not None and sys.stderr.isatty()
+        self._shows_progress = is_terminal(sys.stderr)
         self._bar: ProgressBar | None = None
         self._pager: Popen[bytes] | None = None
         self._output: IO[bytes] | None = None
@@ -67,7 +68,7 @@ class Console:
 
     def protect_inputs(self, output: str, named_inputs: Iterable[str]) -> None:
         """From now on it is an error to read `output`. It may be `-`: with >>, a shell can make stdout an input."""
-        self.until_the_end.enter_context(protecting_inputs("/dev/stdout" if output == "-" else output, named_inputs))
+        self.until_the_end.enter_context(protecting_inputs(STDOUT_PATH if output == "-" else output, named_inputs))
 
     def watch(self, diagnostics: "Diagnostics") -> None:
         """Has these findings printed when the command ends."""
@@ -116,8 +117,11 @@ class Console:
         self.end_progress()
         output, self._output = self._output, None
         if self._pager is not None and output is not None:
-            with suppress(BrokenPipeError):
+            try:
                 output.close()
+            except OSError as failure:
+                if not reader_has_left(failure):
+                    raise
             while self._pager.returncode is None:
                 # Ctrl-C belongs to the pager for as long as it has the terminal.
                 with suppress(KeyboardInterrupt):
@@ -153,7 +157,7 @@ class Console:
     def _open_output(self) -> IO[bytes]:
         if not self.on_terminal:
             # A reader such as less may share the terminal with the progress bar.
-            if not os.path.isfile("/dev/stdout"):
+            if not os.path.isfile(STDOUT_PATH):
                 self.end_progress()
             return _buffered_stdout()
         self.end_progress()

@@ -2,14 +2,13 @@
 
 import argparse
 import os
-import stat
-import sys
-from io import BufferedReader
-from typing import cast
 
+from offperf.cli.streams import is_pipe, stdin_gets_data
 from offperf.perfdata.inputs import STDIN
 
 DEFAULT_INPUT = "perf.data"
+_WRITER_START_SECONDS = 2
+"""The writer of a pipe may be a perf record that is still starting."""
 
 
 def add_input_option(parser: argparse.ArgumentParser) -> None:
@@ -25,18 +24,7 @@ def input_path(args: argparse.Namespace) -> str:
 
     if args.input:
         return str(args.input)
-    try:
-        piped = stat.S_ISFIFO(os.fstat(0).st_mode)
-    except OSError:
-        piped = False
-    return STDIN if piped and _stdin_has_data() else DEFAULT_INPUT
-
-
-def _stdin_has_data() -> bool:
-    """CI systems and ssh leave an empty pipe on stdin, which perf would take for the recording."""
-    import select
-
-    if not os.path.exists(DEFAULT_INPUT) or os.name != "posix":
-        return True
-    # The writer may be a perf record that is still starting.
-    return bool(select.select([0], [], [], 2)[0]) and bool(cast(BufferedReader, sys.stdin.buffer).peek(1))
+    # CI systems and ssh leave an empty pipe on stdin, which perf would take for the recording.
+    if is_pipe(0) and (not os.path.exists(DEFAULT_INPUT) or stdin_gets_data(_WRITER_START_SECONDS)):
+        return STDIN
+    return DEFAULT_INPUT

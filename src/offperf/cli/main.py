@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from offperf.cli.console import Console
 from offperf.cli.signals import InputVanished, handle_signals
+from offperf.cli.streams import reader_has_left
 from offperf.io.input_files import vanished_input
 from offperf.model.errors import OffperfError, UsageError, is_out_of_memory, unknown_name
 
@@ -45,14 +46,14 @@ def main(argv: Sequence[str]) -> int:
         finally:
             console.end_output()
         console.print_findings()
-    except BrokenPipeError:
-        # Leaving the pager early is no reason to miss a warning; `| head` wants silence.
-        if console.on_terminal:
-            console.print_findings()
-        return 0
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except (Exception, InputVanished) as failure:
+        if reader_has_left(failure):
+            # Leaving the pager early is no reason to miss a warning; `| head` wants silence.
+            if console.on_terminal:
+                console.print_findings()
+            return 0
         if (error := _explained(failure)) is None:
             raise
         if error is failure:

@@ -3,6 +3,7 @@
 import _thread
 import os
 import signal
+import sys
 import time
 from types import FrameType
 
@@ -38,7 +39,10 @@ def _interrupt(_number: int, frame: FrameType | None) -> None:
 
 def _interrupt_later() -> None:
     time.sleep(_RETRY_SECONDS)
-    os.kill(os.getpid(), signal.SIGINT)
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)  # There os.kill would end the process outright.
+    else:
+        os.kill(os.getpid(), signal.SIGINT)
 
 
 def _input_vanished(_number: int, _frame: FrameType | None) -> None:

@@ -11,6 +11,8 @@ from offperf.perfdata.container import MAGICS
 
 # perf archive names its tarball of binaries perf.data.tar.bz2, which this leaves out.
 _RECORDING_NAME = re.compile(r"(\.data(\.old|\.\d+)?|\.pack\.tar)(\.gz|\.xz|\.zst|\.bz2)?$")
+_MAC_METADATA = "._"
+"""macOS leaves such a twin beside each file that it copies to another file system or into an archive."""
 _PERF_FOLDERS = (".debug", "kcore_dir")
 
 
@@ -49,7 +51,7 @@ def _in_folder(top: str, failures: list[OffperfError]) -> Iterator[str]:
             yield folder
             continue
         folders[:] = sorted(name for name in folders if name not in _PERF_FOLDERS)
-        for path in (os.path.join(folder, name) for name in sorted(names)):
+        for path in (os.path.join(folder, name) for name in sorted(names) if not name.startswith(_MAC_METADATA)):
             if _RECORDING_NAME.search(path) or _starts_as_recording(path):
                 yield path
 

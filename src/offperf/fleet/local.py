@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -13,6 +14,8 @@ from offperf.fleet.tasks import Job, Numbered, Outcome, sum_batch, sum_outcomes
 from offperf.io.leftovers import remove_leftovers, remove_leftovers_on
 
 _Ticket: TypeAlias = Future[Outcome[Any]]
+_MOST_ON_WINDOWS = 61
+"""ProcessPoolExecutor refuses more."""
 
 
 def usable_cpus() -> int:
@@ -23,7 +26,7 @@ class LocalWorkers:
     """Sums are combined in this process, which saves sending them again. A single worker is this process too."""
 
     def __init__(self, count: int) -> None:
-        self.count = count
+        self.count = min(count, _MOST_ON_WINDOWS) if sys.platform == "win32" else count
         self._pool: ProcessPoolExecutor | None = None
         self._spare: ProcessPoolExecutor | None = None
 

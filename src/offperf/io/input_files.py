@@ -11,6 +11,9 @@ from contextlib import contextmanager, suppress
 
 from offperf.model.errors import OffperfError, UsageError
 
+STDOUT_PATH = "/dev/stdout"
+"""Stands for stdout on Windows too."""
+
 _outputs: list[tuple[str, os.stat_result]] = []
 _inputs: dict[str, os.stat_result] = {}
 
@@ -30,7 +33,7 @@ def protecting_inputs(output: str | None, named_inputs: Iterable[str] = ()) -> I
     """
     existing = []
     with suppress(OSError, ValueError):
-        if output and stat.S_ISREG((status := os.stat(output)).st_mode):
+        if output and stat.S_ISREG((status := os.stat(1 if output == STDOUT_PATH else output)).st_mode):
             existing.append((output, status))
     _outputs.extend(existing)
     try:
@@ -70,7 +73,8 @@ def vanished_input() -> OffperfError:
 
 def _refuse_output(path: str, status: os.stat_result) -> None:
     for output, output_status in list(_outputs):
-        if os.path.samestat(status, output_status):
+        # On Windows, some network drives number all their files 0.
+        if status.st_ino and os.path.samestat(status, output_status):
             alias = "" if path == output else f", {path}"
             raise OutputIsInput(f"the output would replace its own input{alias}", path=output)
 

@@ -84,7 +84,7 @@ class Sources:
             cuts = [(spellings[0], 0), *((parts, count) for count in range(len(parts)))]
             if len(parts) > 1 and not self._base_name_suffices(image, path, parts[:-1]):
                 cuts.pop()
-        return {os.path.join(prefix, *parts[count:]): parts[:count] for parts, count in cuts}
+        return {os.path.join(prefix, "") + os.sep.join(parts[count:]): parts[:count] for parts, count in cuts}
 
     def _base_name_suffices(self, image: Image, path: str, directories: list[str]) -> bool:
         """A project's `string.h` is neither the system's nor that of another of its own directories."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, urlsplit
 
 from offperf.io.archive import member_path
 from offperf.model.diagnostics import Diagnostics
@@ -101,7 +101,10 @@ class Debuginfod:
 
         request = f"/buildid/{wanted.hex_id}/{wanted.kind}"
         if server.startswith("file://"):
-            path = unquote(urlsplit(server).path) + request + (wanted.source_path and member_path(wanted.source_path))
+            from urllib.request import url2pathname
+
+            source = wanted.source_path and member_path(wanted.source_path)
+            path = url2pathname(urlsplit(server).path) + request + source
             if os.path.isfile(path):
                 return path, False
             search.note(path, Outcome.ABSENT)
@@ -140,7 +143,7 @@ class Debuginfod:
                         raise SymbolFileError(f"it has more than {max_bytes:.0f} bytes (DEBUGINFOD_MAXSIZE)")
                     file.write(chunk)
                     self._progress(f"Downloading {without_password(url)}", done, download.size)
-                file.flush()
+                file.close()  # Windows renames no file that is open.
                 _verify(file.name, wanted)
                 if wanted.source_path and not download.known_whole:
                     os.replace(file.name, f"{cached}.unconfirmed")

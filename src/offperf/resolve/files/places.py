@@ -19,7 +19,15 @@ from offperf.resolve.files.search import Place, Role, id_spellings
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.files.tree_index import TreeIndex
-from offperf.resolve.files.trees import ArchiveTree, DirectoryTree, EmptyTree, FileTree, HostTree, enclosing_file
+from offperf.resolve.files.trees import (
+    ArchiveTree,
+    DirectoryTree,
+    EmptyTree,
+    FileTree,
+    HostTree,
+    enclosing_file,
+    off_the_network,
+)
 
 DELETED_SUFFIX = " (deleted)"
 _DEBUG_ROOT = "/usr/lib/debug"
@@ -105,7 +113,7 @@ class Places:
 
     def recorded(self, path: str, origin: str = "d") -> Place:
         """A path on the recording machine."""
-        return Place(self.root, "/" + posixpath.basename(path) if self._flat else path, origin)
+        return Place(self.root, "/" + posixpath.basename(path) if self._flat else off_the_network(path), origin)
 
     def named(self, path: str) -> list[Place]:
         """The files of the symbol directories that have this base name, those most like the path first."""

@@ -1,6 +1,5 @@
 """The record of looking for one binary's files: each place tried, what was wrong with it, and what was used."""
 
-import posixpath
 from enum import Enum
 from typing import NamedTuple
 
@@ -48,7 +47,7 @@ class Place(NamedTuple):
         return self.tree.shown(self.path)
 
     def beside(self, name: str, origin: str = "d") -> "Place":
-        return Place(self.tree, posixpath.join(posixpath.dirname(self.path), name), origin)
+        return Place(self.tree, self.tree.beside(self.path, name), origin)
 
 
 class Attempt(NamedTuple):

@@ -32,6 +32,10 @@ class FileTree(ABC):
     def files(self, directory: str = "/") -> Iterator[str]:
         """Every regular file at any depth, in a fixed order."""
 
+    def beside(self, path: str, name: str) -> str:
+        """The path of `name`, counted from the directory that holds `path`."""
+        return posixpath.join(posixpath.dirname(path), name)
+
     def may_have_directory(self, directory: str) -> bool:
         """False only where it is known, at little cost, not to exist."""
         return True
@@ -71,7 +75,7 @@ class _RootedTree(FileTree):
 
 
 class HostTree(FileTree):
-    """This machine's own files."""
+    """This machine's own files, under its own kind of path."""
 
     def shown(self, path: str) -> str:
         return path
@@ -81,6 +85,9 @@ class HostTree(FileTree):
 
     def files(self, directory: str = "/") -> Iterator[str]:
         return (posixpath.join(directory, path) for path in _walk(directory))
+
+    def beside(self, path: str, name: str) -> str:
+        return os.path.join(os.path.dirname(path), off_the_network(name))
 
 
 class EmptyTree(FileTree):
@@ -102,7 +109,7 @@ class EmptyTree(FileTree):
 class DirectoryTree(_RootedTree):
     def __init__(self, root: str) -> None:
         self._root = root
-        self._prefix = os.path.join(root, "")
+        self._prefix = root if root.endswith(("/", os.sep)) else root + "/"
         self._directories: dict[str, str | None] = {"": self._prefix}
 
     def shown(self, path: str) -> str:
@@ -117,7 +124,7 @@ class DirectoryTree(_RootedTree):
                 return None
             if host_directory and (mode := _mode(host_directory + name, follow_links=False)) != stat.S_IFLNK:
                 return None if mode in (None, stat.S_IFDIR) else map_file(host_directory + name)
-        data = _read_if_present(os.path.join(self._root, *self._resolved(path)))
+        data = _read_if_present(self._host_path(self._resolved(path)))
         if data is None and ".." not in path.split("/") and os.path.isfile(self.shown(path)):
             raise SymbolFileError(
                 f"it is a symbolic link that leads out of {self._root}",
@@ -127,7 +134,7 @@ class DirectoryTree(_RootedTree):
         return data
 
     def files(self, directory: str = "/") -> Iterator[str]:
-        start = os.path.join(self._root, *self._resolved(directory))
+        start = self._host_path(self._resolved(directory))
         return (posixpath.join(directory, path) for path in _walk(start))
 
     def may_have_directory(self, directory: str) -> bool:
@@ -168,9 +175,13 @@ class DirectoryTree(_RootedTree):
 
     def _link_target(self, parts: list[str]) -> str | None:
         try:
-            return os.readlink(os.path.join(self._root, *parts))
+            return os.readlink(self._host_path(parts)).replace(os.sep, "/")
         except (OSError, ValueError):
             return None
+
+    def _host_path(self, parts: list[str]) -> str:
+        """On Windows, os.path.join would start afresh at a part that names a drive."""
+        return self._prefix + os.sep.join(parts)
 
 
 class ArchiveTree(_RootedTree):
@@ -194,6 +205,13 @@ class ArchiveTree(_RootedTree):
 
     def _member(self, parts: list[str]) -> str:
         return "/".join([self._root, *parts])
+
+
+def off_the_network(recorded_path: str) -> str:
+    """Linux reads //usr/lib as /usr/lib. Windows would contact a server called usr, and offer it the user's login."""
+    if os.sep != "/" and recorded_path.startswith(("/", "\\")):
+        return "/" + recorded_path.lstrip("/\\")
+    return recorded_path
 
 
 def enclosing_file(path: str) -> tuple[str, str] | None:
