@@ -82,7 +82,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         {"--stdio2": args.stdio2, "--print-line": args.print_line, "--stdio-color": args.stdio_color != "auto"},
     )
     load_in_background()
-    profile = open_profile(args, console)
+    profile = open_profile(args, console, options.query)
     if browses:
         options = options._replace(lines=True, source=True)  # A key shows the source at any time.
     annotations = annotate(profile, options)

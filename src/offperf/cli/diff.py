@@ -227,7 +227,8 @@ def _open_sides(args: argparse.Namespace, console: Console) -> list[list[Resolve
     runs = [len(side) for side in sides]
     own = options_of_each(symbol_options(args), runs, symfs=args.symfs, kallsyms=args.kallsyms, vmlinux=args.vmlinux)
     requests = list(zip((path for side in sides for path in side), own, strict=True))
-    profiles = load_profiles(requests, console.progress, read_once=not args.html)
+    recorded = load_profiles(requests, console.progress, read_once=not args.html)
+    profiles = list(map(query(args).samples_of, recorded))
     for profile in profiles:
         console.watch_profile(profile)
     loaded = iter(profiles)

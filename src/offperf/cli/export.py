@@ -71,7 +71,7 @@ def export(args: argparse.Namespace, entry: Format, path: str, console: Console)
     sources = source_options(args)
     check_output(path, entry, [args.input or DEFAULT_INPUT], console)
     wanted = query(args)
-    profile = open_profile(args, console, read_once=entry.name != "html")
+    profile = open_profile(args, console, wanted, read_once=entry.name != "html")
     if entry.name == "parquet":
         tables = (table for table, _ in named_batches(profile, wanted))
         if not (first := next(tables)).rows.size:

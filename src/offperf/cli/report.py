@@ -79,7 +79,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         write_header_only(args, console)
         return 0
     profile = open_profile(
-        args, console, by_time=not args.disable_order, read_once=not (browses or args.dump_raw_trace)
+        args, console, options.query, by_time=not args.disable_order, read_once=not (browses or args.dump_raw_trace)
     )
     header = ""
     if args.header and not args.quiet:

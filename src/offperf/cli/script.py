@@ -131,7 +131,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
         write_header_only(args, console)
         return
     in_file_order = args.dump_unsorted_raw_trace or RecordType.FINISHED_ROUND in options.records
-    profile = open_profile(args, console, by_time=not in_file_order)
+    profile = open_profile(args, console, chosen, by_time=not in_file_order)
     switch = None
     if args.switch_on or args.switch_off:
         switch = EventSwitch(

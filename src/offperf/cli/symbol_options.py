@@ -4,6 +4,7 @@ import argparse
 
 from offperf.cli.console import Console
 from offperf.cli.input_options import input_path
+from offperf.query.query import Query
 from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.load import load_profile
@@ -78,14 +79,21 @@ def _pid_and_file(text: str) -> tuple[int, str]:
 
 
 def open_profile(
-    args: argparse.Namespace, console: Console, *, by_time: bool = True, read_once: bool = True
+    args: argparse.Namespace,
+    console: Console,
+    query: Query | None = None,
+    *,
+    by_time: bool = True,
+    read_once: bool = True,
 ) -> ResolvedProfile:
-    """Loads the recording that the options name. The console prints its findings when the command ends.
+    """Loads the recording that the options name, with the samples that `query` is about.
 
-    With `read_once`, the command makes a single pass over the samples, and a pipe need not be kept.
+    The console prints its findings when the command ends. With `read_once`, the command makes a single pass over the
+    samples, and a pipe need not be kept.
     """
     profile = load_profile(
         input_path(args), symbol_options(args), console.progress, by_time=by_time, read_once=read_once
     )
+    profile = query.samples_of(profile) if query else profile
     console.watch_profile(profile)
     return profile

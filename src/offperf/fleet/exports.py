@@ -27,14 +27,15 @@ def _origin(profile: ResolvedProfile, key: str) -> str:
     return valid_text(ORIGINS[key](profile.recording)) or UNKNOWN_ORIGIN
 
 
-def has_event(profile: ResolvedProfile, query: Query) -> bool:
-    """A recording without the event is not a bad one."""
+def with_event(profile: ResolvedProfile, query: Query) -> ResolvedProfile | None:
+    """The profile to put the query to. A recording without the event is not a bad one, and gives None."""
     try:
+        profile = query.samples_of(profile)
         events_named(profile.recording.events, query.event)
     except UsageError:
         profile.diagnostics.add("event-missing", f"it lacks the event '{query.event}'", path=profile.recording.path)
-        return False
-    return True
+        return None
+    return profile
 
 
 class StackWork(NamedTuple):
@@ -43,9 +44,9 @@ class StackWork(NamedTuple):
     roots: tuple[str, ...] = ("comm",)
     """Of `ROOT_KEYS`: what names the roots of the stacks. Process ids mean nothing across hosts, and become 0."""
 
-    def summarise(self, profile: ResolvedProfile, number: int) -> Aggregate | None:
+    def summarise(self, recorded: ResolvedProfile, number: int) -> Aggregate | None:
         """None if nothing passes the filters."""
-        if not has_event(profile, self.query):
+        if not (profile := with_event(recorded, self.query)):
             return None
         table = named_stacks(profile, self.query, detailed=self.detailed)
         threads = [
@@ -66,10 +67,10 @@ class DatasetWork(NamedTuple):
     query: Query
     folder: str
 
-    def summarise(self, profile: ResolvedProfile, number: int) -> int:
+    def summarise(self, recorded: ResolvedProfile, number: int) -> int:
         from offperf.export import parquet
 
-        if not has_event(profile, self.query):
+        if not (profile := with_event(recorded, self.query)):
             return 0
         tables = (table for table, _ in named_batches(profile, self.query))
         if not (first := next(tables)).rows.size:

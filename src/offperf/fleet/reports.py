@@ -11,7 +11,7 @@ from offperf.analysis.report.layout import DEFAULT_SORT, spelled_out
 from offperf.analysis.report.matching import match_rows
 from offperf.analysis.report.options import Mode, ReportOptions
 from offperf.analysis.report.table import EventTotals, Layout, Report, Table
-from offperf.fleet.exports import has_event
+from offperf.fleet.exports import with_event
 from offperf.fleet.graphs import RowStacks, merged_graphs, row_stacks, sum_row_stacks
 from offperf.model.columns import sum_by_id
 from offperf.query.query import Query
@@ -46,14 +46,14 @@ class ReportWork(NamedTuple):
         return cls(options._replace(mode=mode, sort=sort, group=False))
 
     def summarise(self, profile: ResolvedProfile, number: int) -> ReportSum:
-        is_there = has_event(profile, self.options.query)
-        report = build_report(profile, self.options if is_there else self.options._replace(query=Query()))
+        chosen = with_event(profile, self.options.query)
+        report = build_report(chosen or profile, self.options if chosen else self.options._replace(query=Query()))
         events = [
             EventSum(
                 table._replace(graphs=None, places=None), row_stacks(table, table.graphs) if table.graphs else None
             )
             for table in report.tables
-            if is_there
+            if chosen
         ]
         return ReportSum(events, report.layout, report.lost_samples)
 

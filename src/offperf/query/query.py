@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from offperf.query.filters import Filters
+from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.choice import SourceOptions, with_chosen_source
 
 
 class Transforms(NamedTuple):
@@ -35,6 +37,11 @@ class Query(NamedTuple):
     transforms: Transforms = Transforms()
     weight: str | None = None
     """A tracepoint field that takes the place of the period."""
+    source: SourceOptions = SourceOptions()
+
+    def samples_of(self, profile: ResolvedProfile) -> ResolvedProfile:
+        """The profile to put this query to. Its samples are derived from the records if the event calls for that."""
+        return with_chosen_source(profile, self.event, self.source)
 
     def filtered(self, **changes: object) -> "Query":
         return self._replace(filters=self.filters._replace(**changes))  # type: ignore[arg-type]

@@ -70,17 +70,26 @@ class ResolvedProfile:
         self.symbols = Symbolizer(locator, catalog, lambda: CallTree(nodes.parent, nodes.location), recording.kcore_dir)
         self.timeline = Timeline(recording, catalog, locator)
         self._user_frames = UserFrames(recording, self.symbols, self.timeline.spaces)
+        self._recorded: ResolvedProfile | None = None
         self._use(source)
+
+    @property
+    def recorded(self) -> "ResolvedProfile":
+        """The profile whose samples are the file's records: this one, unless it came from `with_source`."""
+        return self._recorded or self
 
     def with_source(self, source: Source, events: list[Event]) -> "ResolvedProfile":
         """The same recording, seen through other samples, whose `event` column indexes `events`."""
         other = copy.copy(self)
         other.recording = self.recording._replace(events=events)
+        other._recorded = self.recorded
         other._use(source)
         return other
 
     def _use(self, source: Source) -> None:
         self._source = source
+        self.derived: dict[Any, ResolvedProfile | None] = {}
+        """The profiles with other sources that have been asked for, under the request."""
         self.tally_so_far = Tally(len(self.recording.events))
         self.last_fold: dict[Any, SampleBatch] = {}
         """The sums of the latest pass, under what they were asked for, since the next question is often the same."""

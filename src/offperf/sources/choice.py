@@ -1,0 +1,31 @@
+"""The one place where the event that is asked for decides where samples come from."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from offperf.resolve.profile import ResolvedProfile
+
+
+class SourceOptions(NamedTuple):
+    """What a source of derived samples may need to know besides the event's name."""
+
+    path_of: int | None = None
+    """The thread whose critical path is followed."""
+
+
+Deriver = Callable[[ResolvedProfile, str | None, SourceOptions], ResolvedProfile | None]
+"""Given the recorded profile, it returns `profile.with_source(...)`, or None if the request is not for it.
+
+It is asked on every run, so it imports its source only once it knows that it is wanted.
+"""
+
+_DERIVERS: tuple[Deriver, ...] = ()
+
+
+def with_chosen_source(profile: ResolvedProfile, event: str | None, options: SourceOptions) -> ResolvedProfile:
+    """The profile whose samples include `event`. Asking again gives the same one, with the sums that it has kept."""
+    recorded = profile.recorded
+    if (event, options) not in recorded.derived:
+        found = (derive(recorded, event, options) for derive in _DERIVERS)
+        recorded.derived[event, options] = next(filter(None, found), None)
+    return recorded.derived[event, options] or recorded
