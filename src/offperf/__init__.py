@@ -7,8 +7,8 @@ The names in `__all__` are the whole public interface; every module of the packa
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from offperf.api.comparison import diff
+    from offperf.api.notebook import flame_graph
     from offperf.api.profile import Profile, open
-    from offperf.export.notebook import flame_graph
     from offperf.model.errors import OffperfError
 
 __all__ = ["OffperfError", "Profile", "diff", "flame_graph", "open"]
@@ -18,7 +18,7 @@ _MODULE_OF = {
     "OffperfError": "offperf.model.errors",
     "Profile": "offperf.api.profile",
     "diff": "offperf.api.comparison",
-    "flame_graph": "offperf.export.notebook",
+    "flame_graph": "offperf.api.notebook",
     "open": "offperf.api.profile",
 }
 

@@ -2,20 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, TypeAlias, overload
+from typing import Any, TypeAlias, Unpack, overload
 
 from offperf.analysis.diff.columns import change_columns
 from offperf.analysis.diff.compare import compare
 from offperf.analysis.diff.loading import load_profiles, options_of_each
 from offperf.analysis.diff.options import DiffOptions
 from offperf.analysis.diff.result import Comparison
-from offperf.api.arguments import Names, Numbers, StrPath, filters_of, path_text, sort_text
+from offperf.api.keywords import QueryKeywords, StrPath, path_text, query_of, sort_text
 from offperf.api.profile import Profile
 from offperf.api.report import NamedRow
 from offperf.api.tabular import Tabular
 from offperf.model.diagnostics import Diagnostic
-from offperf.model.errors import UsageError, unknown_name
-from offperf.query.query import Query
+from offperf.model.errors import UsageError
 from offperf.resolve.files.options import SymbolOptions
 
 Recordings: TypeAlias = StrPath | Profile | Sequence[StrPath | Profile]
@@ -73,20 +72,12 @@ def diff(
     new: Recordings,
     *,
     sort: str | Sequence[str] | None = None,
-    event: str | None = None,
     symfs: Files = None,
     kallsyms: Files = None,
     vmlinux: Files = None,
     children: bool = False,
-    inline: bool | None = None,
     relative: bool = False,
-    comms: Names = (),
-    pids: Numbers = (),
-    tids: Numbers = (),
-    cpus: Numbers = (),
-    dsos: Names = (),
-    symbols: Names = (),
-    time: str = "",
+    **query: Unpack[QueryKeywords],
 ) -> Diff:
     """Compares recordings as `offperf diff -c change` does. Each side is a path, a `Profile`, or a list of runs.
 
@@ -105,16 +96,13 @@ def diff(
     profiles = [one._resolved if isinstance(one, Profile) else next(loaded) for one in given]
     options = DiffOptions(
         sort=sort_text(sort),
-        query=Query(None, filters_of(comms, pids, tids, cpus, dsos, symbols, time), inline),
+        query=query_of(query),
         relative=relative,
         children=children,
     )
     comparison = compare([profiles[: runs[0]], profiles[runs[0] :]], options)
-    tables = [table for table in comparison.tables if event in (None, table.event)]
-    if event is not None and not tables:
-        raise unknown_name("event", event, [table.event for table in comparison.tables])
     found = [*comparison.diagnostics, *(found for profile in profiles for found in profile.diagnostics)]
-    return Diff(comparison._replace(tables=tables), list(dict.fromkeys(found)))
+    return Diff(comparison, list(dict.fromkeys(found)))
 
 
 def _listed(given: Any) -> list[Any]:

@@ -1,18 +1,25 @@
 """The profile that `offperf.open` returns."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from numpy.typing import NDArray
 
-from offperf.api.arguments import Names, Numbers, StrPath, filters_of, path_text, sort_text
+from offperf.api.keywords import (
+    FilterKeywords,
+    QueryKeywords,
+    SampleKeywords,
+    StrPath,
+    SymbolKeywords,
+    path_text,
+    query_of,
+    sort_text,
+    symbol_options_of,
+)
 from offperf.api.samples import SampleColumns
 from offperf.model.diagnostics import Diagnostic
-from offperf.query.filters import Filters
-from offperf.query.query import Query
-from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.load import load_profile
 
@@ -22,7 +29,6 @@ if TYPE_CHECKING:
     from offperf.analysis.doctor.result import Checkup
     from offperf.api.annotations import Annotations
     from offperf.api.report import Report
-    from offperf.api.stack_query import StackQuery
 
 
 class Profile:
@@ -57,14 +63,14 @@ class Profile:
 
         return trace_columns(self._resolved, event)
 
-    def doctor(self, *, percent_limit: float = 1.0) -> "Checkup":
+    def doctor(self, *, percent_limit: float = 1.0, **filters: Unpack[FilterKeywords]) -> "Checkup":
         """Why names are missing or stacks are cut, by share of the profile, with remedies.
 
         What affects less than `percent_limit` of the profile is among the `findings`, but not the `problems`.
         """
         from offperf.analysis.doctor.checkup import check_up
 
-        return check_up(self._resolved, Filters(), percent_limit)
+        return check_up(self._resolved, query_of(filters, FilterKeywords).filters, percent_limit)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -76,22 +82,13 @@ class Profile:
         self,
         sort: str | Sequence[str] | None = None,
         *,
-        event: str | None = None,
         children: bool = True,
-        inline: bool | None = None,
         mode: Literal["samples", "branches", "memory"] | None = None,
         parent: str | None = None,
-        max_stack: int | None = None,
         percent_limit: float = 0.0,
         relative: bool = False,
         full_source_path: bool = False,
-        comms: Names = (),
-        pids: Numbers = (),
-        tids: Numbers = (),
-        cpus: Numbers = (),
-        dsos: Names = (),
-        symbols: Names = (),
-        time: str = "",
+        **query: Unpack[QueryKeywords],
     ) -> "Report":
         """The rows of `offperf report`, for each event in turn or only for `event`.
 
@@ -103,7 +100,7 @@ class Profile:
 
         options = ReportOptions(
             sort=sort_text(sort),
-            query=Query(event, filters_of(comms, pids, tids, cpus, dsos, symbols, time), inline, max_stack),
+            query=query_of(query),
             relative=relative,
             mode=mode_of(mode),
             children=children,
@@ -123,12 +120,7 @@ class Profile:
         intel: bool = False,
         group: bool | None = None,
         percent_limit: float = 0.0,
-        comms: Names = (),
-        pids: Numbers = (),
-        tids: Numbers = (),
-        cpus: Numbers = (),
-        dsos: Names = (),
-        time: str = "",
+        **query: Unpack[SampleKeywords],
     ) -> "Annotations":
         """What `offperf annotate` shows: one function, or all that have samples, for each event or group in turn.
 
@@ -141,7 +133,7 @@ class Profile:
 
         options = AnnotateOptions(
             symbol=symbol,
-            query=Query(filters=filters_of(comms, pids, tids, cpus, dsos, (), time)),
+            query=query_of(query, SampleKeywords),
             group=group,
             percent_limit=percent_limit,
             source=source,
@@ -153,42 +145,22 @@ class Profile:
         return Annotations(found._replace(instructions=list(found.instructions)) for found in annotations)
 
     def to_arrow(
-        self, table: Literal["samples", "frames", "tracepoints"] = "samples", **query: "Unpack[StackQuery]"
+        self, table: Literal["samples", "frames", "tracepoints"] = "samples", **query: Unpack[QueryKeywords]
     ) -> "pyarrow.Table":
         """A table for pandas, Polars or DuckDB; docs/python.md lists the columns. It needs the extra `arrow`.
 
         `frames` has a row for each frame of each sample, and `tracepoints` is the samples of one `event` with its
-        fields. The keywords are `event`, `inline`, `max_stack` and the filters of `report`.
+        fields.
         """
         from offperf.api.sample_tables import arrow_table
-        from offperf.api.stack_query import query_of
 
         return arrow_table(self._resolved, table, query_of(query))
 
 
-def open(
-    path: StrPath = "perf.data",
-    *,
-    symfs: StrPath | None = None,
-    kallsyms: StrPath | None = None,
-    vmlinux: StrPath | None = None,
-    symbols_dirs: Iterable[StrPath] = (),
-    jit_maps: Mapping[int, StrPath] | None = None,
-    demangle: bool = True,
-    repair_stacks: bool = False,
-) -> Profile:
+def open(path: StrPath = "perf.data", *, repair_stacks: bool = False, **symbols: Unpack[SymbolKeywords]) -> Profile:
     """Opens a recording. The keywords are the command line's options of the same names; `jit_maps` is keyed by pid.
 
     Stacks are always unwound in full, whatever `repair_stacks` says.
     Raises `OffperfError` when the recording, or a file named here, cannot be read.
     """
-    directories = [symbols_dirs] if isinstance(symbols_dirs, str | os.PathLike) else symbols_dirs
-    options = SymbolOptions(
-        symfs=path_text(symfs),
-        kallsyms=path_text(kallsyms),
-        vmlinux=path_text(vmlinux),
-        symbols_dirs=tuple(os.fspath(directory) for directory in directories),
-        jit_maps=tuple((pid, os.fspath(file)) for pid, file in (jit_maps or {}).items()),
-        demangle=demangle,
-    )
-    return Profile(load_profile(os.fspath(path), options))
+    return Profile(load_profile(os.fspath(path), symbol_options_of(symbols)))

@@ -9,7 +9,7 @@ from offperf.analysis.report.build import build_report
 from offperf.analysis.report.options import GraphOptions, GraphOrder, Mode, ReportOptions
 from offperf.analysis.report.table import Table, value_columns
 from offperf.api.tabular import Tabular
-from offperf.model.errors import UsageError, unknown_name
+from offperf.model.errors import unknown_name
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -137,8 +137,6 @@ def _columns(table: Table) -> dict[str, list[Any]]:
 
 
 def report_of(profile: ResolvedProfile, options: ReportOptions, percent_limit: float) -> Report:
-    if options.query.max_stack is not None and options.query.max_stack < 0:
-        raise UsageError("max_stack cannot be negative")
     tables = build_report(profile, options).tables
     return Report([table.take(np.flatnonzero(table.reaches(percent_limit))) for table in tables])
 

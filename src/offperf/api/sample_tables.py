@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from offperf.analysis.named_stacks import named_batches
-from offperf.api.arrow import Dictionary, function_columns, null_if, pa, sample_batch
 from offperf.api.tracepoints import raw_trace_columns
+from offperf.export.arrow import Dictionary, function_columns, null_if, pa, sample_batch
 from offperf.model.aggregate import Aggregate
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import group_rows

@@ -31,7 +31,7 @@ class Tabular(ABC):
 
     def to_arrow(self) -> "pyarrow.Table":
         """The rows as a table for pandas, Polars or DuckDB. It needs the extra `arrow`."""
-        from offperf.api.arrow import table_of_lists
+        from offperf.export.arrow import table_of_lists
 
         return table_of_lists(self._all_columns())
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import IO
 
-from offperf.api.arrow import SCHEMA_METADATA, pa, sample_batch
+from offperf.export.arrow import SCHEMA_METADATA, pa, sample_batch
 from offperf.model.aggregate import Aggregate
 
 _ROWS_PER_GROUP = 1 << 16

@@ -3,8 +3,8 @@
 from typing import Unpack
 
 from offperf.analysis.named_stacks import named_stacks, of_first_event
+from offperf.api.keywords import QueryKeywords, query_of
 from offperf.api.profile import Profile
-from offperf.api.stack_query import StackQuery, query_of
 from offperf.export.svg import flame_svg
 from offperf.model.errors import UsageError
 
@@ -22,7 +22,7 @@ class FlameGraph:
         return self.svg
 
 
-def flame_graph(profile: Profile, **query: Unpack[StackQuery]) -> FlameGraph:
+def flame_graph(profile: Profile, **query: Unpack[QueryKeywords]) -> FlameGraph:
     """What `offperf export --format svg` draws, of the first event with samples unless `event` names another.
 
     The keywords are those of `Profile.to_arrow`.
