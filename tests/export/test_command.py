@@ -10,7 +10,7 @@ import pytest
 
 import offperf
 from offperf.analysis.named_stacks import named_stacks
-from offperf.cli.export_formats import FORMATS
+from offperf.export.formats import FORMATS
 from offperf.query.query import Query
 from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf

@@ -1,32 +1,17 @@
 """`offperf export`."""
 
 import argparse
-from functools import partial
-from itertools import chain
 
-from offperf.analysis.annotate.options import AnnotateOptions
-from offperf.analysis.named_stacks import named_batches, named_stacks
 from offperf.cli.console import Console
-from offperf.cli.export_formats import (
-    FORMAT_NAMES,
-    STDOUT,
-    Format,
-    Writer,
-    check_output,
-    chosen_format,
-    export_file,
-    fitted,
-    no_samples,
-)
+from offperf.cli.export_formats import check_output, export_file
 from offperf.cli.filter_options import add_filter_options
 from offperf.cli.input_options import DEFAULT_INPUT, add_force_option, add_input_option
 from offperf.cli.parser import CommandParser, whole_number
 from offperf.cli.query_options import add_query_options, query
 from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
-from offperf.model.aggregate import Aggregate
-from offperf.model.errors import UsageError
-from offperf.resolve.profile import ResolvedProfile
+from offperf.export.formats import FORMAT_NAMES, STDOUT, Format, chosen_format
+from offperf.export.recording import check_export, export_recording
 
 EXAMPLES = """
 offperf export --symfs symfs --kallsyms kallsyms -o flame.svg
@@ -65,34 +50,11 @@ def run(args: argparse.Namespace, console: Console) -> None:
 
 def export(args: argparse.Namespace, entry: Format, path: str, console: Console) -> None:
     console.quiet, console.verbose = args.quiet, args.verbose
-    write = entry.writer()
-    if entry.name != "html" and (args.no_source or args.prefix or args.prefix_strip is not None):
-        raise UsageError(f"{entry.name} holds no source", remedy="Leave out --no-source, --prefix and --prefix-strip.")
-    sources = source_options(args)
+    sources = source_options(args)._replace(source=not args.no_source)
+    check_export(entry, sources)
     check_output(path, entry, [args.input or DEFAULT_INPUT], console)
     wanted = query(args)
     profile = open_profile(args, console, wanted, read_once=entry.name != "html")
-    if entry.name == "parquet":
-        tables = (table for table, _ in named_batches(profile, wanted))
-        if not (first := next(tables)).rows.size:
-            raise no_samples()
-        with export_file(path, entry, console) as file:
-            write(chain([first], tables), file)
-        return
-    table = fitted(named_stacks(profile, wanted, entry.timing, detailed=entry.detailed), entry, console)
     if entry.name == "html":
         console.muted.add("no-line-information")  # The page shows that where it matters.
-        write = _page_writer(profile, table, sources._replace(query=wanted, source=not args.no_source))
-    console.progress(f"Writing {entry.name}", 0, 0)
-    with export_file(path, entry, console) as file:
-        write(table, file)
-
-
-def _page_writer(profile: ResolvedProfile, table: Aggregate, wanted: AnnotateOptions) -> Writer:
-    """With a recording at hand, the page also gets its hottest code and the doctor's findings."""
-    from offperf.analysis.doctor.checkup import check_up
-    from offperf.analysis.hot_code import hot_code
-    from offperf.html import page
-
-    findings = check_up(profile, wanted.query.filters).findings
-    return partial(page.write, code=hot_code(profile, table.rows, wanted), findings=findings)
+    export_recording(profile, wanted, entry, export_file(path, entry, console), sources)

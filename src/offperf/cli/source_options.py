@@ -3,8 +3,8 @@
 import argparse
 
 from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.analysis.moved_sources import moved_sources
 from offperf.cli.parser import whole_number
-from offperf.model.errors import UsageError
 
 
 def add_prefix_options(group: argparse._ArgumentGroup) -> None:
@@ -14,6 +14,4 @@ def add_prefix_options(group: argparse._ArgumentGroup) -> None:
 
 
 def source_options(args: argparse.Namespace) -> AnnotateOptions:
-    if args.prefix_strip is not None and args.prefix is None:
-        raise UsageError("--prefix-strip needs --prefix", remedy="Name the directory that has the sources.")
-    return AnnotateOptions(prefix=args.prefix, prefix_strip=args.prefix_strip)
+    return moved_sources(args.prefix, args.prefix_strip)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from offperf.cli.console import Console
 from offperf.cli.export import add_table_options, export
-from offperf.cli.export_formats import FORMATS, STDOUT
 from offperf.cli.parser import CommandParser
+from offperf.export.formats import FORMATS, STDOUT
 from offperf.io.leftovers import removed_afterwards
 from offperf.model.errors import UsageError
 

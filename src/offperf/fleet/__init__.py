@@ -1,1 +1,1 @@
-"""Many recordings, each resolved on its own and then summed by name. `merge.merge` is the way in."""
+"""Many recordings, each resolved on its own and then summed by name. `fleet.Fleet` is the way in."""

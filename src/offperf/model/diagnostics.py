@@ -66,5 +66,8 @@ class Diagnostics:
     ) -> None:
         self._found[Diagnostic(kind, message, path, remedy, warn)] = None
 
+    def extend(self, found: Iterable[Diagnostic]) -> None:
+        self._found |= dict.fromkeys(found)
+
     def __iter__(self) -> Iterator[Diagnostic]:
         return iter(list(self._found))

@@ -9,15 +9,38 @@ from offperf.analysis.annotate.code import FunctionCode
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.sources import Sources
 from offperf.model.columns import I32, U64, distinct_ids
-from offperf.model.errors import SymbolFileError
+from offperf.model.diagnostics import Diagnostics
+from offperf.model.errors import SymbolFileError, UsageError
+from offperf.model.progress import Progress
 from offperf.model.tables import BinaryKind
+from offperf.pack.running_processes import RunningProcesses
 from offperf.perfdata.attr import SampleField
+from offperf.perfdata.inputs import RecordingFiles
 from offperf.perfdata.records import RecordType
+from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.files.search import UsedFile
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.branches import branches_of
+from offperf.sources.load import resolve_files
 
 _KERNEL_RECORDS = (RecordType.TEXT_POKE, RecordType.KSYMBOL)
+
+
+def profile_to_pack(files: RecordingFiles, options: SymbolOptions, progress: Progress) -> ResolvedProfile:
+    """On the recording machine, the mappings say which processes still run; their files then come first."""
+    profile = resolve_files(files, Diagnostics(), options, progress)
+    if files.pack:
+        return profile
+    profile.read_to_end()  # The kernel's build id may be only in its mapping.
+    if profile.symbols.locator.machine.runs_this_kernel() and (running := RunningProcesses(profile)):
+        return resolve_files(files, Diagnostics(), options, progress, supplier=running)
+    return profile
+
+
+def sources_to_pack(is_wanted: bool, place: AnnotateOptions) -> AnnotateOptions | None:
+    if place.prefix is not None and not is_wanted:
+        raise UsageError("--prefix needs --sources", remedy="Sources are packed only on request.")
+    return place if is_wanted else None
 
 
 def needed_files(profile: ResolvedProfile, sources: AnnotateOptions | None) -> list[UsedFile]:

@@ -7,6 +7,7 @@ from offperf.perfdata.attr import SampleField
 from offperf.perfdata.pack import KCORE_DIR, Entry
 from offperf.perfdata.recording import Recording
 from offperf.resolve.files.search import Role
+from offperf.resolve.profile import ResolvedProfile
 
 _LABELS = {
     Role.RUNTIME.value: "binary",
@@ -22,7 +23,8 @@ _REVEALING_FIELDS = {
 }
 
 
-def pack_summary(entries: list[Entry], recording: Recording, has_kernel: bool, headline: str) -> str:
+def pack_summary(entries: list[Entry], profile: ResolvedProfile, headline: str) -> str:
+    recording, has_kernel = profile.recording, profile.symbols.kernel_binary >= 0
     files = {entry.member: entry for entry in reversed(entries)}
     lines = [f"{headline}: {len(files)} files, {_size(sum(entry.size for entry in files.values()))} uncompressed", ""]
     for entry in sorted(files.values(), key=lambda entry: (entry.role != "recording", _label(entry), _name(entry))):

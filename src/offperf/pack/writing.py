@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import IO, NamedTuple, cast
 
 from offperf.io.archive import member_path
+from offperf.io.atomic_file import atomic_file
 from offperf.io.buffer_reader import BufferReader
 from offperf.model.progress import Progress
 from offperf.model.tables import BinaryKind
@@ -58,6 +59,12 @@ def pack_contents(files: RecordingFiles, profile: ResolvedProfile, needed: list[
             )
         )
     return PackContents(entries, members)
+
+
+def save_pack(contents: PackContents, path: str, progress: Progress) -> None:
+    """It is as private as the recording, which perf makes readable by its owner only."""
+    with atomic_file(path, private=True) as stream:
+        write_pack(contents, stream, path, progress)
 
 
 def write_pack(contents: PackContents, output: IO[bytes], name: str, progress: Progress) -> None:

@@ -1,0 +1,49 @@
+"""Exports one recording, for the command line and for Python."""
+
+from functools import partial
+from itertools import chain
+
+from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.analysis.named_stacks import named_batches, named_stacks
+from offperf.export.formats import Destination, Format, Writer, fitted, no_samples
+from offperf.model.aggregate import Aggregate
+from offperf.model.errors import UsageError
+from offperf.query.query import Query
+from offperf.resolve.profile import ResolvedProfile
+
+
+def check_export(entry: Format, sources: AnnotateOptions) -> None:
+    """Fails on what is known to be wrong before the recording is read."""
+    entry.writer()
+    if entry.name != "html" and sources != AnnotateOptions():
+        raise UsageError(f"{entry.name} holds no source", remedy="Leave out --no-source, --prefix and --prefix-strip.")
+
+
+def export_recording(
+    profile: ResolvedProfile, query: Query, entry: Format, destination: Destination, sources: AnnotateOptions
+) -> None:
+    """`sources` says whether the page holds source, and where that is."""
+    write = entry.writer()
+    if entry.name == "parquet":
+        tables = (table for table, _ in named_batches(profile, query))
+        if not (first := next(tables)).rows.size:
+            raise no_samples()
+        with destination as file:
+            write(chain([first], tables), file)
+        return
+    table = fitted(named_stacks(profile, query, entry.timing, detailed=entry.detailed), entry, profile.diagnostics)
+    if entry.name == "html":
+        write = _page_writer(profile, table, sources._replace(query=query))
+    profile.progress(f"Writing {entry.name}", 0, 0)
+    with destination as file:
+        write(table, file)
+
+
+def _page_writer(profile: ResolvedProfile, table: Aggregate, wanted: AnnotateOptions) -> Writer:
+    """With a recording at hand, the page also gets its hottest code and the doctor's findings."""
+    from offperf.analysis.doctor.checkup import check_up
+    from offperf.analysis.hot_code import hot_code
+    from offperf.html import page
+
+    findings = check_up(profile, wanted.query.filters).findings
+    return partial(page.write, code=hot_code(profile, table.rows, wanted), findings=findings)
