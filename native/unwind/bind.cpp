@@ -94,6 +94,15 @@ void construct_table(CfiTable* self, nb::handle data, u64 elf_vaddr, bool is_eh_
     without_gil([&] { new (self) CfiTable(section); });
 }
 
+void construct_table_of_pieces(CfiTable* self, nb::handle data, InArray<u64> offsets, InArray<u64> sizes,
+                               InArray<u64> code_starts, InArray<u64> code_ends, bool big_endian, bool is_64) {
+    CfiSection section{borrow_span<u8>(data), 0, true, big_endian, is_64 ? 8u : 4u};
+    std::vector<CfiPiece> pieces;
+    for (size_t row = 0; row < common_size(offsets, sizes, code_starts, code_ends); ++row)
+        pieces.push_back({offsets(row), sizes(row), code_starts(row), code_ends(row)});
+    without_gil([&] { new (self) CfiTable(section, pieces); });
+}
+
 nb::object function_ranges(const CfiTable& table) {
     Column<u64> starts, ends;
     for (const Fde& fde : table.entries()) starts.push_back(fde.start), ends.push_back(fde.end);
@@ -105,6 +114,7 @@ nb::object function_ranges(const CfiTable& table) {
 void bind_unwind(nb::module_& module) {
     nb::class_<CfiTable>(module, "CfiTable")
         .def("__init__", construct_table, nb::keep_alive<1, 2>())
+        .def("__init__", construct_table_of_pieces, nb::keep_alive<1, 2>())
         .def_prop_ro("damaged", &CfiTable::damaged)
         .def("function_ranges", function_ranges);
     nb::class_<Unwinder>(module, "Unwinder")

@@ -62,14 +62,32 @@ struct CfiTable::Entry {
 };
 
 CfiTable::CfiTable(const CfiSection& section) : section_(section) {
-    Cursor cursor(section.bytes, section.big_endian);
+    add_entries(Cursor(section.bytes, section.big_endian), section.elf_vaddr);
+    sort_entries();
+}
+
+CfiTable::CfiTable(const CfiSection& section, const std::vector<CfiPiece>& pieces) : section_(section) {
+    for (const CfiPiece& piece : pieces) {
+        if (piece.offset > section.bytes.size || piece.size > section.bytes.size - piece.offset) continue;
+        size_t first = fdes_.size();
+        u64 piece_vaddr = piece.code_start + ((piece.code_end - piece.code_start + 7) & ~u64{7});
+        Cursor cursor = Cursor(section.bytes, section.big_endian).at(piece.offset);
+        add_entries(cursor.window(piece.size), piece_vaddr - piece.offset);
+        auto is_outside = [&](const Fde& fde) { return fde.start < piece.code_start || fde.start >= piece.code_end; };
+        fdes_.erase(std::remove_if(fdes_.begin() + first, fdes_.end(), is_outside), fdes_.end());
+        for (size_t at = first; at < fdes_.size(); ++at) fdes_[at].end = std::min(fdes_[at].end, piece.code_end);
+    }
+    sort_entries();
+}
+
+void CfiTable::add_entries(Cursor cursor, u64 section_vaddr) {
     unsigned damaged_entries = 0;
     try {
         while (cursor.remaining() >= 4 && damaged_entries < kMaxDamagedEntries) {
             Entry entry = read_entry(cursor);
-            if (entry.kind == Entry::kPadding && section.is_eh_frame) break;
+            if (entry.kind == Entry::kPadding && section_.is_eh_frame) break;
             try {
-                if (entry.kind == Entry::kFde) add_fde(entry);
+                if (entry.kind == Entry::kFde) add_fde(entry, section_vaddr);
             } catch (const Malformed&) {
                 ++damaged_entries;
             }
@@ -77,7 +95,10 @@ CfiTable::CfiTable(const CfiSection& section) : section_(section) {
     } catch (const Malformed&) {
         ++damaged_entries;
     }
-    damaged_ = damaged_entries > 0;
+    damaged_ |= damaged_entries > 0;
+}
+
+void CfiTable::sort_entries() {
     std::stable_sort(fdes_.begin(), fdes_.end(), [](const Fde& a, const Fde& b) { return a.start < b.start; });
 }
 
@@ -96,11 +117,11 @@ CfiTable::Entry CfiTable::read_entry(Cursor& cursor) const {
     return {id == (is_dwarf64 ? UINT64_MAX : UINT32_MAX) ? Entry::kCie : Entry::kFde, id, body};
 }
 
-void CfiTable::add_fde(Entry entry) {
+void CfiTable::add_fde(Entry entry, u64 section_vaddr) {
     u32 cie_id = cie_at(entry.cie_offset);
     const Cie& cie = cies_[cie_id];
     Cursor& body = entry.body;
-    u64 start = read_encoded_pointer(body, cie.pointer_encoding, cie.word_size, section_.elf_vaddr);
+    u64 start = read_encoded_pointer(body, cie.pointer_encoding, cie.word_size, section_vaddr);
     u64 end = start + read_encoded_number(body, cie.pointer_encoding, cie.word_size);
     if (cie.has_augmentation_data) body.skip(body.uleb());
     if (body.remaining() > UINT32_MAX) body.fail("an entry is too long");

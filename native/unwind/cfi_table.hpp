@@ -36,12 +36,19 @@ struct Fde {
     u32 cie;
 };
 
+// The .eh_frame that a JIT compiler wrote for one function. It counts addresses as if it lay right after the code.
+struct CfiPiece {
+    u64 offset, size, code_start, code_end;
+};
+
 u64 read_encoded_pointer(Cursor& cursor, u8 encoding, unsigned word_size, u64 section_vaddr);
 
 class CfiTable {
 public:
     // A damaged entry costs only itself, unless its length is damaged: that ends the table.
     explicit CfiTable(const CfiSection& section);
+    // The section is a jitdump, which has the pieces in it.
+    CfiTable(const CfiSection& section, const std::vector<CfiPiece>& pieces);
 
     const std::vector<Fde>& entries() const { return fdes_; }
     bool damaged() const { return damaged_; }
@@ -52,7 +59,9 @@ public:
 private:
     struct Entry;
     Entry read_entry(Cursor& cursor) const;
-    void add_fde(Entry entry);
+    void add_entries(Cursor cursor, u64 section_vaddr);
+    void add_fde(Entry entry, u64 section_vaddr);
+    void sort_entries();
     u32 cie_at(u64 offset);
     Cie read_cie(Cursor body) const;
 

@@ -1,7 +1,7 @@
 """The byte-level loops. Each section is one folder of native/."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -114,7 +114,12 @@ def look_up_source(
 # unwind
 
 class CfiTable:
+    @overload
     def __init__(self, data: _Buffer, elf_vaddr: int, is_eh_frame: bool, big_endian: bool, is_64: bool, /) -> None: ...
+    @overload
+    def __init__(
+        self, dump: _Buffer, offsets: _U64, sizes: _U64, starts: _U64, ends: _U64, big_endian: bool, is_64: bool, /
+    ) -> None: ...
     @property
     def damaged(self) -> bool: ...
     def function_ranges(self) -> tuple[_U64, _U64]: ...

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from offperf import _native
 from offperf.model.diagnostics import Cause
+from offperf.perfdata.attr import SampleField
 from offperf.perfdata.records import RecordType
-from support.builder import EventSpec, RecordingBuilder
+from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import run_offperf
 from support.elf_writer import one_function
 from support.naming import load, names, names_in, sampled_locations, warnings_in
@@ -20,8 +21,8 @@ PID = 4000
 class MonotonicRecording(RecordingBuilder):
     """As `perf record -k mono` makes it."""
 
-    def __init__(self):
-        super().__init__(PID, events=[EventSpec(flags=("sample_id_all", "use_clockid"))])
+    def __init__(self, **event):
+        super().__init__(PID, events=[EventSpec(flags=("sample_id_all", "use_clockid"), **event)])
 
     def _attr(self, event):
         attr = super()._attr(event)
@@ -51,6 +52,12 @@ class Dump:
             struct.pack(self.order + "QII", CODE + at, line, 0) + file + b"\0" for at, file, line in entries
         )
         return self.record(2, 0, "QQ", CODE, len(entries), tail=tail)
+
+    def unwinding(self, frame_size):
+        """For the next function, whose return address lies at the top of a frame of that size."""
+        common = struct.pack("<II", 20, 0) + b"\1zR\0\1\x78\x10\1\x1b\x0c\7\x08\x90\1\0\0"
+        function = struct.pack("<IIiI", 16, 28, -0x20 - 32, 0x20) + bytes([0, 0x0E, frame_size, 0])
+        return self.record(4, 0, "QQQ", 64, 20, 64, tail=common + function + b"\1" * 20)
 
     def write(self, directory, name=f"jit-{PID}.dump"):
         (directory / name).write_bytes(self.data)
@@ -199,3 +206,25 @@ def test_dump_that_is_cut_short_gives_the_functions_before_the_cut(tmp_path):
 
     assert names_in(profile) == ["whole+0x0", Cause.JIT_MAP_MISSING]
     assert "cut short" in warnings_in(profile)["jitdump-cut"]
+
+
+def test_dumps_unwinding_records_lead_through_code_without_frame_pointers(tmp_path):
+    dump = Dump().unwinding(24).load(200, "leaf").unwinding(16).load(200, "caller", CODE + 0x20)
+    dump.load(200, "without_rules", CODE + 0x40).write(tmp_path)
+    frame_stack_and_instruction_pointers = 0b111 << 6
+    fields = BASIC | SampleField.CALLCHAIN | SampleField.REGS_USER | SampleField.STACK_USER
+    rec = MonotonicRecording(fields=fields, user_regs=frame_stack_and_instruction_pointers)
+    stack = rec.words([0, 0, CODE + 0x28, 0, CODE + 0x48, 0, CODE + 8])
+    rec.sample(CODE + 4, 300, regs=[0, 0x7000, CODE + 4], stack=stack)
+
+    result = run_offperf("script", "-i", jit_recording(tmp_path, [], rec), "--symfs", tmp_path, "-F", "ip,sym")
+
+    assert [line.split()[1] for line in result.lines] == ["leaf", "caller", "without_rules"]
+
+
+def test_garbled_lines_of_a_dump_are_reported(tmp_path):
+    Dump().lines((2, b"app.js", 7), (0x9999, b"app.js", 8)).load(200, "f").write(tmp_path)
+    profile = load(jit_recording(tmp_path, [(300, 4)]), symfs=tmp_path)
+
+    assert profile.symbols.frames_of(sampled_locations(profile), inline=False, lines=True).line.tolist() == [0]
+    assert "have no lines" in warnings_in(profile)["jitdump-lines-dropped"]

@@ -1,4 +1,4 @@
-"""The jit-PID.dump files in which JIT compilers log their code, with its times and source lines."""
+"""The jit-PID.dump files in which JIT compilers log their code, with its times, source lines and unwinding rules."""
 
 import struct
 from bisect import bisect_right
@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offperf._native import CfiTable
 from offperf.model.columns import U64, U64_MASK
 from offperf.model.errors import SymbolFileError
+from offperf.objfile.elf import EM_386, EM_ARM, EM_PPC
 from offperf.objfile.symbol_table import Names, NameSource, SymbolTable
 
 _BYTE_ORDER_OF_MAGIC = {b"DTiJ": "<", b"JiTD": ">"}
 _HEADER_BYTES, _RECORD_HEADER_BYTES, _LOAD_BYTES, _MOVE_BYTES, _LINES_BYTES = 40, 16, 56, 64, 32
-_LOAD, _MOVE, _LINES = range(3)
+_UNWINDING_BYTES = 40
+_LOAD, _MOVE, _LINES, _UNWINDING = 0, 1, 2, 4
 _FLAG_TSC = 1
 _SAME_FILE = "\udcff"
 _V8_MARK, _V8_LINE_BIAS = 0xDEADBEEF, 0x40
@@ -40,11 +43,16 @@ class Jitdump:
             raise SymbolFileError("it is not a jitdump file", path=path)
         self.data = data
         self._order = _BYTE_ORDER_OF_MAGIC[bytes(data[:4])]
-        header_size, padding, created, flags = struct.unpack_from(self._order + "8xI4xI4xQQ", data)
+        header_size, machine, padding, created, flags = struct.unpack_from(self._order + "8xIII4xQQ", data)
+        self._is_64 = machine not in (EM_386, EM_ARM, EM_PPC)
         self.created: int = created
         self.counts_cycles = bool(flags & _FLAG_TSC)
         """Its timestamps are the processor's counter rather than CLOCK_MONOTONIC."""
         self.loads: list[CodeLoad] = []
+        self.garbled_lines: set[int] = set()
+        """The rows of `symbols` whose source lines were asked for, and could not be read."""
+        self._eh_frames: list[tuple[int, int, int, int]] = []
+        """The offset and size of each, and where its function's code starts and ends."""
         self._line_bias = _V8_LINE_BIAS if padding == _V8_MARK else 0
         self._functions: list[tuple[int, int, int]] = []
         self._lines_record: dict[int, tuple[int, int]] = {}
@@ -57,17 +65,25 @@ class Jitdump:
 
     def lines_at(self, file_offsets: U64) -> list[tuple[str, int] | None]:
         rows = self.symbols.rows_at(file_offsets).tolist()
-        tables = {row: self._line_table(row) for row in set(rows)}
+        read = {row: self._line_table(row) for row in set(rows)}
+        self.garbled_lines.update(row for row, table in read.items() if table is None)
+        tables = {row: table or [] for row, table in read.items()}
         found: list[tuple[str, int] | None] = []
         for offset, row in zip(file_offsets.tolist(), rows, strict=True):
             after = bisect_right(tables[row], offset, key=lambda entry: entry[0])
             found.append(tables[row][after - 1][1:] if after else None)
         return found
 
+    def cfi_table(self) -> CfiTable:
+        """The unwinding rules of all the functions that have some."""
+        offsets, sizes, code_starts, code_ends = np.array(self._eh_frames, np.uint64).reshape(-1, 4).T.copy()
+        return CfiTable(self.data, offsets, sizes, code_starts, code_ends, self._order == ">", self._is_64)
+
     def _read_records(self, at: int) -> int:
-        head, load, move, word = (
-            struct.Struct(self._order + layout) for layout in ("IIQ", "32xQQQ", "40xQ8xQ", "16xQ")
+        head, load, move, word, sizes = (
+            struct.Struct(self._order + layout) for layout in ("IIQ", "32xQQQ", "40xQ8xQ", "16xQ", "16xQQ")
         )
+        next_eh_frame = None
         data, lines_of_address, load_of_index = self.data, {}, dict[int, CodeLoad]()
         while at + _RECORD_HEADER_BYTES <= len(data):
             kind, size, timestamp = head.unpack_from(data, at)
@@ -75,6 +91,11 @@ class Jitdump:
                 break
             if kind == _LINES and size >= _LINES_BYTES:
                 lines_of_address[word.unpack_from(data, at)[0]] = (at, at + size)
+            elif kind == _UNWINDING and size >= _UNWINDING_BYTES:
+                # It is for the next function. An `.eh_frame_hdr`, which is not needed, follows the `.eh_frame`.
+                both, header = sizes.unpack_from(data, at)
+                is_usable = header < both <= size - _UNWINDING_BYTES
+                next_eh_frame = (at + _UNWINDING_BYTES, both - header) if is_usable else None
             elif kind == _LOAD and size > _LOAD_BYTES:
                 runtime_addr, code_size, index = load.unpack_from(data, at)
                 code = at + size - code_size
@@ -84,6 +105,9 @@ class Jitdump:
                     self._functions.append((at + _LOAD_BYTES, code, code + code_size))
                     self.loads.append(CodeLoad(timestamp, runtime_addr, code_size, code))
                     load_of_index[index] = self.loads[-1]
+                    if next_eh_frame:
+                        self._eh_frames.append((*next_eh_frame, code, code + code_size))
+                next_eh_frame = None
             elif kind == _MOVE and size >= _MOVE_BYTES:
                 runtime_addr, index = move.unpack_from(data, at)
                 if index in load_of_index:
@@ -91,8 +115,8 @@ class Jitdump:
             at += size
         return at
 
-    def _line_table(self, row: int) -> list[tuple[int, str, int]]:
-        """(file offset, source file, line), ascending. Empty if it is garbled, as Node.js 20 leaves some."""
+    def _line_table(self, row: int) -> list[tuple[int, str, int]] | None:
+        """(file offset, source file, line), ascending. None if it is garbled, as Node.js 20 leaves some."""
         if row not in self._lines_record:
             return []
         start, end = self._lines_record[row]
@@ -103,11 +127,11 @@ class Jitdump:
         while len(table) < count:
             name_end = record.find(b"\0", at + 16)
             if name_end < 0:
-                return []
+                return None
             address, line = struct.unpack_from(self._order + "Qi", record, at)
             offset = code + ((address - runtime_addr - self._line_bias) & U64_MASK)
             if offset > code_end:
-                return []
+                return None
             name = NameSource(record).at(at + 16)
             file = file if name == _SAME_FILE else name
             table.append((offset, file, max(line, 0)))

@@ -77,6 +77,9 @@ class JitdumpImage(Image):
 
     def source_stacks(self, elf_vaddrs: U64, *, inline: bool, lines: bool) -> SourceStacks:
         places = [place or ("", 0) for place in self.dump.lines_at(elf_vaddrs)]
+        if lines and self.dump.garbled_lines:
+            message = "the runtime garbled the source lines of some sampled functions, so those have no lines"
+            self.locator.diagnostics.add("jitdump-lines-dropped", message, path=self.binary.path)
         files = sorted({path for path, _ in places} - {""})
         number_of = {path: number for number, path in enumerate(files)}
         file = np.array([number_of.get(path, NO_ID) for path, _ in places], np.int32)

@@ -56,6 +56,8 @@ class UnwindTables:
             return self._debug_frames[binary]
 
     def _load(self, binary: int) -> BinaryCode:
+        if self._symbols.binaries[binary].kind is BinaryKind.JIT:
+            return self._generated_code(binary)
         if self._symbols.binaries[binary].kind not in (BinaryKind.USER, BinaryKind.VDSO):
             return BinaryCode(StackEnd.NO_CFI)
         elf = self._symbols.image(binary).runtime_elf
@@ -70,6 +72,15 @@ class UnwindTables:
             elf.entry,
             self._read(eh_frame_table, elf),
         )
+
+    def _generated_code(self, binary: int) -> BinaryCode:
+        from offperf.resolve.jit.images import JitdumpImage
+
+        image = self._symbols.image(binary)
+        if not isinstance(image, JitdumpImage):
+            return BinaryCode(StackEnd.NO_CFI)
+        data = image.dump.data
+        return BinaryCode(StackEnd.NO_CFI, data, (FileRange(0, len(data), 0),), eh_frame=image.dump.cfi_table())
 
     def _read(self, read_table: Callable[[ElfFile], CfiTable | None], elf: ElfFile) -> CfiTable | None:
         try:
