@@ -5,6 +5,7 @@ void bind_columns(nb::module_&);
 void bind_dwarf(nb::module_&);
 void bind_missing_pages(nb::module_&);
 void bind_records(nb::module_&);
+void bind_scheduling(nb::module_&);
 void bind_stacks(nb::module_&);
 void bind_calltree(nb::module_&);
 void bind_symbols(nb::module_&);
@@ -31,6 +32,7 @@ NB_MODULE(_native, module) {
     bind_dwarf(module);
     bind_missing_pages(module);
     bind_records(module);
+    bind_scheduling(module);
     bind_stacks(module);
     bind_calltree(module);
     bind_symbols(module);

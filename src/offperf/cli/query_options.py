@@ -3,8 +3,14 @@
 import argparse
 
 from offperf.cli.filter_options import filters
+from offperf.cli.parser import whole_number
 from offperf.query.query import Query, Transforms
+from offperf.sources.choice import SourceOptions
 
+_EVENT_HELP = (
+    "only this event; modifiers such as :P may be left out. Three are derived from context switches: off-cpu (waiting),"
+    " wall (waiting and running) and critical-path (what the main thread was really waiting for)"
+)
 _PATTERN_OPTIONS = {
     "focus": "keep only the samples with a matching frame",
     "without": "drop the samples with a matching frame",
@@ -17,7 +23,8 @@ _PATTERN_OPTIONS = {
 def add_query_options(parser: argparse.ArgumentParser) -> None:
     """Each command adds the filters, --inline and --max-stack itself, since perf's commands differ in those."""
     add = parser.add_argument
-    add("-e", "--event", metavar="NAME", help="only this event; modifiers such as :P may be left out")
+    add("-e", "--event", metavar="NAME", help=_EVENT_HELP)
+    add("--path-of", metavar="TID", type=whole_number, help="the thread whose critical-path is followed")
     add("--weight", metavar="FIELD", help="weigh samples by this field of their tracepoint, in place of their period")
     about = "A REGEX is searched for in each frame's function name, binary path and source path. All may be combined."
     add = parser.add_argument_group("stack transforms", about).add_argument
@@ -27,7 +34,13 @@ def add_query_options(parser: argparse.ArgumentParser) -> None:
     add("--short-names", action="store_true", help="drop template and generic arguments and parameter lists")
 
 
+def derivation_options(args: argparse.Namespace) -> SourceOptions:
+    return SourceOptions(path_of=args.path_of)
+
+
 def query(args: argparse.Namespace) -> Query:
     patterns = {name: tuple(getattr(args, name)) for name in _PATTERN_OPTIONS}
     transforms = Transforms(**patterns, fold_recursion=args.fold_recursion, short_names=args.short_names)
-    return Query(args.event, filters(args), args.inline, args.max_stack, transforms, args.weight)
+    return Query(
+        args.event, filters(args), args.inline, args.max_stack, transforms, args.weight, derivation_options(args)
+    )

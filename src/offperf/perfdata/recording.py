@@ -21,6 +21,11 @@ class Event(NamedTuple):
     """Empty also for a group that was given no name."""
 
     @property
+    def is_bpf_wait(self) -> bool:
+        """Whether it is the event of `perf record --off-cpu`, whose periods are nanoseconds."""
+        return self.attr.is_bpf_output and self.name.startswith("offcpu-time")
+
+    @property
     def group_title(self) -> str:
         return self.group_name or "anon group"
 

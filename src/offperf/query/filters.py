@@ -1,5 +1,6 @@
 """Which samples a view looks at."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -55,12 +56,26 @@ class Scope:
             )
 
     def narrowed(self, batch: SampleBatch) -> SampleBatch:
-        if self._ranges is not None:
+        if self._ranges is not None and "state" in batch.extra:
+            batch = _cut_to(batch, self._ranges)
+        elif self._ranges is not None:
             inside = batch.time_ns == 0
             for first, last in self._ranges:
                 inside |= (batch.time_ns >= np.uint64(first)) & (batch.time_ns <= np.uint64(last))
             batch = batch.take(inside)
         return batch.take(np.isin(batch.cpu, (-1, *self._cpus))) if self._cpus else batch
+
+
+def _cut_to(stretches: SampleBatch, ranges: Iterable[tuple[int, int]]) -> SampleBatch:
+    """For samples that stand for the time up to their own: the parts of that time which lie in the ranges."""
+    ends = stretches.time_ns
+    starts = ends - np.minimum(stretches.period, ends)
+    period, cut_ends, covered_ns = np.zeros_like(ends), ends, 0
+    for first, last in sorted(ranges):
+        low, high = np.maximum(starts, np.uint64(max(first, covered_ns))), np.minimum(ends, np.uint64(last))
+        period += np.where(high > low, high - low, np.uint64(0))
+        cut_ends, covered_ns = np.where(high > low, high, cut_ends), max(covered_ns, last)
+    return stretches._replace(time_ns=cut_ends, period=period).take(period > 0)
 
 
 def passing_rows(profile: ResolvedProfile, filters: Filters, rows: SampleBatch) -> Mask:

@@ -104,7 +104,9 @@ class ResolvedProfile:
 
     @property
     def has_stacks(self) -> bool:
-        return self.recording.has(SampleField.CALLCHAIN | SampleField.STACK_USER)
+        return self.recording.has(SampleField.CALLCHAIN | SampleField.STACK_USER) or any(
+            event.is_bpf_wait and event.attr.has(SampleField.RAW) for event in self.recording.events
+        )
 
     @property
     def stacks(self) -> CallTree:
@@ -185,6 +187,12 @@ class ResolvedProfile:
         ids = self._location_table.locate(self.timeline.spaces, epochs, pids, addresses, misc, kind)
         self._take_new_rows()
         return ids
+
+    def stand_in_location(self, name: str) -> int:
+        """For samples that have no address: a location whose symbol is `name`."""
+        space, epoch = (np.full(1, number, np.int32) for number in self.timeline.stand_in(name))
+        self.symbols.learn_mappings()
+        return self.locate_at(epoch, space, np.zeros(1, np.uint64), np.full(1, CpuMode.USER, np.uint16)).item()
 
     def recorded_stacks(self, batch: SampleBatch, deferred: _native.DeferredChains, cut: CutStacks) -> tuple[I32, U8]:
         """For samples that are records: the stack of each, unwound where need be, and its StackEnd."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from offperf.model.errors import UsageError
+from offperf.model.scheduling import CRITICAL_PATH, TIME_EVENTS
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -19,7 +21,18 @@ Deriver = Callable[[ResolvedProfile, str | None, SourceOptions], ResolvedProfile
 It is asked on every run, so it imports its source only once it knows that it is wanted.
 """
 
-_DERIVERS: tuple[Deriver, ...] = ()
+
+def _time_event(profile: ResolvedProfile, event: str | None, options: SourceOptions) -> ResolvedProfile | None:
+    if options.path_of is not None and event != CRITICAL_PATH:
+        raise UsageError("--path-of names the thread of a critical path", remedy=f"Add --event {CRITICAL_PATH}.")
+    if event not in TIME_EVENTS:
+        return None
+    from offperf.sources.scheduling.time_events import with_time_event
+
+    return with_time_event(profile, event, options.path_of)
+
+
+_DERIVERS: tuple[Deriver, ...] = (_time_event,)
 
 
 def with_chosen_source(profile: ResolvedProfile, event: str | None, options: SourceOptions) -> ResolvedProfile:

@@ -9,6 +9,7 @@ from offperf.perfdata.records import RecordType
 from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.unwind.cut_stacks import CutStacks
+from offperf.sources.bpf_waits import BpfWaits
 
 
 def recorded_samples(profile: ResolvedProfile, stacks: bool) -> Iterator[SampleBatch]:
@@ -21,6 +22,7 @@ def chunks_with_samples(profile: ResolvedProfile, stacks: bool) -> Iterator[tupl
     # The user part of a chain may come any time after its sample, so those parts are gathered in a pass of their own.
     defers = stacks and any(event.attr.flag("defer_callchain") for event in recording.events)
     deferred = _deferred_chains(recording.side if defers else recording.stream.side_band.kept())
+    bpf_waits = BpfWaits(profile) if any(event.is_bpf_wait for event in recording.events) else None
     for chunk in profile.chunks():
         columns = chunk.samples
         epoch = timeline.epochs_of_samples(chunk.first_sample, chunk.size)
@@ -41,7 +43,7 @@ def chunks_with_samples(profile: ResolvedProfile, stacks: bool) -> Iterator[tupl
                 defers, deferred = recording.stream.can_read_again(), _deferred_chains(recording.side)
             stack, end = profile.recorded_stacks(batch, deferred, cut)
             batch = batch._replace(stack=stack).with_extra(stack_end=end)
-        yield chunk, batch
+        yield chunk, bpf_waits.mended(batch, stacks=stacks) if bpf_waits else batch
     cut.report()
 
 

@@ -17,6 +17,7 @@ from offperf.perfdata.tracepoints.values import Memory, Words, per_distinct_byte
 
 MAX_PAYLOAD_SIZE = 1 << 16
 _PRINTABLE = re.compile(rb"[ -~\t-\r]*")
+_NAMED_BITS = re.compile(r'\{\s*(0x[0-9a-fA-F]{1,8}|[0-9]{1,9})\s*,\s*"(\w+)"\s*\}')
 _MAY_HOLD_TEXT = re.compile(r"char|[us]8")
 
 
@@ -66,6 +67,10 @@ class TraceFormat:
     def line_breaks(self) -> int:
         """How many the format itself can print, as against those in a payload's strings."""
         return self._print_fmt.count("\\n")
+
+    def named_bits(self) -> dict[str, int]:
+        """The flags that the `print fmt` spells out, such as the letters of a thread's state."""
+        return {name: int(bits, 16 if "x" in bits else 10) for bits, name in _NAMED_BITS.findall(self._print_fmt)}
 
     @cached_property
     def _compiled(self) -> Words | Unsupported:

@@ -11,7 +11,7 @@ import numpy as np
 from offperf import _native
 from offperf.model.catalog import Catalog
 from offperf.model.columns import I32, I64, U64, GrowingTable, group_rows
-from offperf.model.tables import CPU_MODE_MASK, CpuMode
+from offperf.model.tables import CPU_MODE_MASK, Binary, BinaryKind, CpuMode
 from offperf.perfdata.chunks import Chunk
 from offperf.perfdata.features import Feature, Features
 from offperf.perfdata.fields import ShortData
@@ -28,7 +28,7 @@ from offperf.perfdata.records import (
 from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.timeline.kernel_maps import add_kernel_mapping, add_ksymbol
-from offperf.resolve.timeline.mapping_log import CHANGE_COLUMNS, Changes, MappingLog
+from offperf.resolve.timeline.mapping_log import CHANGE_COLUMNS, KSYMBOL_SPACE, MAP, Change, Changes, MappingLog
 from offperf.resolve.timeline.thread_names import ThreadNames
 from offperf.resolve.timeline.user_maps import UserMappings, UserMmaps
 
@@ -58,6 +58,7 @@ class Timeline:
         self._user_mappings = UserMappings(self._log)
         self._beginnings = _Beginnings(place="i8", position="i8", time_ns="u8")
         self._jit_code: JitCode | None = None
+        self._stand_ins: dict[str, tuple[int, int]] = {}
         self._samples_seen = self._side_records_seen = 0
 
     @property
@@ -99,6 +100,17 @@ class Timeline:
     def epochs_at(self, times_ns: U64) -> I32:
         """For samples that are no records. The recording must have been read up to those times."""
         return np.searchsorted(self._beginnings.time_ns, times_ns, "right").astype(np.int32)
+
+    def stand_in(self, name: str) -> tuple[int, int]:
+        """An address space of its own, and an epoch, in which address 0 lies in a function called `name`."""
+        if name not in self._stand_ins:
+            space = KSYMBOL_SPACE + 1 + len(self._stand_ins)
+            binary = self._log.id_of(Binary(BinaryKind.KSYMBOL, name, name))
+            changes = self._log.numbered(np.array([Change(0, 0, 0, MAP, space, 0, 1, -1, 0, binary)], CHANGE_COLUMNS))
+            columns = (changes[column].copy() for column in ("action", "space", "start", "end", "value"))
+            self.spaces.apply(np.full(1, self.last_epoch, np.int32), *columns)
+            self._stand_ins[name] = space, self.last_epoch
+        return self._stand_ins[name]
 
     def _replay(self, side: SideRecords) -> Changes:
         is_mmap = np.isin(side.type, _MMAPS)

@@ -1,0 +1,78 @@
+// Reads what samples and side records say about scheduling, in one order and one form.
+#pragma once
+
+#include "records/sample.hpp"
+#include "scheduling/stretch.hpp"
+
+namespace offperf {
+
+// The first ones are the roles that sources/scheduling/evidence.py gives to events.
+enum class Happening : i32 {
+    kSeen,  // a sample that only shows where a thread is
+    kTick,  // one that also stands for running time
+    kSwitch,
+    kWake,
+    kWakeNew,
+    kRuntime,
+    kMigrate,
+    kIgnored,
+    kNamed,
+    kSwitchOut,
+    kSwitchIn,
+    kFork,
+    kExit,
+    kLoss,
+};
+
+// An event's role, and where its fields stand in the raw data; -1 for those that it lacks.
+struct EventRole {
+    Happening happening;
+    i32 current_at, flags_at, other_at, value_at, value_size;
+};
+
+struct Moment {
+    Happening happening;
+    u64 time_ns;
+    i32 pid, tid, cpu, epoch;  // of the thread that was on the CPU
+    i32 row = -1;              // among the chunk's samples
+    // Tracepoints number threads as the host does, and records as the recorder's pid namespace does.
+    i32 host_tid = -1;
+    i32 other_tid = -1, other_pid = -1;  // the thread that comes next, or is woken, moved, made or ended
+    u64 value = 0;                       // a period, a run time, the state of a thread that leaves, or a record's misc
+    Site site{};
+    u8 cpu_mode = 0;
+    bool in_interrupt = false;
+};
+
+// `location` and `stack` may be empty.
+struct SampleSpans {
+    Span<u64> record_offset, time_ns, period;
+    Span<u16> event, misc;
+    Span<i32> pid, tid, cpu, epoch, location, stack;
+};
+
+struct SideSpans {
+    Span<u64> record_offset, time_ns;
+    Span<i64> position;  // how many of the chunk's samples came before
+    Span<u16> type, misc;
+    Span<i32> pid, tid, cpu, epoch;
+};
+
+// These are false for a record that says nothing about scheduling, or is too short to.
+bool read_sample(const Records& records, const EventRole& role, const SampleSpans& samples, size_t row, Moment& moment);
+bool read_side_record(const Records& records, const SideSpans& side, size_t row, Moment& moment);
+
+template <class Take>
+void for_each_moment(const Records& records, Span<EventRole> roles, const SampleSpans& samples, const SideSpans& side,
+                     Take&& take) {
+    Moment moment{};
+    for (size_t row = 0, side_row = 0;; ++row) {
+        bool is_past_samples = row == samples.event.size;
+        for (; side_row < side.type.size && (is_past_samples || side.position[side_row] <= static_cast<i64>(row)); ++side_row)
+            if (read_side_record(records, side, side_row, moment)) take(moment);
+        if (is_past_samples) return;
+        if (read_sample(records, roles.at(samples.event[row]), samples, row, moment)) take(moment);
+    }
+}
+
+}  // namespace offperf

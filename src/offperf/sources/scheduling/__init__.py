@@ -1,0 +1,1 @@
+"""Samples of time, derived from what the scheduler did: off-CPU, wall-clock and the critical path."""

@@ -1,0 +1,129 @@
+"""What a recording can tell about scheduling, and where its tracepoints keep that."""
+
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from offperf.model.columns import I32
+from offperf.model.errors import UsageError
+from offperf.perfdata.attr import EventAttr, EventType, SampleField
+from offperf.perfdata.recording import Event
+from offperf.resolve.profile import ResolvedProfile
+from offperf.resolve.tracepoints import trace_format
+
+if TYPE_CHECKING:
+    from offperf.perfdata.tracepoints.event_format import TraceFormat
+
+RECORD_WAITS = (
+    "perf record -e cpu-clock -e sched:sched_switch -e sched:sched_waking --switch-events --call-graph dwarf -- COMMAND"
+)
+RECORD_WAITS_REMEDY = (
+    f"Record with '{RECORD_WAITS}' or, without privileges, 'perf record -g --switch-events -- COMMAND'."
+)
+
+_MODERN_STATES = {"S": 1, "D": 2, "T": 4, "t": 8, "X": 16, "Z": 32, "P": 64, "I": 128}
+_ABSENT = -1
+
+
+class Role(IntEnum):
+    """`Happening` in native/scheduling/moments.hpp."""
+
+    SEEN = 0
+    TICK = 1
+    SWITCH = 2
+    WAKE = 3
+    WAKE_NEW = 4
+    RUNTIME = 5
+    MIGRATE = 6
+    IGNORED = 7
+
+
+_TRACEPOINTS = {
+    "sched_switch": (Role.SWITCH, "prev_pid", "next_pid", "prev_state"),
+    "sched_waking": (Role.WAKE, "common_pid", "pid", None),
+    "sched_wakeup": (Role.WAKE, "common_pid", "pid", None),
+    "sched_wakeup_new": (Role.WAKE_NEW, "common_pid", "pid", None),
+    "sched_stat_runtime": (Role.RUNTIME, "common_pid", "pid", "runtime"),
+    "sched_migrate_task": (Role.MIGRATE, "common_pid", "pid", None),
+}
+"""Each one's role, and its fields for the thread on the CPU, the thread that it is about, and its value."""
+
+
+class Evidence(NamedTuple):
+    roles: I32
+    """A row for each event: `EventRole` in native/scheduling/moments.hpp."""
+    state_bits: dict[str, int]
+    """Of sched_switch's `prev_state`, by the letter that the recorded kernel prints."""
+    has_switch_records: bool
+    bpf_waits: list[int]
+    """The events of `perf record --off-cpu`."""
+    tick_ns: int
+    """About how long a thread runs between two samples; 0 if that is not known."""
+
+    def events(self, *roles: Role) -> list[int]:
+        return [event for event, role in enumerate(self.roles[:, 0].tolist()) if role in roles]
+
+    @property
+    def has_switches(self) -> bool:
+        return self.has_switch_records or bool(self.events(Role.SWITCH))
+
+    @property
+    def has_waits(self) -> bool:
+        return self.has_switches or bool(self.bpf_waits)
+
+
+def evidence_of(profile: ResolvedProfile) -> Evidence:
+    """It needs only the recording's header."""
+    events = profile.recording.events
+    formats = {
+        number: layout
+        for number, event in enumerate(events)
+        if event.attr.has(SampleField.RAW) and (layout := trace_format(profile, number))
+    }
+    names = {number: layout.name.rpartition(":")[2] for number, layout in formats.items()}
+    roles = np.full((len(events), 6), _ABSENT, np.int32)
+    roles[:, 0] = Role.SEEN
+    state_bits, taken = _MODERN_STATES, set()
+    for number, name in names.items():
+        # sched_wakeup repeats sched_waking, and often on the woken thread's CPU, where the waker cannot be seen.
+        is_repeat = name in taken or (name == "sched_wakeup" and "sched_waking" in names.values())
+        taken.add(name)
+        if name in _TRACEPOINTS and not is_repeat and (row := _role_row(formats[number], *_TRACEPOINTS[name])):
+            roles[number] = row
+            if name == "sched_switch":
+                state_bits = formats[number].named_bits() or state_bits
+        elif name.startswith(("sched_stat_", "sched_wak", "sched_switch")):
+            roles[number, 0] = Role.IGNORED
+    ticks, bpf_waits = _tick_events(events), [number for number, event in enumerate(events) if event.is_bpf_wait]
+    roles[ticks, 0], roles[bpf_waits, 0] = Role.TICK, Role.IGNORED
+    has_switch_records = any(event.attr.flag("context_switch") for event in events)
+    return Evidence(roles, state_bits, has_switch_records, bpf_waits, _tick_ns(events[ticks[0]].attr) if ticks else 0)
+
+
+def lacking(profile: ResolvedProfile, need: str, remedy: str = RECORD_WAITS_REMEDY) -> UsageError:
+    return UsageError(f"{need}, and the recording has none", path=profile.recording.path, remedy=remedy)
+
+
+def _role_row(layout: "TraceFormat", role: Role, current: str, other: str, value: str | None) -> list[int] | None:
+    fields = layout.fields
+    if other not in fields or (value and value not in fields):
+        return None
+    offsets = [fields[name].offset if name in fields else _ABSENT for name in (current, "common_flags", other, value)]
+    return [role, *offsets, fields[value].size if value else 0]
+
+
+def _tick_events(events: list[Event]) -> list[int]:
+    """Those whose samples stand for running time: a clock if there is one. A hybrid CPU has one for each core type."""
+    sampled = [(number, event.attr) for number, event in enumerate(events) if event.attr.sample_period]
+    if clocks := [number for number, attr in sampled if attr.is_clock]:
+        return clocks[:1]
+    no_counters = (EventType.SOFTWARE, EventType.TRACEPOINT, EventType.BREAKPOINT)
+    counters = [(number, attr.config & 0xFFFFFFFF) for number, attr in sampled if attr.type not in no_counters]
+    return [number for number, config in counters if config == counters[0][1]]
+
+
+def _tick_ns(attr: EventAttr) -> int:
+    if attr.flag("freq"):
+        return 1_000_000_000 // attr.sample_period
+    return attr.sample_period if attr.is_clock else 0

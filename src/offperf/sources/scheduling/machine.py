@@ -1,0 +1,144 @@
+"""Runs the scheduler's state machine, native/scheduling/scheduler.hpp, over a recording."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offperf import _native
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import I32
+from offperf.perfdata.chunks import Chunk
+from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.records import chunks_with_samples
+from offperf.sources.scheduling.evidence import Evidence, Role
+
+Rows: TypeAlias = NDArray[np.void]
+
+
+def _layout(**names_by_type: str) -> np.dtype[np.void]:
+    return np.dtype([(name, kind) for kind, names in names_by_type.items() for name in names.split()])
+
+
+# The structs of these names in native/scheduling/, where their fields are explained.
+STRETCH = _layout(
+    u8="end_ns length_ns known_ns",
+    i4="pid tid epoch cpu location stack waker_pid waker_tid waker_epoch waker_location waker_stack",
+    u1="state woken_by cpu_mode awaits_work",
+)
+TURN = _layout(
+    u8="waited_ns delay_ns delay_before_move_ns ran_ns",
+    i4="row pid tid other_pid other_tid",
+    u1="happening state_before",
+    u2="has_moved",
+)
+THREAD_TOTALS = _layout(
+    u8="running_ns waiting_ns accounted_ns delays delay_ns longest_delay_ns longest_delay_end_ns", i4="pid tid"
+)
+
+TICK, UNBORN = 5, 6
+"""Besides those of ThreadState, these states can be asked for."""
+
+
+class _Settings(NamedTuple):
+    """`SchedulerOptions` in native/scheduling/scheduler.hpp."""
+
+    asleep_bits: int
+    disk_bits: int
+    awaits_work_bits: int
+    dead_bits: int
+    tick_ns: int
+    has_switch_records: bool
+    has_wake_ups: bool
+    wanted_states: int
+    wants_turns: bool
+    wants_parallelism: bool
+    only_cpu: int
+
+
+class Machine:
+    """It serves one pass over a recorded profile."""
+
+    def __init__(
+        self,
+        profile: ResolvedProfile,
+        evidence: Evidence,
+        states: Iterable[int] = (),
+        *,
+        turns: bool = False,
+        parallelism: bool = False,
+        only_cpu: int = -1,
+    ) -> None:
+        def bits(letters: Iterable[str]) -> int:
+            return sum({evidence.state_bits.get(letter, 0) for letter in letters})
+
+        self._profile, self._evidence = profile, evidence
+        settings = _Settings(
+            asleep_bits=bits(evidence.state_bits),
+            disk_bits=bits("D"),
+            awaits_work_bits=bits("IN"),
+            dead_bits=bits("XZx"),
+            tick_ns=evidence.tick_ns,
+            has_switch_records=evidence.has_switch_records,
+            has_wake_ups=bool(evidence.events(Role.WAKE)),
+            wanted_states=sum(1 << state for state in set(states)),
+            wants_turns=turns,
+            wants_parallelism=parallelism,
+            only_cpu=only_cpu,
+        )
+        self._native = _native.Scheduler(settings)
+
+    def feed(self, chunk: Chunk, batch: SampleBatch | None = None) -> None:
+        """Without the chunk's samples as a `batch`, stretches have no location and no stack."""
+        timeline, side = self._profile.timeline, chunk.side
+        samples = dict(chunk.samples)
+        if batch is None:
+            samples["epoch"] = timeline.epochs_of_samples(chunk.first_sample, chunk.size)
+        else:
+            samples |= {"epoch": batch.epoch, "location": batch.location}
+            samples |= {"stack": batch.stack} if "stack_end" in batch.extra else {}
+        others = side._asdict() | {"position": side.position - chunk.first_sample, "epoch": timeline.epochs_after(side)}
+        self._native.feed(chunk.buffer.parser, self._evidence.roles.ravel(), samples, others)
+
+    def stretches(self, *, stacks: bool) -> Iterator[Rows]:
+        """Makes the pass."""
+        for chunk, batch in chunks_with_samples(self._profile, stacks):
+            self.feed(chunk, batch)
+            yield self._native.take_stretches().view(STRETCH)
+        yield self._finish()
+
+    def bare_stretches(self) -> Iterator[Rows]:
+        """Makes a quicker pass, for when only threads and times matter."""
+        for chunk in self._profile.chunks():
+            self.feed(chunk)
+            yield self._native.take_stretches().view(STRETCH)
+        yield self._finish()
+
+    def take_turns(self) -> Rows:
+        return self._native.take_turns().view(TURN)
+
+    def take_parallelism(self) -> I32:
+        return self._native.take_parallelism()
+
+    def totals(self) -> Rows:
+        return self._native.totals().view(THREAD_TOTALS)
+
+    def _finish(self) -> Rows:
+        self._native.finish()
+        self.report_doubts()
+        return self._native.take_stretches().view(STRETCH)
+
+    def report_doubts(self) -> None:
+        losses, contradictions, inferred_returns = self._native.findings()
+        add, path = self._profile.diagnostics.add, self._profile.recording.path
+        if losses:
+            message = "records were lost, so the time around each loss is left out for the threads that it may concern"
+            add("switches-lost", message, path=path, remedy="Record with a larger buffer, as in -m 64M.")
+        elif contradictions:
+            message = f"{contradictions} switches lack their counterpart, so the time before each is left out"
+            add("switches-missing", message, path=path, remedy="Record all CPUs, and add --switch-events.")
+        if inferred_returns:
+            error = "is up to one sampling period off" if self._evidence.tick_ns else "may include the running after it"
+            message = f"it does not show when threads ran again, so the length of a wait {error}"
+            add("switch-ins-missing", message, path=path, remedy="Add --switch-events or -a to perf record.")
