@@ -24,6 +24,9 @@ NB_MODULE(_native, module) {
                 std::rethrow_exception(thrown);
             } catch (const Malformed& error) {
                 PyErr_SetObject(static_cast<PyObject*>(type), nb::make_tuple(error.what(), error.offset).ptr());
+            } catch (const std::length_error& limit) {
+                nb::object error = nb::module_::import_("offperf.model.errors").attr("beyond_limit")(limit.what());
+                PyErr_SetObject(error.type().ptr(), error.ptr());
             }
         },
         malformed.ptr());

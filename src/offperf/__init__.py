@@ -7,11 +7,12 @@ The names in `__all__` are the whole public interface; every module of the packa
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from offperf.api.comparison import diff
+    from offperf.api.merged import merge
     from offperf.api.notebook import flame_graph
     from offperf.api.profile import Profile, open
     from offperf.model.errors import OffperfError
 
-__all__ = ["OffperfError", "Profile", "diff", "flame_graph", "open"]
+__all__ = ["OffperfError", "Profile", "diff", "flame_graph", "merge", "open"]
 
 # Imported on first use, so that the command line loads only what its command needs.
 _MODULE_OF = {
@@ -19,6 +20,7 @@ _MODULE_OF = {
     "Profile": "offperf.api.profile",
     "diff": "offperf.api.comparison",
     "flame_graph": "offperf.api.notebook",
+    "merge": "offperf.api.merged",
     "open": "offperf.api.profile",
 }
 

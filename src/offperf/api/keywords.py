@@ -5,7 +5,6 @@ A keyword has the name of the field that it sets, so a new field needs only a li
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -14,6 +13,7 @@ from offperf.model.errors import UsageError
 from offperf.query.filters import Filters
 from offperf.query.query import Query, Transforms
 from offperf.resolve.files.options import SymbolOptions
+from offperf.sources.choice import SourceOptions
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -39,6 +39,7 @@ class SampleKeywords(FilterKeywords, total=False):
     """Which samples count, and for how much."""
 
     event: str | None
+    path_of: int | None
     weight: str | None
     focus: Patterns
     without: Patterns
@@ -80,8 +81,11 @@ def query_of(keywords: Mapping[str, Any], allowed: type = QueryKeywords) -> Quer
         for name, default in Transforms._field_defaults.items()
         if keywords.get(name) is not None
     }
+    source = {name: keywords[name] for name in SourceOptions._fields if name in keywords}
     others = {name: keywords[name] for name in Query._fields if name in keywords}
-    return Query(filters=Filters(**filters), transforms=Transforms(**transforms), **others)
+    return Query(
+        filters=Filters(**filters), transforms=Transforms(**transforms), source=SourceOptions(**source), **others
+    )
 
 
 def symbol_options_of(keywords: Mapping[str, Any]) -> SymbolOptions:
@@ -93,6 +97,10 @@ def symbol_options_of(keywords: Mapping[str, Any]) -> SymbolOptions:
 def listed(given: Any) -> tuple[Any, ...]:
     """For a keyword that takes one text or path, or several."""
     return (given,) if isinstance(given, str | os.PathLike) else tuple(given)
+
+
+def words_of(names: Names) -> list[str]:
+    return [word for text in listed(names) for word in text.split(",")]
 
 
 def sort_text(sort: Names | None) -> str | None:
@@ -128,7 +136,7 @@ def _filter(name: str, given: Any) -> Any:
 
 
 def _numbers(keyword: str, given: Any) -> tuple[int, ...]:
-    numbers = np.atleast_1d(given if isinstance(given, Integral | str) else list(given))
+    numbers = np.atleast_1d(given if np.isscalar(given) else list(given))
     if numbers.size and numbers.dtype.kind not in "iu":
         raise UsageError(f"{keyword} takes integers, not {given!r}")
     return tuple(numbers.tolist())
@@ -138,7 +146,7 @@ def _time_text(given: Any) -> str:
     """Spans of nanoseconds, as `--time` spells them."""
     spans = np.atleast_2d(np.array(given, object))
     if spans.shape[1:] != (2,) or not all(
-        end is None or (isinstance(end, Integral) and end >= 0) for end in spans.flat
+        end is None or (isinstance(end, int | np.integer) and end >= 0) for end in spans.flat
     ):
         remedy = "Give (first, last) in whole nanoseconds, or text such as '12.5,13' or '10%-30%'."
         raise UsageError(f"time cannot be {given!r}", remedy=remedy)

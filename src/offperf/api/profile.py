@@ -1,14 +1,15 @@
 """The profile that `offperf.open` returns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
 
 from numpy.typing import NDArray
 
 from offperf.api.keywords import (
     FilterKeywords,
+    Names,
     QueryKeywords,
     SampleKeywords,
     StrPath,
@@ -17,8 +18,10 @@ from offperf.api.keywords import (
     query_of,
     sort_text,
     symbol_options_of,
+    words_of,
 )
 from offperf.api.samples import SampleColumns
+from offperf.io.input_files import protecting_inputs
 from offperf.model.diagnostics import Diagnostic
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.load import load_profile
@@ -28,7 +31,11 @@ if TYPE_CHECKING:
 
     from offperf.analysis.doctor.result import Checkup
     from offperf.api.annotations import Annotations
-    from offperf.api.report import Report
+    from offperf.api.header import Header
+    from offperf.api.report import ModeName, Report
+    from offperf.api.script import Record, Sample
+
+TableName: TypeAlias = Literal["samples", "frames", "tracepoints"]
 
 
 class Profile:
@@ -50,9 +57,42 @@ class Profile:
         return [event.name for event in self._resolved.recording.events]
 
     @cached_property
+    def header(self) -> "Header":
+        """The machine, perf's command line, the events' settings and the build ids."""
+        from offperf.api.header import header_of
+
+        return header_of(self._resolved)
+
+    @cached_property
     def samples(self) -> SampleColumns:
         """NumPy columns with one entry per sample, in time order."""
         return SampleColumns(self._resolved)
+
+    @overload
+    def script(self, *, lines: bool = False, **query: Unpack[QueryKeywords]) -> Iterator["Sample"]: ...
+    @overload
+    def script(
+        self, *, records: Names, lines: bool = False, **query: Unpack[QueryKeywords]
+    ) -> Iterator["Sample | Record"]: ...
+    def script(
+        self, *, records: Names = (), lines: bool = False, **query: Unpack[QueryKeywords]
+    ) -> Iterator["Sample | Record"]:
+        """The samples of all events in time order, with their stacks and tracepoint fields, read as they are needed.
+
+        `records` names the types of side record to give among them, and `lines` gives frames their file and line.
+        """
+        from offperf.api.script import in_time_order, record_types
+
+        return in_time_order(self._resolved, query_of(query), record_types(words_of(records)), lines=lines)
+
+    def records(self, types: Names | None = None) -> Iterator["Record"]:
+        """The side records of these types in time order, or of all.
+
+        The types are mmap, comm, fork, exit, switch, namespaces, cgroup, lost, ksymbol, bpf_event and text_poke.
+        """
+        from offperf.api.script import record_types, side_records
+
+        return side_records(self._resolved, record_types(None if types is None else words_of(types)))
 
     def trace_fields(self, event: str) -> dict[str, NDArray[Any]]:
         """A NumPy column for each field of a tracepoint, with one entry for each sample of that event.
@@ -83,7 +123,7 @@ class Profile:
         sort: str | Sequence[str] | None = None,
         *,
         children: bool = True,
-        mode: Literal["samples", "branches", "memory"] | None = None,
+        mode: "ModeName | None" = None,
         parent: str | None = None,
         percent_limit: float = 0.0,
         relative: bool = False,
@@ -95,8 +135,9 @@ class Profile:
         The keywords are that command's options; `relative` is `--percentage relative`, and `mode` stands for
         `--no-branch-stack`, `--branch-stack` and `--mem-mode`.
         """
+        from offperf.analysis.report.build import build_report
         from offperf.analysis.report.options import ReportOptions
-        from offperf.api.report import mode_of, report_of
+        from offperf.api.report import Report, mode_of
 
         options = ReportOptions(
             sort=sort_text(sort),
@@ -108,7 +149,7 @@ class Profile:
             group=False,
             full_source_path=full_source_path,
         )
-        return report_of(self._resolved, options, percent_limit)
+        return Report(build_report(self._resolved, options).tables, percent_limit)
 
     def annotate(
         self,
@@ -144,17 +185,84 @@ class Profile:
         annotations = annotate(self._resolved, options)
         return Annotations(found._replace(instructions=list(found.instructions)) for found in annotations)
 
+    @overload
     def to_arrow(
-        self, table: Literal["samples", "frames", "tracepoints"] = "samples", **query: Unpack[QueryKeywords]
-    ) -> "pyarrow.Table":
+        self, table: TableName = ..., *, stream: Literal[False] = ..., **query: Unpack[QueryKeywords]
+    ) -> "pyarrow.Table": ...
+    @overload
+    def to_arrow(
+        self, table: TableName = ..., *, stream: Literal[True], **query: Unpack[QueryKeywords]
+    ) -> "pyarrow.RecordBatchReader": ...
+    def to_arrow(self, table: TableName = "samples", *, stream: bool = False, **query: Unpack[QueryKeywords]) -> Any:
         """A table for pandas, Polars or DuckDB; docs/python.md lists the columns. It needs the extra `arrow`.
 
         `frames` has a row for each frame of each sample, and `tracepoints` is the samples of one `event` with its
-        fields.
+        fields. With `stream` it comes a batch at a time, so that it need not fit in memory.
         """
-        from offperf.api.sample_tables import arrow_table
+        from offperf.api.sample_tables import arrow_stream, arrow_table
 
-        return arrow_table(self._resolved, table, query_of(query))
+        return (arrow_stream if stream else arrow_table)(self._resolved, table, query_of(query))
+
+    def export(
+        self,
+        path: StrPath,
+        format: str | None = None,
+        *,
+        source: bool = True,
+        prefix: StrPath | None = None,
+        prefix_strip: int | None = None,
+        **query: Unpack[QueryKeywords],
+    ) -> None:
+        """Writes what `offperf export` does. The format follows from the file's name unless it is given.
+
+        `source`, `prefix` and `prefix_strip` are about the source in the HTML page.
+        """
+        from offperf.analysis.moved_sources import moved_sources
+        from offperf.export.formats import check_output_path, chosen_format, output_file
+        from offperf.export.recording import check_export, export_recording
+
+        path = os.fspath(path)
+        entry = chosen_format(format, path)
+        sources = moved_sources(path_text(prefix), prefix_strip)._replace(source=source)
+        check_export(entry, sources)
+        check_output_path(path)
+        with protecting_inputs(path, self._inputs()):
+            export_recording(self._resolved, query_of(query), entry, output_file(path, entry), sources)
+
+    def pack(
+        self,
+        path: StrPath | None,
+        *,
+        sources: bool = False,
+        prefix: StrPath | None = None,
+        prefix_strip: int | None = None,
+    ) -> str:
+        """Writes the recording and its symbol files as one archive, as `offperf pack` does. None writes nothing.
+
+        Gives that command's account of what the pack holds, and of what its readers can learn.
+        """
+        from offperf.analysis.moved_sources import moved_sources
+        from offperf.pack.needed_files import needed_files, profile_to_pack, sources_to_pack
+        from offperf.pack.summary import pack_summary
+        from offperf.pack.writing import pack_contents, save_pack
+
+        path, opened = path_text(path), self._resolved
+        wanted = sources_to_pack(sources, moved_sources(path_text(prefix), prefix_strip))
+        with protecting_inputs(path, self._inputs()):
+            # A profile of its own, or the pack would hold whatever earlier questions have read, such as sources.
+            files = opened.recording.stream.files
+            profile = profile_to_pack(files, opened.symbols.locator.options, opened.progress)
+            contents = pack_contents(files, profile, needed_files(profile, wanted))
+            if path is not None:
+                save_pack(contents, path, opened.progress)
+        opened.diagnostics.extend(profile.diagnostics)
+        return pack_summary(contents.entries, profile, "Would write the pack" if path is None else f"Wrote {path}")
+
+    def _inputs(self) -> list[str]:
+        """The files that have been named or read so far, which no output may replace."""
+        locator = self._resolved.symbols.locator
+        named = self.path, locator.options.symfs, locator.options.kallsyms, locator.options.vmlinux
+        return [*filter(None, named), *(used.place.shown for used in locator.used_files())]
 
 
 def open(path: StrPath = "perf.data", *, repair_stacks: bool = False, **symbols: Unpack[SymbolKeywords]) -> Profile:

@@ -1,16 +1,16 @@
 """The rows that `Profile.report` returns."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
-from offperf.analysis.report.build import build_report
-from offperf.analysis.report.options import GraphOptions, GraphOrder, Mode, ReportOptions
+from offperf.analysis.report.options import GraphOptions, GraphOrder, Mode
 from offperf.analysis.report.table import Table, value_columns
 from offperf.api.tabular import Tabular
 from offperf.model.errors import unknown_name
-from offperf.resolve.profile import ResolvedProfile
+
+ModeName: TypeAlias = Literal["samples", "branches", "memory"]
 
 
 class Call(NamedTuple):
@@ -90,8 +90,8 @@ class Row(NamedRow):
 class Report(Sequence[Row], Tabular):
     """Rows in the order that the command prints them."""
 
-    def __init__(self, tables: list[Table]) -> None:
-        self._tables = tables
+    def __init__(self, tables: list[Table], percent_limit: float) -> None:
+        self._tables = tables = [table.take(np.flatnonzero(table.reaches(percent_limit))) for table in tables]
         self._parts = [_columns(table) for table in tables]
         self._rows = [
             Row(table, columns, index)
@@ -134,11 +134,6 @@ def _columns(table: Table) -> dict[str, list[Any]]:
         columns["children"] = table.percent("children").tolist()
         columns["children_period"] = table.sums["children"][0].tolist()
     return columns
-
-
-def report_of(profile: ResolvedProfile, options: ReportOptions, percent_limit: float) -> Report:
-    tables = build_report(profile, options).tables
-    return Report([table.take(np.flatnonzero(table.reaches(percent_limit))) for table in tables])
 
 
 def mode_of(name: str | None) -> Mode | None:

@@ -1,19 +1,19 @@
 """The tables of `Profile.to_arrow`."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from offperf.analysis.named_stacks import named_batches
-from offperf.api.tracepoints import raw_trace_columns
+from offperf.api.tracepoints import only_tracepoint, raw_trace_columns
 from offperf.export.arrow import Dictionary, function_columns, null_if, pa, sample_batch
 from offperf.model.aggregate import Aggregate
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import group_rows
-from offperf.model.errors import UsageError, unknown_name
+from offperf.model.errors import unknown_name
 from offperf.model.strings import Strings, valid_text
-from offperf.query.events import events_named
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
@@ -25,7 +25,7 @@ def arrow_batches(profile: ResolvedProfile, name: str, query: Query) -> Iterator
     if name not in _TABLES:
         raise unknown_name("table", name, _TABLES)
     if name == "tracepoints":
-        event = _only_tracepoint(profile, query.event)
+        event = only_tracepoint(profile, query.event)
         batches = named_batches(profile, query._replace(event=event))
         return (_with_fields(_samples(table), profile, event, rows) for table, rows in batches)
     make = _frames if name == "frames" else _samples
@@ -34,6 +34,11 @@ def arrow_batches(profile: ResolvedProfile, name: str, query: Query) -> Iterator
 
 def arrow_table(profile: ResolvedProfile, name: str, query: Query) -> Any:
     return pa.Table.from_batches(arrow_batches(profile, name, query)).unify_dictionaries()
+
+
+def arrow_stream(profile: ResolvedProfile, name: str, query: Query) -> Any:
+    first = next(others := arrow_batches(profile, name, query))
+    return pa.RecordBatchReader.from_batches(first.schema, chain([first], others))
 
 
 def _samples(table: Aggregate) -> Any:
@@ -58,18 +63,6 @@ def _frames(table: Aggregate) -> Any:
             "offset": known.file_offset[frames],
         }
     )
-
-
-def _only_tracepoint(profile: ResolvedProfile, wanted: str | None) -> str:
-    events = profile.recording.events
-    names = {
-        events[number].name for number in events_named(events, wanted) if wanted or not events[number].attr.is_dummy
-    }
-    if len(names) != 1:
-        raise UsageError(
-            "each tracepoint has its own fields", remedy=f"Give event= one of: {', '.join(sorted(names))}."
-        )
-    return min(names)
 
 
 def _with_fields(table: Any, profile: ResolvedProfile, event: str, rows: SampleBatch) -> Any:

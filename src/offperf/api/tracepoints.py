@@ -11,18 +11,29 @@ from offperf.model.errors import RecordingError, UsageError, unknown_name
 from offperf.model.strings import Strings, encode_name
 from offperf.perfdata.attr import EventType, SampleField
 from offperf.perfdata.tracepoints.fields import Field
+from offperf.query.events import events_named
 from offperf.resolve.profile import ResolvedProfile
 
 
+def only_tracepoint(profile: ResolvedProfile, wanted: str | None) -> str:
+    events = profile.recording.events
+    names = {
+        events[number].name for number in events_named(events, wanted) if wanted or not events[number].attr.is_dummy
+    }
+    if len(names) != 1:
+        raise UsageError(
+            "each tracepoint has its own fields", remedy=f"Give event= one of: {', '.join(sorted(names))}."
+        )
+    return min(names)
+
+
 def trace_columns(profile: ResolvedProfile, name: str) -> dict[str, NDArray[Any]]:
+    name = only_tracepoint(profile, name)
     has_name = np.array([event.name == name for event in profile.recording.events])
     samples = SampleBatch.joined(
         [batch.take(has_name[batch.event]).to_keep(records=True) for batch in profile.batches()]
     )
-    return {
-        field.name: _objects(column, as_text=field.is_string) if isinstance(column, Strings) else column
-        for field, column in raw_trace_columns(profile, name, samples)
-    }
+    return {field.name: field_column(field, column) for field, column in raw_trace_columns(profile, name, samples)}
 
 
 def raw_trace_columns(
@@ -46,7 +57,10 @@ def raw_trace_columns(
     ]
 
 
-def _objects(strings: Strings, *, as_text: bool) -> NDArray[np.object_]:
-    distinct = group_rows(strings.ids())
-    texts = strings.take(distinct.first_row).tolist()
-    return np.array(texts if as_text else [encode_name(text) for text in texts], object)[distinct.of_row]
+def field_column(field: Field, column: Integers | Strings) -> NDArray[Any]:
+    """Text becomes `str`, and other runs of bytes `bytes`."""
+    if not isinstance(column, Strings):
+        return column
+    distinct = group_rows(column.ids())
+    texts = column.take(distinct.first_row).tolist()
+    return np.array(texts if field.is_string else [encode_name(text) for text in texts], object)[distinct.of_row]

@@ -55,6 +55,12 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> UsageError:
     return UsageError(f"unknown {kind} '{name}'", remedy=one_line(remedy))
 
 
+def beyond_limit(limit: str) -> OffperfError:
+    """The extension raises this when one of its tables has run out of ids."""
+    remedy = "Record for a shorter time, or split the recording with perf record --switch-output."
+    return OffperfError(f"the input is larger than offperf can hold: {limit}", remedy=remedy)
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, OSError) and error.errno is not None:
         return error.errno == errno.ENOMEM
