@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from offperf.cli.commands import chosen_command
 from offperf.cli.main import COMMANDS
 from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf
@@ -17,7 +18,7 @@ LONG_SCRIPT = (*PROGRAM, "script", "-i", recording("fp"), *SYMBOL_FLAGS)
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples(command):
-    assert f"offperf {command}" in run_offperf(command, "--help").stdout.partition("examples:")[2]
+    assert f"offperf {command}" in run_offperf(*command.split(), "--help").stdout.partition("examples:")[2]
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,8 @@ def test_help_has_examples(command):
     [
         (["scirpt"], "Did you mean 'script'?"),
         (["record"], "Use perf record"),
+        (["archive"], "offperf pack"),
+        (["sched", "-i", "perf.data", "rec"], "Use perf sched record"),
         (["script", "--symsf", "x"], "Did you mean '--symfs'?"),
         (["script", "--dlfilter", "x.so"], "does not have perf's --dlfilter option"),
         (["script", "--max-stack", "deep"], "'deep' is not a whole number"),
@@ -37,6 +40,11 @@ def test_mistakes_get_advice(arguments, says):
 
     assert says in result.stderr
     assert not result.stdout
+
+
+@pytest.mark.parametrize("words", [["contention", "-i", "con"], ["-i", "con", "con"]])
+def test_second_word_of_a_command_may_be_short_and_follow_options(words):
+    assert chosen_command("lock", words, ["lock contention"]) == ("lock contention", ["-i", "con"])
 
 
 def test_missing_recording_names_file_cause_and_remedy(tmp_path):

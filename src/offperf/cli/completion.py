@@ -26,8 +26,12 @@ def run(args: argparse.Namespace, console: Console) -> None:
     program.add_argument("--version", action="store_true", help="print the version")
     program.add_argument("--no-pager", action="store_true", help="print straight to the terminal")
     commands = program.add_subparsers()
+    groups = {"": commands}
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, parents=[command_parser(name, summary)], add_help=False)
+        group, _, word = name.rpartition(" ")
+        if group not in groups:
+            groups[group] = commands.add_parser(group, help=summary).add_subparsers()
+        command = groups[group].add_parser(word, help=summary, parents=[command_parser(name, summary)], add_help=False)
         for action in command._actions:
             if str(action.metavar).startswith(_PATH_WORDS):
                 vars(action)["complete"] = shtab.FILE

@@ -8,11 +8,12 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from offperf.cli.commands import chosen_command
 from offperf.cli.console import Console
 from offperf.cli.signals import InputVanished, handle_signals
 from offperf.cli.streams import reader_has_left
 from offperf.io.input_files import vanished_input
-from offperf.model.errors import OffperfError, UsageError, is_out_of_memory, unknown_name
+from offperf.model.errors import OffperfError, UsageError, is_out_of_memory
 
 COMMANDS = {
     "report": "show where the samples fell, with call graphs",
@@ -28,13 +29,14 @@ COMMANDS = {
     "buildid-list": "list the build ids of the recorded binaries",
     "completion": "print a script that makes a shell complete commands and options",
 }
-"""Each is a module of this package, with `add_arguments(parser)`, `run(args, console)` and `EXAMPLES`."""
+"""Each is a module of this package, with `add_arguments(parser)`, `run(args, console)` and `EXAMPLES`.
+
+A blank or a dash in a name is an underscore in the module's.
+"""
 
 EXIT_FAILED = 1
 EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
-
-_RECORDING_COMMANDS = ("record", "stat", "top", "trace", "probe", "inject", "list", "mem", "c2c", "sched", "lock")
 
 
 def main(argv: Sequence[str]) -> int:
@@ -106,7 +108,7 @@ def _dispatch(argv: list[str], console: Console) -> int:
         argv = argv[1:]
     name, *arguments = argv or ["--help"]
     if name == "help" and arguments:
-        name, arguments = arguments[0], ["--help"]
+        name, arguments = arguments[0], [*arguments[1:2], "--help"]
     if name in ("-h", "--help", "help"):
         console.write_text(_overview())
         return 0
@@ -115,10 +117,7 @@ def _dispatch(argv: list[str], console: Console) -> int:
 
         console.write_text(f"offperf {version('offperf')}\n")
         return 0
-    if name in _RECORDING_COMMANDS:
-        raise UsageError(f"offperf has no '{name}' command", remedy=f"Use perf {name}; offperf analyses recordings.")
-    if name not in COMMANDS:
-        raise unknown_name("command", name, COMMANDS)
+    name, arguments = chosen_command(name, arguments, COMMANDS)
 
     from offperf.cli.parser import HelpRequested, command_module, command_parser
 
@@ -135,7 +134,7 @@ def _dispatch(argv: list[str], console: Console) -> int:
 
 
 def _overview() -> str:
-    commands = "".join(f"  {name:<14}{summary}\n" for name, summary in COMMANDS.items())
+    commands = "".join(f"  {name:<17}{summary}\n" for name, summary in COMMANDS.items())
     return (
         "usage: offperf [--no-pager] COMMAND [OPTIONS]\n\n"
         "Analyses Linux perf.data recordings on any machine, with perf's own options.\n\n"

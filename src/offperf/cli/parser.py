@@ -84,7 +84,7 @@ class CommandParser(argparse.ArgumentParser):
 
 
 def command_module(name: str) -> ModuleType:
-    return importlib.import_module(f"offperf.cli.{name.replace('-', '_')}")
+    return importlib.import_module(f"offperf.cli.{name.replace('-', '_').replace(' ', '_')}")
 
 
 def command_parser(name: str, summary: str) -> CommandParser:
