@@ -28,7 +28,7 @@ public:
         unit_.file.budget.spend(cursor.remaining());
         std::vector<Scope> enclosing;
         Scope scope;
-        while (!cursor.at_end() && (scope.function || !done())) {
+        while (!cursor.at_end() && (scope.within_wanted || !done())) {
             u64 offset = cursor.position();
             u64 code = cursor.read<u8>();
             if (code & 0x80) code = (code & 0x7f) | cursor.uleb() << 7;
@@ -54,6 +54,7 @@ public:
             if (!layout.has_children) continue;
             if (enclosing.size() == kMaxNesting) cursor.fail("entries are nested too deeply");
             enclosing.push_back(scope);
+            inner.within_wanted = inner.function || scope.within_wanted;
             scope = inner;
         }
     }
@@ -63,6 +64,8 @@ private:
         // The entry of the function around, if it holds a wanted address.
         u64 function = 0;
         i32 call = -1;
+        // Whether any function around does. Its calls may follow the description of a lambda, which holds none.
+        bool within_wanted = false;
     };
 
     template <class Visit>

@@ -7,7 +7,7 @@ import pytest
 
 from offperf.model.diagnostics import Diagnostics
 from offperf.objfile.elf import ElfFile
-from support.debug_programs import PROGRAMS, build, run_in
+from support.debug_programs import PROGRAMS, addresses_in, build, run_in
 from support.differential import code_addresses, disagreements, llvm_stacks, our_stacks
 from support.programs import require, unavailable
 
@@ -53,6 +53,20 @@ def test_cxx_at_each_dwarf_version_and_with_lto(tmp_path, compiler, flags):
 )
 def test_other_encodings_word_sizes_and_byte_orders(tmp_path, command):
     assert_agreement(build(tmp_path, command))
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("function", ["_Z7arrange", "main"])
+def test_few_addresses_in_a_function_that_declares_a_lambda(tmp_path, compiler, function):
+    """The search ends early once every address has its function, which asking for the whole file never shows."""
+    require("llvm-symbolizer")
+    program = build(tmp_path, f"{compiler} -O2 -g", "lambda.cpp")
+    addresses = list(addresses_in(program, function))
+    theirs = llvm_stacks(program, addresses)
+
+    assert any(len(stack) > 1 for stack in theirs)
+    assert disagreements(addresses, our_stacks(program, addresses), theirs) == []
+    assert disagreements(addresses, [our_stacks(program, [one])[0] for one in addresses], theirs) == []
 
 
 def test_units_are_found_without_the_address_table(tmp_path):
