@@ -1,6 +1,7 @@
 import pytest
 
-from offperf.analysis.annotate.names import bare_name, matching_names, whole_function
+from offperf.analysis.annotate.names import bare_name, matching_names
+from offperf.analysis.function_names import whole_function
 
 NAMES = [
     "fib(int)",

@@ -15,7 +15,7 @@ from support.paths import ROOT, recording
 from support.programs import require
 
 SECTIONS = dict(re.findall(r"^## (.*)\n([^#]*)", (ROOT / "docs" / "perf-options.md").read_text(), re.MULTILINE))
-OWN_KEYS = {"comm_nodigit", "host", "kernel", "recording", "inline", "samples", "tgid"}
+OWN_KEYS = {"comm_nodigit", "function", "host", "kernel", "recording", "inline", "samples", "tgid"}
 BOTH_COMMANDS = pytest.mark.parametrize("command", ["report", "script"])
 
 

@@ -55,6 +55,7 @@ class QueryKeywords(SampleKeywords, total=False):
     root_at: Patterns
     fold_recursion: bool
     short_names: bool
+    my_code: bool
 
 
 class SymbolKeywords(TypedDict, total=False):

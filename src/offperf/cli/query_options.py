@@ -28,6 +28,7 @@ def add_query_options(parser: argparse.ArgumentParser) -> None:
     add("--weight", metavar="FIELD", help="weigh samples by this field of their tracepoint, in place of their period")
     about = "A REGEX is searched for in each frame's function name, binary path and source path. All may be combined."
     add = parser.add_argument_group("stack transforms", about).add_argument
+    add("--my-code", action="store_true", help="hide the kernel, libraries and packages, inlined or not; -v lists them")
     for name, meaning in _PATTERN_OPTIONS.items():
         add(f"--{name.replace('_', '-')}", metavar="REGEX", action="append", default=[], help=meaning)
     add("--fold-recursion", action="store_true", help="collapse repeats of a function")
@@ -40,7 +41,9 @@ def derivation_options(args: argparse.Namespace) -> SourceOptions:
 
 def query(args: argparse.Namespace) -> Query:
     patterns = {name: tuple(getattr(args, name)) for name in _PATTERN_OPTIONS}
-    transforms = Transforms(**patterns, fold_recursion=args.fold_recursion, short_names=args.short_names)
+    transforms = Transforms(
+        **patterns, fold_recursion=args.fold_recursion, short_names=args.short_names, my_code=args.my_code
+    )
     return Query(
         args.event, filters(args), args.inline, args.max_stack, transforms, args.weight, derivation_options(args)
     )

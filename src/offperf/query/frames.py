@@ -84,6 +84,8 @@ class FrameMaker:
         self.of_frame = _OfFrame(is_root="?", repeat_key="i4")
         self._profile, self._symbols = profile, profile.symbols
         self._inline, self._transforms, self._detail = query.inline, query.transforms, detail
+        if query.inline is None and query.transforms.my_code:
+            self._inline = True
         if len(query.transforms.focus) > _MOST_FOCUS_PATTERNS:
             raise UsageError(f"--focus is given more than {_MOST_FOCUS_PATTERNS} times")
         self._patterns = {
@@ -183,6 +185,10 @@ class FrameMaker:
         left = ~hidden & (found.is_expanded | ~found.of_location(hidden[found.starts[1:] - 1]))
         if patterns["only_frames"]:
             left &= self._matching(found, patterns["only_frames"])
+        if self._transforms.my_code:
+            from offperf.query.my_frames import my_frames
+
+            left &= my_frames(self._profile, found.location, found.function, found.file)
         is_root = self._matching(found, patterns["root_at"])
         return left, np.where(found.is_expanded, is_root, found.of_location(found.any_at_location(is_root)))
 

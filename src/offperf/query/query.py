@@ -20,10 +20,12 @@ class Transforms(NamedTuple):
     """A stack starts at its outermost match. One that has none stays whole."""
     fold_recursion: bool = False
     short_names: bool = False
+    my_code: bool = False
+    """Hides all frames but the user's own, as `query/my_code.py` tells them, and shows inlined ones by default."""
 
     @property
     def has_patterns(self) -> bool:
-        return any((self.focus, self.without, self.hide_frames, self.only_frames, self.root_at))
+        return any((self.focus, self.without, self.hide_frames, self.only_frames, self.root_at, self.my_code))
 
 
 class Query(NamedTuple):

@@ -4,31 +4,21 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from offperf.analysis.function_names import V8_TIER, whole_function
 from offperf.objfile.demangle import demangle
 
-_CLONE_SUFFIX = re.compile(
-    r"(?: \[clone [^]]*\]| \(\.[\w.]+\)"
-    r"|\.(?:cold|part|isra|constprop|llvm|lto_priv|localalias|__uniq|abi0)(?:\.\d+)?)+$"
-)
-_SYMBOL_VERSION = re.compile(r"@@?(?!plt$)[A-Za-z][\w.]*$")
 _QUALIFIERS = re.compile(r"(?<=\))(?: const| volatile| &&?)+$")
 _OPERATOR = re.compile(r"\boperator ?(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| )")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 _BPF_TAG = re.compile(r"^bpf_prog_[0-9a-f]{16}_")
-_V8_TIER = re.compile(r"^(?:JS|LazyCompile|Function|Eval|Script|InterpretedFunction|Builtin|Stub):[~^+*']*")
 _JIT_NAMES = (
-    re.compile(_V8_TIER.pattern + r"(?:[gs]et )?(?P<name>[^ ]+)"),
+    re.compile(V8_TIER.pattern + r"(?:[gs]et )?(?P<name>[^ ]+)"),
     re.compile(r"py::(?P<name>[^:]+):"),
     re.compile(r"L(?P<name>[\w/$]+;(?:::|\.)?[\w$<>]+)"),
     re.compile(r".*\[[\w.]+\] (?P<name>[^ (]+::[^(\[]+)"),
 )
 """How V8, CPython, the JVM and .NET dress the name of a function that they compile."""
 _ANONYMOUS = "(anonymous namespace)::"
-
-
-def whole_function(name: str) -> str:
-    """The name without what tells apart the pieces and versions that a compiler made of one function."""
-    return _SYMBOL_VERSION.sub("", _CLONE_SUFFIX.sub("", _V8_TIER.sub("JS:", name)))
 
 
 def longest_word(typed: str) -> str:
@@ -59,6 +49,12 @@ def matching_names(typed: str, names: Iterable[str]) -> set[str]:
 def bare_name(name: str) -> str:
     """The scopes and the name, without return type, template arguments or parameters."""
     return _forms(name)[-1] or name
+
+
+def own_name(name: str) -> str:
+    """The word that stands in the function's definition, without any scope."""
+    scoped = next(iter(_jit_forms(name)), None) or bare_name(name)
+    return re.split(r"::|[./]", scoped)[-1]
 
 
 def _forms(name: str) -> tuple[str, ...]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from offperf.analysis.annotate.binaries import named_binaries
 from offperf.analysis.annotate.costs import Hits
-from offperf.analysis.annotate.names import bare_name, longest_word, matching_names, whole_function
+from offperf.analysis.annotate.names import bare_name, longest_word, matching_names
+from offperf.analysis.function_names import whole_function
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError, UsageError
 from offperf.model.escaping import one_line

@@ -9,7 +9,7 @@ from offperf.model.columns import I32, Mask
 from offperf.perfdata.attr import EventType
 from offperf.perfdata.recording import Event
 
-_AS_WIDE_AS_THEIR_ROWS = ("comm", "symbol", "inline", "srcline", "srcfile")
+_AS_WIDE_AS_THEIR_ROWS = ("comm", "symbol", "inline", "function", "srcline", "srcfile")
 
 
 def matching_event(wanted: Event, events: Sequence[Event]) -> int | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from offperf.analysis.report.figures import FIGURES, Figure
 from offperf.analysis.report.keys import COMMON_KEYS, SORT_KEYS
+from offperf.analysis.report.keys.code import FUNCTION
 from offperf.analysis.report.keys.key import SortKey
 from offperf.analysis.report.options import Mode, ReportOptions
 from offperf.analysis.report.table import Layout
@@ -93,10 +94,13 @@ def _look_up(
         raise UsageError(f"the key '{found.name}' needs {_MODE_FLAGS[found.mode or Mode.BRANCHES]}")
     if isinstance(found, SortKey) and profile.recording.features.arch.startswith("ppc"):
         found = found._replace(header=found.header.replace("Retire Latency", "Pipeline Stage Cycle"))
-    if found is not None:
+    if found is not None and found is not FUNCTION:
         return [found]
     from offperf.analysis.report.keys.tracepoint import field_keys, field_names
 
+    # Timers and work queues have a field called function, and perf sorts by that.
+    if found is not None and name not in field_names(profile):
+        return [found]
     if fields := field_keys(profile, name, raw=options.raw_trace):
         return [*fields]
     if name in _ABSENT_KEYS:

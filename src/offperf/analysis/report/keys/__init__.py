@@ -20,6 +20,7 @@ COMMON_KEYS = {
             sample.TGID,
             sample.COMM_NODIGIT,
             code.INLINE,
+            code.FUNCTION,
         ),
     )
 }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from offperf.analysis.function_names import whole_function
 from offperf.analysis.report.keys.key import Cells, SortKey, each_distinct, ranks_by, ranks_of
 from offperf.analysis.report.places import Places
 from offperf.model.columns import I32, I64, U64_MASK, Integers, group_rows
@@ -104,6 +105,24 @@ def symbol_cells(places: Places) -> Cells:
 
 def _symbol_origin(places: Places, binary: int) -> str:
     return "!" if binary < 0 else places.profile.symbols.image(binary).origin
+
+
+def _whole_names(places: Places) -> list[str | None]:
+    functions = places.profile.symbols.functions
+    return each_distinct(places.function, lambda index: whole_function(functions[index].name) if index >= 0 else None)
+
+
+def _whole_function_ids(places: Places) -> list[Integers]:
+    """Each method that `perf inject --jit` saves is a binary of its own, so binaries go by name here."""
+    functions, named = places.profile.symbols.functions, places._replace(options=places.options._replace(by_name=True))
+    names = ranks_by(places.function, lambda index: whole_function(functions[index].name) if index >= 0 else "")
+    return [names, *dso_ids(named)]
+
+
+def _whole_function_cells(places: Places) -> Cells:
+    names = _whole_names(places)
+    labels = [level + (name or UNKNOWN_SYMBOL) for level, name in zip(levels(places), names, strict=True)]
+    return Cells(names, labels, _name_order(names), max(map(len, labels), default=0))
 
 
 def _symoff_ids(places: Places) -> list[Integers]:
@@ -210,6 +229,13 @@ INLINE = _place_key(
     lambda places: symbol_ids(places.with_innermost()),
     lambda places: symbol_cells(places.with_innermost()),
 )._replace(align="", needs_lines=True)
+FUNCTION = _place_key(
+    "function",
+    "Function",
+    "the function by name, with all its compiled versions and parts in a binary",
+    _whole_function_ids,
+    _whole_function_cells,
+)._replace(align="")
 SYMOFF = _place_key("symoff", "Symbol Offset", "the symbol and the offset in it", _symoff_ids, _symoff_cells)._replace(
     align=""
 )
