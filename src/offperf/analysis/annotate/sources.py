@@ -27,8 +27,21 @@ class Sources:
 
     def text(self, image: Image, path: str, line: int) -> str | None:
         """None when the file or the line is not there."""
+        lines = self._raw_lines(image, path)
+        self.check_length(path, line)
+        return decode_name(lines[line - 1]).rstrip() if 0 < line <= len(lines) else None
+
+    def lines(self, image: Image, path: str) -> list[str]:
+        """Empty when the file is not there."""
+        return [decode_name(line).rstrip() for line in self._raw_lines(image, path)]
+
+    def _raw_lines(self, image: Image, path: str) -> list[bytes]:
         if path not in self._files:
             self._files[path] = self.read(image, path)
+        return self._files[path] or []
+
+    def check_length(self, path: str, line: int) -> None:
+        """Warns if a file that has been read lacks a line that has code."""
         lines = self._files[path]
         if lines is not None and line > len(lines):
             self._profile.diagnostics.add(
@@ -37,7 +50,6 @@ class Sources:
                 path=self._found_at[path],
                 remedy="Supply the version that the binary was built from.",
             )
-        return decode_name(lines[line - 1]).rstrip() if lines and 0 < line <= len(lines) else None
 
     def is_missing(self, path: str) -> bool:
         return self._files.get(path, []) is None
