@@ -5,7 +5,7 @@ A keyword has the name of the field that it sets, so a new field needs only a li
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from offperf.query.filters import Filters
 from offperf.query.query import Query, Transforms
 from offperf.resolve.files.options import SymbolOptions
 from offperf.sources.choice import SourceOptions
+from offperf.sources.traces.itrace import NO_DECODING, parse_itrace
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -40,6 +41,7 @@ class SampleKeywords(FilterKeywords, total=False):
 
     event: str | None
     path_of: int | None
+    itrace: str | Literal[False] | None
     weight: str | None
     focus: Patterns
     without: Patterns
@@ -83,6 +85,8 @@ def query_of(keywords: Mapping[str, Any], allowed: type = QueryKeywords) -> Quer
         if keywords.get(name) is not None
     }
     source = {name: keywords[name] for name in SourceOptions._fields if name in keywords}
+    if (itrace := source.get("itrace")) is not None:
+        source["itrace"] = NO_DECODING if itrace is False else parse_itrace(itrace)
     others = {name: keywords[name] for name in Query._fields if name in keywords}
     return Query(
         filters=Filters(**filters), transforms=Transforms(**transforms), source=SourceOptions(**source), **others

@@ -11,12 +11,14 @@ from offperf.cli.browser_options import add_browser_options, run_browser, wants_
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
 from offperf.cli.input_options import add_force_option, add_input_option
+from offperf.cli.itrace_options import add_itrace_options, itrace
 from offperf.cli.parser import CommandParser
 from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError, unknown_name
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.choice import SourceOptions
 from offperf.text.annotate import AnnotateLayout, Listing
 from offperf.text.annotate_stdio2 import Stdio2Listing
 
@@ -32,7 +34,6 @@ _ABSENT = {
     "--objdump --addr2line": _NO_SUBPROCESS,
     "--gtk": "Use --tui or --stdio.",
     "-D --dump-raw-trace": "Use offperf script -D.",
-    "--itrace": "Decode the trace with perf inject --itrace first.",
     "--data-type --type-stat --insn-stat": "Data-type profiling needs perf itself.",
     "--skip-empty": "Use --no-group to see each event that has samples on its own.",
 }
@@ -69,6 +70,7 @@ def add_arguments(parser: CommandParser) -> None:
     source.add_argument("--source", action=negatable, default=True, help="interleave the source (default)")
     add_prefix_options(source)
     add_filter_options(parser, {"cpu": "-C", "dsos": "-d"})
+    add_itrace_options(parser)
     add_symbol_options(parser)
     parser.refuse(_ABSENT)
 
@@ -106,7 +108,7 @@ def _options(args: argparse.Namespace) -> AnnotateOptions:
         raise unknown_name("disassembler style", unknown[0], ("att", "intel"))
     return source_options(args)._replace(
         symbol=args.symbol or args.function or None,
-        query=Query(filters=filters(args)),
+        query=Query(filters=filters(args), source=SourceOptions(itrace=itrace(args))),
         group=args.group,
         percent_limit=args.percent_limit,
         skip_missing=args.skip_missing,

@@ -3,6 +3,7 @@
 import argparse
 
 from offperf.cli.filter_options import filters
+from offperf.cli.itrace_options import add_itrace_options, itrace
 from offperf.cli.parser import whole_number
 from offperf.query.query import Query, Transforms
 from offperf.sources.choice import SourceOptions
@@ -26,6 +27,7 @@ def add_query_options(parser: argparse.ArgumentParser) -> None:
     add("-e", "--event", metavar="NAME", help=_EVENT_HELP)
     add("--path-of", metavar="TID", type=whole_number, help="the thread whose critical-path is followed")
     add("--weight", metavar="FIELD", help="weigh samples by this field of their tracepoint, in place of their period")
+    add_itrace_options(parser)
     about = "A REGEX is searched for in each frame's function name, binary path and source path. All may be combined."
     add = parser.add_argument_group("stack transforms", about).add_argument
     add("--my-code", action="store_true", help="hide the kernel, libraries and packages, inlined or not; -v lists them")
@@ -36,7 +38,7 @@ def add_query_options(parser: argparse.ArgumentParser) -> None:
 
 
 def derivation_options(args: argparse.Namespace) -> SourceOptions:
-    return SourceOptions(path_of=args.path_of)
+    return SourceOptions(path_of=args.path_of, itrace=itrace(args))
 
 
 def query(args: argparse.Namespace) -> Query:

@@ -34,7 +34,6 @@ _ABSENT = {
     "--gtk": "Use --tui, or offperf view for a page in a browser.",
     "--source --asm-raw -M --disassembler-style --prefix --prefix-strip --percent-type": _ANNOTATION,
     "--objdump --addr2line": "offperf reads code and DWARF itself.",
-    "--itrace": "Decode the trace first, with perf inject --itrace.",
     "--branch-history --total-cycles": "Use --branch-stack, with the keys addr_from, addr_to and cycles.",
     "--stitch-lbr": "LBR call stacks are shown as they were recorded.",
     "--show-ref-call-graph": "The event that has stacks shows them in its own table.",
@@ -55,7 +54,6 @@ def add_arguments(parser: CommandParser) -> None:
     add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
     add("-m", "--modules", action="store_true", help="load the symbols of kernel modules (always so)")
     add("--disable-order", action="store_true", help="take the records in file order, not in time order")
-    add("--no-itrace", action="store_true", help="do not decode hardware traces, and do not warn about them")
     report_options.add_row_options(parser)
     report_options.add_graph_options(parser)
     report_options.add_column_options(parser)
@@ -73,20 +71,22 @@ def run(args: argparse.Namespace, console: Console) -> int:
         raise UsageError("--stats cannot be used together with --tasks or --mmaps")
     console.quiet, console.verbose = args.quiet, args.verbose > 0
     browses = wants_browser(args, console, _text_only(args, options))
-    if args.no_itrace:
+    if args.itrace is False:
         console.muted.add("aux-trace")
     if args.header_only:
         write_header_only(args, console)
         return 0
+    lists_records = args.dump_raw_trace or args.stats or args.tasks or args.mmaps
+    wanted = None if lists_records else options.query
     profile = open_profile(
-        args, console, options.query, by_time=not args.disable_order, read_once=not (browses or args.dump_raw_trace)
+        args, console, wanted, by_time=not args.disable_order, read_once=not (browses or args.dump_raw_trace)
     )
     header = ""
     if args.header and not args.quiet:
         from offperf.text.header import header_text
 
         header = header_text(profile.recording, full=args.show_info)
-    if args.dump_raw_trace or args.stats or args.tasks or args.mmaps:
+    if lists_records:
         console.write_text(header)
         if args.dump_raw_trace:
             write_dump(profile, console, Query())

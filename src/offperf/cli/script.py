@@ -12,6 +12,7 @@ from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.perfdata.records import RecordType
 from offperf.query.event_switch import EventSwitch
+from offperf.sources.traces.itrace import NO_DECODING, SCRIPT_DEFAULT
 from offperf.text.script.fields import FIELDS, FieldChoice
 from offperf.text.script.options import Clock, ScriptOptions
 from offperf.text.script.stream import Script
@@ -37,7 +38,7 @@ _SHOWN_RECORDS = {
 _ABSENT = {
     "-s --script -g --gen-script -l --list -a --all-cpus": "Use the Python API (offperf.open) or --json instead.",
     "--dlfilter --dlarg --list-dlfilters": "Use the Python API (offperf.open) or --json instead.",
-    "--itrace --call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks": (
+    "--call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks": (
         "Hardware traces are not decoded; turn them into samples with perf inject --itrace."
     ),
     "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux": "Guests are not resolved; use perf kvm.",
@@ -68,7 +69,6 @@ def add_arguments(parser: CommandParser) -> None:
     add("--show-kernel-path", action="store_true", help="print the files that kernel symbols came from")
     add("-v", "--verbose", action="store_true", help="also print findings that are no warnings")
     add("--dump-unsorted-raw-trace", action="store_true", help="like -D, in file order")
-    add("--no-itrace", action="store_true", help="do not decode hardware traces, and do not warn about them")
 
     add = parser.add_argument_group("call chains").add_argument
     add("-G", "--hide-call-graph", action="store_true", help="print only the sampled address")
@@ -122,10 +122,12 @@ def run(args: argparse.Namespace, console: Console) -> None:
         time_is_relative=options.clock is Clock.SINCE_FIRST_LINE, address_range=args.addr_range
     )
     dumps = args.dump_raw_trace or args.dump_unsorted_raw_trace
+    itrace = NO_DECODING if dumps else chosen.source.itrace or SCRIPT_DEFAULT
+    chosen = chosen._replace(source=chosen.source._replace(itrace=itrace))
     if args.json and (args.header or args.header_only or dumps):
         raise UsageError("--json cannot be combined with --header, --header-only or -D, which print plain text")
     console.verbose = args.verbose
-    if args.no_itrace:
+    if args.itrace is False:
         console.muted.add("aux-trace")
     if args.header_only:
         write_header_only(args, console)

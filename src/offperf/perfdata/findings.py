@@ -10,6 +10,7 @@ from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType, parse_lost_count
 
 _AUX_TRACE_KINDS = {1: "Intel PT", 2: "Intel BTS", 3: "CoreSight", 4: "Arm SPE", 5: "s390 CPUM-SF", 6: "HiSilicon PTT"}
+_DECODED_KINDS: tuple[str, ...] = ()
 
 
 def lost_totals(recording: Recording) -> tuple[int, int]:
@@ -88,6 +89,8 @@ def _note_aux_trace(recording: Recording) -> None:
     for _, record in recording.side_records(RecordType.AUXTRACE_INFO):
         with suppress(ShortData):
             kind = _AUX_TRACE_KINDS.get(record.reader().u32(), kind)
+    if kind in _DECODED_KINDS:
+        return
     recording.diagnostics.add(
         "aux-trace",
         f"its {kind} trace is not decoded; only the ordinary samples are read",

@@ -1,11 +1,15 @@
 """The one place where the event that is asked for decides where samples come from."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from offperf.model.errors import UsageError
 from offperf.model.scheduling import CRITICAL_PATH, TIME_EVENTS
+from offperf.perfdata.attr import EventType
 from offperf.resolve.profile import ResolvedProfile
+
+if TYPE_CHECKING:
+    from offperf.sources.traces.itrace import Itrace
 
 
 class SourceOptions(NamedTuple):
@@ -13,6 +17,8 @@ class SourceOptions(NamedTuple):
 
     path_of: int | None = None
     """The thread whose critical path is followed."""
+    itrace: "Itrace | None" = None
+    """What to make of a hardware trace. None means what `perf report` makes of it."""
 
 
 Deriver = Callable[[ResolvedProfile, str | None, SourceOptions], ResolvedProfile | None]
@@ -32,7 +38,17 @@ def _time_event(profile: ResolvedProfile, event: str | None, options: SourceOpti
     return with_time_event(profile, event, options.path_of)
 
 
-_DERIVERS: tuple[Deriver, ...] = (_time_event,)
+def _hardware_trace(profile: ResolvedProfile, _: str | None, options: SourceOptions) -> ResolvedProfile | None:
+    # A tracing unit is a PMU of its own, with a type that the kernel numbers after the fixed ones.
+    has_other_pmu = any(event.attr.type > EventType.BREAKPOINT for event in profile.recording.events)
+    if not has_other_pmu and (options.itrace is None or options.itrace.text is None):
+        return None
+    from offperf.sources.traces.decoders import with_decoded_trace
+
+    return with_decoded_trace(profile, options.itrace)
+
+
+_DERIVERS: tuple[Deriver, ...] = (_time_event, _hardware_trace)
 
 
 def with_chosen_source(profile: ResolvedProfile, event: str | None, options: SourceOptions) -> ResolvedProfile:

@@ -1,0 +1,1 @@
+"""Hardware traces as sources of samples."""

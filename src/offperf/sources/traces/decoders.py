@@ -1,0 +1,33 @@
+"""Hands a recording's hardware trace to the decoder of its kind."""
+
+from collections.abc import Callable
+
+from offperf.perfdata.aux_trace import AuxTrace, read_aux_trace, trace_kind
+from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.traces.itrace import DEFAULT, Itrace
+
+Decoder = Callable[[ResolvedProfile, AuxTrace, Itrace], ResolvedProfile]
+"""Given the recorded profile, whose timeline is complete, it returns `profile.with_source(...)`."""
+
+
+def _decoder(kind: int | None) -> Decoder | None:
+    """Each is imported only for its own kind of trace."""
+    return None
+
+
+def with_decoded_trace(profile: ResolvedProfile, itrace: Itrace | None) -> ResolvedProfile | None:
+    """None if there is nothing to decode."""
+    itrace, recording = itrace or DEFAULT, profile.recording
+    if not itrace.decodes:
+        return None
+    kind = trace_kind(recording)
+    if kind is None and itrace.text is not None:
+        message = "it holds no hardware trace, so --itrace changes nothing"
+        remedy = "Record one with perf record -e intel_pt// or -e arm_spe//."
+        profile.diagnostics.add("no-aux-trace", message, path=recording.path, remedy=remedy)
+    if (decode := _decoder(kind)) is None:
+        return None
+    if itrace not in profile.derived:
+        recording.stream.can_read_again()
+        profile.derived[itrace] = decode(profile, read_aux_trace(recording, profile.chunks()), itrace)
+    return profile.derived[itrace]
