@@ -30,7 +30,7 @@ def explain_missing_inlines(profile: ResolvedProfile) -> None:
     lacking = [
         binary
         for binary in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-        if profile.binaries[binary].kind in _BUILT_WITH_DWARF and not symbols.image(binary).debug_elf
+        if profile.binaries[binary].kind in _BUILT_WITH_DWARF and not symbols.image(binary).has_lines
     ]
     share = counts[lacking].sum() / profile.tally_so_far.total
     if share >= _NOTABLE_SHARE:

@@ -87,7 +87,7 @@ def _read_sources(profile: ResolvedProfile, locations: I32, sources: Sources) ->
     functions = [symbols.functions[at] for at in np.unique(symbols.function_of(locations)).tolist() if at >= 0]
     for done, function in enumerate(functions):
         profile.progress("Finding sources", done, len(functions))
-        has_lines = function.binary == symbols.kernel_binary or symbols.image(function.binary).debug_elf
+        has_lines = function.binary == symbols.kernel_binary or symbols.image(function.binary).has_lines
         if has_lines and not function.is_data:
             with suppress(SymbolFileError):
                 code = FunctionCode(profile, function, 0, intel=False)

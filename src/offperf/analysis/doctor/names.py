@@ -51,7 +51,7 @@ def unnamed_code(profile: ResolvedProfile, shares: Shares, commands: Commands) -
 
 def without_debug_information(image: Image, commands: Commands) -> Finding | None:
     is_plain_file = image.binary.kind in (BinaryKind.USER, BinaryKind.MODULE)
-    if not is_plain_file or image.gap_cause is not Cause.NO_SYMBOL or not image.runtime_elf or image.debug_elf:
+    if not is_plain_file or image.gap_cause is not Cause.NO_SYMBOL or not image.runtime_elf or image.has_lines:
         return None
     message = "It has symbols but no DWARF, so its inlined functions and source lines are not shown."
     remedy = "Put its debug file anywhere under this directory, or build it with -g."

@@ -21,6 +21,9 @@ from offperf.resolve.files.symbol_cache import elf_key
 
 if TYPE_CHECKING:
     from offperf.objfile.dwarf import DebugInfo, SourceStacks
+    from offperf.objfile.go_table import GoTable
+
+_SECTIONS_OF_GO = (".gopclntab", ".data.rel.ro.gopclntab", ".go.buildinfo", ".note.go.buildid")
 
 
 class Symbol(NamedTuple):
@@ -91,6 +94,11 @@ class Image:
     def shows_offsets(self) -> bool:
         """Whether perf takes it for an object file, and so prints `dsoff` for it."""
         return True
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether its files say which source lines, and which inlined functions, its code is of."""
+        return self.debug_elf is not None
 
     def elf_with(self, section: str) -> ElfFile | None:
         """The runtime file if it has that section, or else a debug file that has."""
@@ -175,6 +183,8 @@ class ElfImage(Image):
     @cached_property
     def symbols(self) -> SymbolTable:
         table = self._elf_symbols
+        if not self.symtab_elf and self._go_table:
+            table = self._go_table.added_to(table)
         if self.locator.options.group_stripped and self.runtime_elf:
             from offperf.resolve.symbols.unnamed_functions import with_unnamed_functions
 
@@ -185,7 +195,7 @@ class ElfImage(Image):
     def gap_cause(self) -> Cause:
         if not len(self._elf_symbols) and self.search.first(Outcome.UNREADABLE):
             return Cause.BINARY_UNREADABLE
-        if self.symtab_elf:
+        if self.symtab_elf or (self._go_table and not self._has_c_code):
             return Cause.NO_SYMBOL
         return Cause.STRIPPED if self.runtime_elf else self._cause_of_absence(Cause.BINARY_MISSING)
 
@@ -198,6 +208,19 @@ class ElfImage(Image):
     @property
     def demangles(self) -> bool:
         return self.locator.options.demangle
+
+    @property
+    def has_lines(self) -> bool:
+        return bool(self.debug_elf or self._go_table)
+
+    def source_stacks(self, elf_vaddrs: U64, *, inline: bool, lines: bool) -> "SourceStacks":
+        if self.debug_elf or not (table := self._go_table):
+            return super().source_stacks(elf_vaddrs, inline=inline, lines=lines)
+        found = table.look_up(elf_vaddrs, inline=inline, lines=lines)
+        for problem in table.shortcomings(inline=inline):
+            remedy = "Supply a build without -ldflags='-s -w'."
+            self.locator.diagnostics.add("go-table-incomplete", problem, path=self.binary.path, remedy=remedy)
+        return found
 
     def elf_with(self, section: str) -> ElfFile | None:
         runtime = self.runtime_elf
@@ -221,6 +244,24 @@ class ElfImage(Image):
         if self.runtime_elf.loads or not self.layout.holds(address)[0]:
             return self.runtime_elf.bytes_at(elf_vaddr, size)
         return bytes(self.runtime_elf.data[self.layout.file_offsets(address).item() :][:size])
+
+    @cached_property
+    def _go_table(self) -> "GoTable | None":
+        elf = self.runtime_elf
+        if elf is None or not any(map(elf.section, _SECTIONS_OF_GO)):
+            return None
+        from offperf.objfile.go_table import read_go_table
+
+        try:
+            return self.locator.cache.get(("go", elf_key(elf)), lambda: read_go_table(elf))
+        except SymbolFileError as error:
+            self.locator.diagnostics.add("damaged-binary", error.cause, path=elf.path, remedy=error.remedy)
+            return None
+
+    @property
+    def _has_c_code(self) -> bool:
+        """Go's own code has no `.eh_frame`, and its table names nothing else."""
+        return bool(self.runtime_elf and self.runtime_elf.has_contents(".eh_frame"))
 
     @cached_property
     def _elf_symbols(self) -> SymbolTable:
