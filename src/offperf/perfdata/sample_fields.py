@@ -60,9 +60,16 @@ class SampleFields:
 
     def _read(self, *names: str) -> list[U64]:
         extra = self._batch.extra
-        if self._batch.records is None or names[0] in extra:
+        if self._batch.records is None or (names[0] in extra and "is_decoded" not in extra):
             return [extra.get(name, np.zeros(self._batch.size, np.uint64)) for name in names]
-        return self.buffer.parser.sample_fields(extra["record_offset"], list(names))
+        if "is_decoded" not in extra:
+            return self.buffer.parser.sample_fields(extra["record_offset"], list(names))
+        columns = [np.array(extra.get(name, np.zeros(self._batch.size)), np.uint64) for name in names]
+        rows = np.flatnonzero(~extra["is_decoded"])
+        recorded = self.buffer.parser.sample_fields(extra["record_offset"][rows], list(names))
+        for column, values in zip(columns, recorded, strict=True):
+            column[rows] = values
+        return columns
 
     def _recorded(self, field: SampleField) -> Mask:
         return np.array([event.attr.has(field) for event in self._recording.events])[self._events]
