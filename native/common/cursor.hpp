@@ -119,6 +119,12 @@ public:
         std::memcpy(&value, data_ + position, sizeof(T));
         return swap_ ? byte_swapped(value) : value;
     }
+    // A hint that the position will soon be read. It may lie past the end.
+    void prefetch([[maybe_unused]] u64 position) const {
+#ifdef __GNUC__
+        if (position < end_) __builtin_prefetch(data_ + position);
+#endif
+    }
     u64 read_sized(unsigned size) {
         if (size == 8) return read<u64>();
         if (size == 4) return read<u32>();

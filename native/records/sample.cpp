@@ -89,6 +89,7 @@ Records::Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, S
             events->event_of_id.push_back(event_of_id[index]);
     }
     for (const EventLayout& layout : layouts) events->heads.push_back(head_layout(layout.sample_type));
+    for (const HeadLayout& head : events->heads) has_only_plain_samples_ &= !head.more_follows;
     events->layouts = std::move(layouts);
     events_ = events, layouts_ = events->layouts.data(), heads_ = events->heads.data();
     if (events->layouts.size() == 1) return;

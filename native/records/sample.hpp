@@ -91,6 +91,9 @@ public:
         return index < 0 ? -1 : events_->event_of_id[index];
     }
 
+    // Whether every sample consists of its head alone.
+    bool has_only_plain_samples() const { return has_only_plain_samples_; }
+
     // These throw Malformed when the record is too short for its layout.
     Sample parse_sample(u64 offset) const;
     // Returns whether more fields follow the head.
@@ -129,6 +132,7 @@ private:
     const EventLayout* layouts_;
     const HeadLayout* heads_;
     int id_word_in_sample_ = -1, id_word_from_end_ = -1;
+    bool has_only_plain_samples_ = true;
 };
 
 [[gnu::always_inline]] inline bool Records::parse_head(u64 offset, SampleHead& head) const {

@@ -6,8 +6,11 @@ namespace offperf {
 namespace {
 
 // Bounds on one call, so that Python soon sees Ctrl-C and a chunk stays small.
-constexpr u64 kMostBytesRead = 32 << 20, kMostChunkBytes = 8 << 20;
-constexpr u64 kBytesBetweenReleases = 16 << 20, kMostResidentBytes = 64 << 20;
+constexpr u64 kMostBytesRead = 32 << 20, kMostChunkBytes = 32 << 20, kMostCopiedBytes = 4 << 20;
+// Towards the size of a chunk: Python makes several columns for each.
+constexpr u64 kCostOfSideRecord = 512;
+constexpr u64 kPrefetchBytes = 2048;
+constexpr u64 kBytesBetweenReleases = 16 << 20, kMostResidentBytes = 96 << 20;
 
 bool is_timed(u64 time_ns) { return time_ns != 0 && time_ns != UINT64_MAX; }
 
@@ -18,6 +21,23 @@ u64 whole_sample_size(const Cursor& data, u64 offset) {
     u64 size = data.peek<u16>(offset + 6);
     return size >= kRecordHeaderSize && size <= remaining ? size : 0;
 }
+
+// Where the columns lie, for a loop that has made room in them.
+struct SampleRows {
+    u64 *record_offset, *time_ns, *period, *ip;
+    u16 *event, *misc;
+    i32 *pid, *tid, *cpu;
+
+    explicit SampleRows(SampleColumns& of)
+        : record_offset(of.record_offset.data()), time_ns(of.time_ns.data()), period(of.period.data()), ip(of.ip.data()),
+          event(of.event.data()), misc(of.misc.data()), pid(of.pid.data()), tid(of.tid.data()), cpu(of.cpu.data()) {}
+
+    void set(size_t row, const SampleHead& sample, u64 kept_at) const {
+        record_offset[row] = kept_at, time_ns[row] = sample.time_ns, period[row] = sample.period, ip[row] = sample.ip;
+        event[row] = sample.event, misc[row] = sample.misc;
+        pid[row] = sample.pid, tid[row] = sample.tid, cpu[row] = sample.cpu;
+    }
+};
 
 }  // namespace
 
@@ -51,7 +71,7 @@ bool Scanner::fill(size_t most_samples, bool copy) {
 }
 
 bool Scanner::has_room() const {
-    return chunk_.samples.event.size() < most_samples_ && chunk_bytes_ < kMostChunkBytes;
+    return chunk_.samples.event.size() < most_samples_ && chunk_bytes_ < (copy_ ? kMostCopiedBytes : kMostChunkBytes);
 }
 
 // Takes the next record, or several. False at the end of the block.
@@ -75,6 +95,9 @@ void Scanner::extend_run_with_samples() {
     u64 offset = data.position(), stop = offset + kMostBytesRead, latest = open_run_latest_, late = 0;
     try {
         for (u64 size; offset < stop && (size = whole_sample_size(data, offset)); offset += size) {
+            // Each record says where the next one starts, so without this every cache line would be waited for.
+            data.prefetch(offset + std::max(kPrefetchBytes, 8 * size));
+            data.prefetch(offset + kPrefetchBytes + 64);
             u64 time_ns = records.sample_time(offset);
             if (time_ns < latest || time_ns == UINT64_MAX) break;
             latest = time_ns;
@@ -154,16 +177,47 @@ void Scanner::release() {
     const Input& input = *run.input;
     u64 start = run.next;
     do {
+        if (deliver_plain_samples(run, last_time)) continue;
         u64 length = input.records.data().peek<u16>(run.next + 6);
         guarded(input, run.next, [&] { deliver(input, run.next, length); });
         released_ = run.time_ns;
-        if ((run.next += length) >= run.end) break;
-        run.time_ns = time_of(input.records, run.next);
-    } while (run.time_ns <= last_time && has_room());
+        if ((run.next += length) < run.end) run.time_ns = time_of(input.records, run.next);
+    } while (run.next < run.end && run.time_ns <= last_time && has_room());
     bytes_since_release_ += run.next - start;
     if (run.next >= run.end) return static_cast<void>(--run.input->runs);
     runs_.push_back(run);
     std::push_heap(runs_.begin(), runs_.end());
+}
+
+// The usual case, in a loop that keeps its state in registers: samples that have only fields of fixed size.
+// Whatever else turns up is left to `deliver`. True if there were any.
+bool Scanner::deliver_plain_samples(Run& run, u64 last_time) {
+    SampleColumns& columns = chunk_.samples;
+    const Records& records = run.input->records;
+    size_t first = columns.event.size(), row = first, room = most_samples_;
+    if (!first || !records.has_only_plain_samples()) return false;
+    const SampleRows rows(columns);
+    const Cursor data = records.data();
+    u64 offset = run.next, end = run.end, time_ns = released_;
+    u64 moved_by = copy_ ? chunk_.copies.size() - offset : 0;
+    try {
+        for (SampleHead head; offset < end && row < room && data.peek<u32>(offset) == kRecordSample; head = {}) {
+            records.parse_head(offset, head);
+            if (head.time_ns > last_time) break;
+            rows.set(row++, head, offset + moved_by);
+            time_ns = head.time_ns;
+            offset += data.peek<u16>(offset + 6);
+            data.prefetch(offset + kPrefetchBytes);
+        }
+    } catch (const Malformed&) {
+        // `deliver` meets it again, and counts it.
+    }
+    columns.extend(row - first);
+    position_ += row - first, findings_.sample_records += row - first;
+    if (row > first) keep(*run.input, run.next, offset - run.next);
+    released_ = time_ns, run.next = offset;
+    if (offset < end) run.time_ns = time_of(records, offset);
+    return row > first;
 }
 
 [[gnu::always_inline]] inline u64 Scanner::time_of(const Records& records, u64 offset) const {
@@ -212,27 +266,17 @@ void Scanner::add_counters(const Input& input, const Sample& sample, u64 kept_at
 
 [[gnu::always_inline]] inline void Scanner::add_sample(const SampleHead& sample, u64 kept_at) {
     SampleColumns& columns = chunk_.samples;
-    if (!columns.event.size()) {
-        // Growing by steps would copy the columns. Room that stays unused is never touched.
-        for (auto* column : {&columns.record_offset, &columns.time_ns, &columns.period, &columns.ip}) column->reserve(most_samples_);
-        for (auto* column : {&columns.event, &columns.misc}) column->reserve(most_samples_);
-        for (auto* column : {&columns.pid, &columns.tid, &columns.cpu}) column->reserve(most_samples_);
-    }
+    size_t row = columns.event.size();
+    // Growing by steps would copy the columns. Room that stays unused is never touched.
+    if (!row) columns.each([&](auto& column) { column.reserve(most_samples_); });
+    columns.extend(1);
+    SampleRows(columns).set(row, sample, kept_at);
     ++position_;
-    columns.record_offset.push_back(kept_at);
-    columns.time_ns.push_back(sample.time_ns);
-    columns.period.push_back(sample.period);
-    columns.ip.push_back(sample.ip);
-    columns.event.push_back(sample.event);
-    columns.misc.push_back(sample.misc);
-    columns.pid.push_back(sample.pid);
-    columns.tid.push_back(sample.tid);
-    columns.cpu.push_back(sample.cpu);
 }
 
 void Scanner::add_side_record(const RecordHeader& header, u64 kept_at, const RecordOrigin& origin) {
     SideColumns& columns = chunk_.side;
-    chunk_bytes_ += sizeof(RecordOrigin) * 4;
+    chunk_bytes_ += kCostOfSideRecord;
     columns.record_offset.push_back(kept_at);
     columns.time_ns.push_back(origin.time_ns);
     columns.position.push_back(position_);
@@ -244,7 +288,7 @@ void Scanner::add_side_record(const RecordHeader& header, u64 kept_at, const Rec
     columns.cpu.push_back(origin.cpu);
 }
 
-// Where the chunk's reader finds the record.
+// Where the chunk's reader finds these records.
 [[gnu::always_inline]] inline u64 Scanner::keep(const Input& input, u64 offset, u64 length) {
     chunk_bytes_ += length;
     if (!copy_) return offset;
@@ -262,7 +306,7 @@ void Scanner::give_back_memory() {
     // What is about to be delivered, or was just now, stays unless it is too much.
     u64 needed_from = open_run_.input ? open_run_.next : cursor_.position();
     for (const Run& run : runs_) needed_from = std::min(needed_from, run.next);
-    needed_from -= std::min(needed_from, 2 * kMostChunkBytes);
+    needed_from -= std::min(needed_from, 2 * chunk_bytes_);
     bool keeps_some = inputs_.size() == 1 && cursor_.position() - needed_from <= kMostResidentBytes;
     for (const Input& input : inputs_)
         if (input.block.is_mapped) release_pages({input.block.bytes.data, keeps_some ? needed_from : input.block.bytes.size});

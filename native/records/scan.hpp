@@ -15,6 +15,14 @@ struct SampleColumns {
     Column<u64> record_offset, time_ns, period, ip;
     Column<u16> event, misc;
     Column<i32> pid, tid, cpu;
+
+    template <class Work>
+    void each(Work&& work) {
+        work(record_offset), work(time_ns), work(period), work(ip), work(event), work(misc), work(pid), work(tid), work(cpu);
+    }
+    void extend(size_t rows) {
+        each([rows](auto& column) { column.extend(rows); });
+    }
 };
 
 struct SideColumns {
@@ -27,7 +35,7 @@ struct SideColumns {
 struct Chunk {
     SampleColumns samples;
     SideColumns side;
-    // When the records were copied: the copies, and where each of them stood in the input.
+    // When the records were copied: the copies, and where each stretch of them stood in the input.
     Column<u8> copies;
     Column<u64> copy_offset, input_offset;
 };
@@ -95,6 +103,7 @@ private:
     void enqueue(u64 time_ns, u64 offset, u64 length);
     void end_run();
     void release();
+    bool deliver_plain_samples(Run& run, u64 last_time);
     u64 time_of(const Records& records, u64 offset) const;
     void deliver(const Input& input, u64 offset, u64 length);
     void add_counters(const Input& input, const Sample& sample, u64 kept_at);

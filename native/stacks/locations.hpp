@@ -9,7 +9,7 @@ enum AddressKind : u8 { kExactAddress = 0, kReturnAddress = 1, kUnwoundAddress =
 
 class LocationTable {
 public:
-    i32 locate(AddressSpaces& spaces, i32 pid, u64 address, u8 address_kind, u8 mode) {
+    [[gnu::always_inline]] i32 locate(AddressSpaces& spaces, i32 pid, u64 address, u8 address_kind, u8 mode) {
         // A caller belongs to the mapping of its call, which may be that mapping's last instruction.
         bool is_caller = address_kind == kReturnAddress;
         i32 mapping_id = spaces.find(mode, pid, address - is_caller);

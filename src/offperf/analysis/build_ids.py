@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offperf.model.columns import sorted_distinct
 from offperf.model.strings import encode_name
 from offperf.model.tables import Binary, BinaryKind
 from offperf.perfdata.features import Feature
@@ -39,5 +40,8 @@ def kernel_mappings(profile: ResolvedProfile) -> list[tuple[int, int, Binary]]:
 
 def _binaries_hit(profile: ResolvedProfile) -> list[Binary]:
     hit = profile.tally.locations
-    mappings = np.unique(profile.locations.mapping[hit])
-    return [profile.binaries[binary] for binary in np.unique(profile.mappings.binary[mappings[mappings >= 0]]).tolist()]
+    mappings = sorted_distinct(profile.locations.mapping[hit])
+    return [
+        profile.binaries[binary]
+        for binary in sorted_distinct(profile.mappings.binary[mappings[mappings >= 0]]).tolist()
+    ]

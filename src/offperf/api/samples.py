@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.model.columns import I32, U64, Integers, group_rows
+from offperf.model.columns import I32, U64, Integers, group_rows, sorted_distinct
 from offperf.query.query import Query
 from offperf.query.samples import every_sample
 from offperf.resolve.profile import ResolvedProfile
@@ -67,7 +67,7 @@ class SampleColumns:
         locations = group_rows(self._samples.location)
         symbols = self._profile.symbols
         binaries = symbols.binary_of(self._samples.location[locations.first_row])
-        names = {binary: symbols.binary_name(binary) for binary in np.unique(binaries[binaries >= 0]).tolist()}
+        names = {binary: symbols.binary_name(binary) for binary in sorted_distinct(binaries[binaries >= 0]).tolist()}
         return _named(locations.of_row, [names.get(binary) for binary in binaries.tolist()])
 
     @property

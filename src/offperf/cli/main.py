@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from offperf.cli.commands import chosen_command
 from offperf.cli.console import Console
-from offperf.cli.signals import InputVanished, handle_signals
+from offperf.cli.signals import EXIT_INTERRUPTED, InputVanished, handle_signals, only_exit_is_left
 from offperf.cli.streams import reader_has_left
 from offperf.io.input_files import vanished_input
 from offperf.model.errors import OffperfError, UsageError, is_out_of_memory
@@ -36,7 +36,6 @@ A blank or a dash in a name is an underscore in the module's.
 
 EXIT_FAILED = 1
 EXIT_USAGE = 2
-EXIT_INTERRUPTED = 130
 
 
 def main(argv: Sequence[str]) -> int:
@@ -97,6 +96,7 @@ def run() -> NoReturn:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     except KeyboardInterrupt:
         status = EXIT_INTERRUPTED
+    only_exit_is_left()
     # Leaves the objects to the system, which frees them much sooner than the collector's last pass would.
     gc.freeze()
     sys.exit(status)

@@ -11,7 +11,7 @@ from offperf.export.firefox_threads import CATEGORIES, Names, thread_tables
 from offperf.export.json_columns import Json, members, milliseconds, track_name, write_json
 from offperf.model.aggregate import Aggregate
 from offperf.model.catalog import Catalog
-from offperf.model.columns import Integers
+from offperf.model.columns import Integers, sorted_distinct
 from offperf.model.strings import Strings, render
 from offperf.model.tables import Binary
 
@@ -81,7 +81,7 @@ def _threads(table: Aggregate, timed: bool) -> Iterator[Json]:
         "markers": _empty("data", "name", "startTime", "endTime", "phase", "category"),
         "nativeSymbols": _empty("libIndex", "address", "name", "functionSize"),
     }
-    bounds = [*np.unique(track[::_SAMPLES_PER_BLOCK]).tolist(), len(firsts)]
+    bounds = [*sorted_distinct(track[::_SAMPLES_PER_BLOCK]).tolist(), len(firsts)]
     for first, end in pairwise(bounds):
         own = slice(*np.searchsorted(track, (first, end)))
         parts = [

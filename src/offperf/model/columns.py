@@ -149,6 +149,11 @@ def distinct_values(values: Iterable[_Value]) -> tuple[list[_Value], I32]:
     return list(known), ids
 
 
+def sorted_distinct(values: NDArray[_Item]) -> NDArray[_Item]:
+    """As `numpy.unique`, whose first call takes longer than a small report: it imports the masked arrays."""
+    return np.sort(values[group_rows(values).first_row])
+
+
 def distinct_ids(ids: Integers, id_count: int) -> I32:
     """The ids that occur, ascending, without a sort."""
     present = np.zeros(id_count, bool)

@@ -1,6 +1,7 @@
 """What went wrong without stopping the analysis."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -68,6 +69,14 @@ class Diagnostics:
 
     def extend(self, found: Iterable[Diagnostic]) -> None:
         self._found |= dict.fromkeys(found)
+
+    @contextmanager
+    def sorting_new_ones(self) -> Iterator[None]:
+        """For work on several threads, whose findings would come in another order on each run."""
+        known = len(self._found)
+        yield
+        found = list(self._found)
+        self._found = dict.fromkeys(found[:known] + sorted(found[known:], key=str))
 
     def __iter__(self) -> Iterator[Diagnostic]:
         return iter(list(self._found))

@@ -1,6 +1,5 @@
 """Source lines and inline stacks, from the DWARF of one ELF file."""
 
-import os
 import posixpath
 import threading
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ from offperf import _native
 from offperf.model.columns import I32, I64, NO_ID, U64, U64_MASK, pooled_values, starts_of, take_runs
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import SymbolFileError
+from offperf.model.parallel import all_of, thread_count
 from offperf.model.strings import decode_name
 from offperf.objfile.dwarf_sections import DwarfSections, SectionReader
 from offperf.objfile.dwarf_split import Package, split_sections
@@ -201,13 +201,10 @@ def supplement_link(elf: ElfFile) -> tuple[str, bytes] | None:
 
 def _on_several_cores(search: Callable[[U64], SourceStacks], ascending: U64) -> SourceStacks:
     """A unit's code lies together, so runs of ascending addresses have few units in common."""
-    threads = min(os.cpu_count() or 1, _MAX_THREADS, len(ascending) // _ADDRESSES_WORTH_A_THREAD)
+    threads = min(thread_count(), _MAX_THREADS, len(ascending) // _ADDRESSES_WORTH_A_THREAD)
     if threads < 2:
         return search(ascending)
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(threads) as pool:
-        parts = list(pool.map(search, np.array_split(ascending, threads)))
+    parts = all_of(search, np.array_split(ascending, threads))
     name, names = _merged_ids([(part.name, part.names) for part in parts])
     file, files = _merged_ids([(part.file, part.files) for part in parts])
     starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))

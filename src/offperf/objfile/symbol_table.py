@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from offperf import _native
 from offperf.model.columns import I32, I64, U64, U64_MASK, Mask, starts_of
 from offperf.model.lazy import cached_property
-from offperf.model.strings import decode_name, encode_name
+from offperf.model.strings import Strings, decode_name, encode_name
 from offperf.objfile.demangle import demangle
 
 MAX_SYMBOL_NAME_BYTES = 1 << 20
@@ -38,6 +38,11 @@ class NameSource(NamedTuple):
             if terminator:
                 break
         return decode_name(name)
+
+    def each(self, offsets: I64) -> list[str]:
+        data = np.frombuffer(self.data, np.uint8)
+        sizes = np.clip(len(data) - offsets, 0, MAX_SYMBOL_NAME_BYTES)
+        return Strings.cut(data, offsets, sizes, stop_at_nul=True).tolist()
 
 
 class Names:

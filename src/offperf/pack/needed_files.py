@@ -8,7 +8,7 @@ import numpy as np
 from offperf.analysis.annotate.code import FunctionCode
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.sources import Sources
-from offperf.model.columns import I32, U64, distinct_ids
+from offperf.model.columns import I32, U64, distinct_ids, sorted_distinct
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import SymbolFileError, UsageError
 from offperf.model.progress import Progress
@@ -52,7 +52,7 @@ def needed_files(profile: ResolvedProfile, sources: AnnotateOptions | None) -> l
     binaries = set(symbols.binary_of(locations).tolist())
     # A kcore takes in the modules, but their lines are still in their own files.
     mapped = profile.locations.mapping[locations]
-    mapped_binaries = np.unique(profile.mappings.binary[mapped[mapped >= 0]]).tolist()
+    mapped_binaries = sorted_distinct(profile.mappings.binary[mapped[mapped >= 0]]).tolist()
     binaries |= {binary for binary in mapped_binaries if profile.binaries[binary].kind is BinaryKind.MODULE}
     # These records and tracepoint payloads hold kernel addresses of their own.
     if recording.features.tracing_data or any(kind in recording.record_counts for kind in _KERNEL_RECORDS):
@@ -72,10 +72,10 @@ def _locations(profile: ResolvedProfile) -> Iterator[I32]:
             rows = np.flatnonzero(
                 np.array([event.attr.has(SampleField.ADDR) for event in recording.events])[batch.event]
             )
-            yield np.unique(profile.locate(batch, fields.addr[rows], rows))
+            yield sorted_distinct(profile.locate(batch, fields.addr[rows], rows))
         if recording.has(SampleField.BRANCH_STACK):
             branches = branches_of(profile, batch)
-            yield np.unique(np.append(branches.location, branches.extra["source"]))
+            yield sorted_distinct(np.append(branches.location, branches.extra["source"]))
     yield profile.tally.locations
     yield profile.stacks.frame
 
@@ -84,7 +84,7 @@ def _read_sources(profile: ResolvedProfile, locations: I32, sources: Sources) ->
     """Of every line that a stack passes through, and of the whole of each function that was hit."""
     symbols = profile.symbols
     addresses: dict[int, list[U64]] = {}
-    functions = [symbols.functions[at] for at in np.unique(symbols.function_of(locations)).tolist() if at >= 0]
+    functions = [symbols.functions[at] for at in sorted_distinct(symbols.function_of(locations)).tolist() if at >= 0]
     for done, function in enumerate(functions):
         profile.progress("Finding sources", done, len(functions))
         has_lines = function.binary == symbols.kernel_binary or symbols.image(function.binary).has_lines
@@ -94,12 +94,12 @@ def _read_sources(profile: ResolvedProfile, locations: I32, sources: Sources) ->
                 binary, base = code.compiled_in
                 addresses.setdefault(binary, []).append(code.instructions.addresses - np.uint64(base))
     binaries = symbols.binary_of(locations)
-    for binary in sorted({*np.unique(binaries[binaries >= 0]).tolist(), *addresses}):
+    for binary in sorted({*sorted_distinct(binaries[binaries >= 0]).tolist(), *addresses}):
         image = symbols.image(binary)
         wanted = np.concatenate(
             [symbols.instruction_vaddr_of(locations[binaries == binary]), *addresses.get(binary, ())]
         )
         found = image.source_stacks(wanted, inline=True, lines=True)
-        for file in np.unique(found.file[found.file >= 0]).tolist():
+        for file in sorted_distinct(found.file[found.file >= 0]).tolist():
             sources.read(image, found.files[file])
     sources.report_missing()

@@ -43,7 +43,10 @@ class Chunk(NamedTuple):
 
     def input_offsets(self, offsets: U64) -> U64:
         """Where records stand in the recording, once it is expanded and its files are joined."""
-        return offsets if self.buffer.is_the_file else self.input_offset[np.searchsorted(self.copy_offset, offsets)]
+        if self.buffer.is_the_file:
+            return offsets
+        stretch = np.searchsorted(self.copy_offset, offsets, "right") - 1
+        return self.input_offset[stretch] + (offsets - self.copy_offset[stretch])
 
 
 class RecordStream:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.model.batch import SampleBatch
-from offperf.model.columns import I32, Mask, distinct_ids
+from offperf.model.columns import I32, Mask, distinct_ids, sorted_distinct
 from offperf.model.errors import UsageError
 from offperf.perfdata.attr import SampleField
 from offperf.resolve.profile import ResolvedProfile
@@ -105,7 +105,7 @@ def locations_match(profile: ResolvedProfile, filters: Filters, locations: I32) 
         binaries = symbols.binary_of(candidates)
         wanted = [
             binary
-            for binary in np.unique(binaries[binaries >= 0]).tolist()
+            for binary in sorted_distinct(binaries[binaries >= 0]).tolist()
             if symbols.binary_name(binary) in filters.dsos or symbols.binary_path(binary) in filters.dsos
         ]
         candidates = candidates[np.isin(binaries, wanted)]

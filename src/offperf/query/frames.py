@@ -18,6 +18,7 @@ from offperf.model.columns import (
     Mask,
     distinct_ids,
     group_rows,
+    sorted_distinct,
     starts_of,
     take_runs,
 )
@@ -203,7 +204,7 @@ class FrameMaker:
             (found.file, symbols.source_files.__getitem__),
         ]
         for ids, text_of in texts:
-            known = np.unique(ids[ids >= 0]).tolist()
+            known = sorted_distinct(ids[ids >= 0]).tolist()
             matches |= np.isin(ids, [at for at in known if any(pattern.search(text_of(at)) for pattern in patterns)])
         return matches
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from offperf.model.aggregate import Aggregate
 from offperf.model.catalog import UNKNOWN_BINARY, Catalog, EventName, Frames, ThreadName
-from offperf.model.columns import I32, NO_ID, U16, distinct_ids, distinct_values, group_rows
+from offperf.model.columns import I32, NO_ID, U16, distinct_ids, distinct_values, group_rows, sorted_distinct
 from offperf.model.strings import valid_text
 from offperf.model.tables import AddressKind, Binary, CpuMode, Function
 from offperf.query.events import names_across_cores
@@ -45,7 +45,7 @@ def _add_frames(catalog: Catalog, profile: ResolvedProfile, frames: Frames, used
     if detailed:
         is_return = profile.locations.kind[location] == AddressKind.RETURN
         offset = profile.symbols.file_offset_of(location) - is_return.astype(np.uint64)
-    files = np.unique(file[file >= 0])
+    files = sorted_distinct(file[file >= 0])
     catalog.source_files = [valid_text(profile.symbols.source_files[number]) for number in files.tolist()]
     file = np.where(file < 0, NO_ID, np.searchsorted(files, file)).astype(np.int32)
     columns = (function, symbol, inlined, file, frames.line[used], offset)

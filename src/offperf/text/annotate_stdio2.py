@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-import numpy as np
-
 from offperf.analysis.annotate.instruction_table import InstructionTable
 from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, Cost
+from offperf.model.columns import sorted_distinct
 from offperf.model.escaping import one_tabbed_line
 from offperf.text.annotate import AnnotateLayout, Listing
 
@@ -22,7 +21,7 @@ class Stdio2Listing(Listing):
     def __init__(self, annotation: Annotation, layout: AnnotateLayout) -> None:
         super().__init__(annotation, layout)
         table = self.table
-        self._labelled = set(np.unique(table.inner_offset[table.inner_offset >= 0]).tolist())
+        self._labelled = set(sorted_distinct(table.inner_offset[table.inner_offset >= 0]).tolist())
         self._label_width = len(f"{annotation.end - 1 - annotation.start:x}")
         self._name_width = max(len(described.text.partition(" ")[0]) for described in table.descriptions)
 

@@ -9,6 +9,7 @@ from offperf.analysis.annotate.binaries import named_binaries
 from offperf.analysis.annotate.costs import Hits
 from offperf.analysis.annotate.names import bare_name, longest_word, matching_names
 from offperf.analysis.function_names import whole_function
+from offperf.model.columns import sorted_distinct
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError, UsageError
 from offperf.model.escaping import one_line
@@ -116,20 +117,20 @@ def _inlined_code(profile: ResolvedProfile, hits: Hits, typed: str) -> Selection
     """The samples in the inlined copies of a function."""
     functions = profile.symbols.functions
     frames = profile.symbols.frames_of(hits.location, inline=True, lines=False)
-    inlined = [at for at in np.unique(frames.function).tolist() if at >= 0 and functions[at].inlined]
+    inlined = [at for at in sorted_distinct(frames.function).tolist() if at >= 0 and functions[at].inlined]
     names = matching_names(typed, (functions[at].name for at in inlined))
     chosen = [at for at in inlined if functions[at].name in names]
 
     def hits_in(wanted: list[int]) -> Hits:
         frame_rows = np.flatnonzero(np.isin(frames.function, wanted))
-        return hits.take(np.unique(np.searchsorted(frames.starts, frame_rows, "right") - 1))
+        return hits.take(sorted_distinct(np.searchsorted(frames.starts, frame_rows, "right") - 1))
 
     # The instances of a template are one function to the user.
     if len({bare_name(name) for name in names}) > 1:
         samples_of = {at: int(hits_in([at]).samples.sum()) for at in chosen}
         raise _ambiguous(profile, typed, sorted(chosen, key=samples_of.__getitem__, reverse=True), samples_of)
     own = hits_in(chosen)
-    hosts = [host for host in np.unique(profile.symbols.function_of(own.location)).tolist() if host >= 0]
+    hosts = [host for host in sorted_distinct(profile.symbols.function_of(own.location)).tolist() if host >= 0]
     return Selection(hosts, own, frozenset(names)) if hosts else None
 
 

@@ -8,7 +8,18 @@ from numpy.typing import NDArray
 
 from offperf.model.aggregate import Fold
 from offperf.model.batch import SampleBatch
-from offperf.model.columns import I32, I64, NO_ID, U8, U64_MASK, Integers, Mask, distinct_ids, group_rows
+from offperf.model.columns import (
+    I32,
+    I64,
+    NO_ID,
+    U8,
+    U64_MASK,
+    Integers,
+    Mask,
+    distinct_ids,
+    group_rows,
+    sorted_distinct,
+)
 from offperf.model.tables import AddressKind, CpuMode
 from offperf.query.filters import Filters, passing_rows
 from offperf.query.query import Query
@@ -51,7 +62,7 @@ class Shares:
         anywhere = self.percent_by_id(group[self.entry_location], size)
         own = group[self.case_location] + 1
         samples, percent = (np.bincount(own, part, size + 1)[1:] for part in (self.case_samples, self.case_percent))
-        present = np.unique(group_of_location[group_of_location >= 0]).tolist()
+        present = sorted_distinct(group_of_location[group_of_location >= 0]).tolist()
         return {at: Share(int(samples[at]), float(percent[at]), float(anywhere[at])) for at in present}
 
     def of_locations(self, chosen: Mask) -> Share:

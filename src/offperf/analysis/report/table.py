@@ -38,11 +38,11 @@ class KeyColumn(NamedTuple):
 
     def take(self, rows: list[int]) -> "KeyColumn":
         return self._replace(
-            values=[self.values[row] for row in rows],
-            labels=[self.labels[row] for row in rows],
+            values=list(map(self.values.__getitem__, rows)),
+            labels=list(map(self.labels.__getitem__, rows)),
             ids=self.ids[rows],
             ranks=self.ranks[rows],
-            details={name: [values[row] for row in rows] for name, values in self.details.items()},
+            details={name: list(map(values.__getitem__, rows)) for name, values in self.details.items()},
         )
 
 

@@ -62,6 +62,10 @@ class Locator:
             self._searches[binary] = Search(binary)
         return self._searches[binary]
 
+    @property
+    def may_download(self) -> bool:
+        return self._debuginfod is not None
+
     def used_files(self) -> list[UsedFile]:
         return [used for search in self._searches.values() for used in search.used]
 

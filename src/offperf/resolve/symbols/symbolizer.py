@@ -11,8 +11,9 @@ import numpy as np
 from offperf.arch.registers import Arch, arch_of_name
 from offperf.model.call_tree import CallTree
 from offperf.model.catalog import Catalog
-from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, Mask, group_rows, look_up
+from offperf.model.columns import I32, I64, NO_ID, U8, U64, Integers, Mask, group_rows, look_up, sorted_distinct
 from offperf.model.diagnostics import Cause
+from offperf.model.parallel import all_of
 from offperf.model.tables import AddressKind, BinaryKind, CpuMode, Expansion, Function
 from offperf.objfile.layout import moved
 from offperf.resolve.files.locator import Locator
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from offperf.resolve.symbols.inline_frames import InlineFrames
 
 _UNKNOWN, _BINARY_KNOWN, _SYMBOL_KNOWN = 0, 1, 2
+_MOST_BINARIES_AT_ONCE = 200
 _OUTSIDE_THE_HOST = [CpuMode.HYPERVISOR, CpuMode.GUEST_KERNEL, CpuMode.GUEST_USER]
 
 
@@ -249,6 +251,7 @@ class Symbolizer:
         resolved = self._resolved
         rows = resolved.pending(ids, len(self.locations), _SYMBOL_KNOWN)
         if len(rows):
+            self._read_symbols_of(sorted_distinct(look_up(self.mappings.binary, self.locations.mapping[rows])).tolist())
             binaries = self.binary_of(rows)
             if len(outside := rows[binaries < 0]):
                 self.binaries_asked_for.add(NO_ID)
@@ -257,6 +260,17 @@ class Symbolizer:
                 self._resolve(rows[inside], binaries[inside])
             resolved.stage[rows] = _SYMBOL_KNOWN
         return resolved
+
+    def _read_symbols_of(self, binaries: list[int]) -> None:
+        """Reads several binaries' at once. A great many are mostly small, and threads would only wait for one another."""
+        kinds = (BinaryKind.KERNEL, BinaryKind.USER)
+        new = [
+            at for at in binaries if at >= 0 and at not in self.binaries_asked_for and self.binaries[at].kind in kinds
+        ]
+        if 1 < len(new) <= _MOST_BINARIES_AT_ONCE and not self.locator.may_download:
+            self.progress("Reading symbols", 0, 0)
+            with self.diagnostics.sorting_new_ones():
+                all_of(lambda image: image.symbols, [self.image(binary) for binary in new])
 
     def _leave_unresolved(self, rows: I64) -> None:
         resolved, cpu_mode = self._resolved, self.locations.cpu_mode[rows]
@@ -277,7 +291,7 @@ class Symbolizer:
         stacks, kernel = self._stacks(), self.kernel
         if kernel is None or self.locations.cpu_mode[location] != CpuMode.KERNEL:
             return []
-        inner = np.unique(stacks.frame[np.isin(stacks.parent, np.flatnonzero(stacks.frame == location))])
+        inner = sorted_distinct(stacks.frame[np.isin(stacks.parent, np.flatnonzero(stacks.frame == location))])
         rows = kernel.symbols.rows_at(moved(self.locations.runtime_addr[inner], -kernel.slide))
         return [kernel.symbol(row).name for row in rows[rows >= 0].tolist()]
 

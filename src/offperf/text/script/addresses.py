@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from offperf.model.catalog import Frames
-from offperf.model.columns import I32
+from offperf.model.columns import I32, sorted_distinct
 from offperf.model.escaping import one_line
 from offperf.model.strings import Part, Strings, hexadecimal, render
 from offperf.resolve.profile import ResolvedProfile
@@ -48,7 +48,7 @@ class AddressText:
         binaries = self._symbols.binary_of(locations)
         if "dsoff" not in self.fields:
             return [per_distinct(lambda binary: f" ({one_line(self.dso_name(binary))})", binaries)]
-        files = [binary for binary in np.unique(binaries).tolist() if self._is_file(binary)]
+        files = [binary for binary in sorted_distinct(binaries).tolist() if self._is_file(binary)]
         in_file = np.isin(binaries, files)
         return [
             per_distinct(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from offperf.model.batch import SampleBatch
-from offperf.model.columns import I32, U64, group_rows
+from offperf.model.columns import I32, U64, group_rows, sorted_distinct
 from offperf.model.strings import Part, Strings, Text, decimal, hexadecimal, render
 from offperf.model.tables import BinaryKind
 from offperf.objfile.elf import ET_EXEC
@@ -78,7 +78,7 @@ def _offsets(profile: ResolvedProfile, locations: I32) -> U64:
         elf = symbols.image(binary).runtime_elf
         return elf is not None and elf.type == ET_EXEC
 
-    fixed = [binary for binary in np.unique(binaries[binaries >= 0]).tolist() if is_fixed(binary)]
+    fixed = [binary for binary in sorted_distinct(binaries[binaries >= 0]).tolist() if is_fixed(binary)]
     return np.where(
         np.isin(binaries, fixed), profile.locations.runtime_addr[locations], symbols.file_offset_of(locations)
     )

@@ -1,14 +1,15 @@
 """Keys that describe an address."""
 
 from collections.abc import Callable, Sequence
+from operator import add, attrgetter
 
 import numpy as np
 
 from offperf.analysis.function_names import whole_function
-from offperf.analysis.report.keys.key import Cells, SortKey, each_distinct, ranks_by, ranks_of
+from offperf.analysis.report.keys.key import Cells, SortKey, dense_ranks, each_distinct, ranks_by, ranks_of
 from offperf.analysis.report.places import Places
-from offperf.model.columns import I32, I64, U64_MASK, Integers, group_rows
-from offperf.model.tables import BinaryKind, CpuMode
+from offperf.model.columns import I32, I64, NO_ID, U64_MASK, Integers, group_rows
+from offperf.model.tables import BinaryKind, CpuMode, Function
 from offperf.perfdata.units import c_hex
 
 UNKNOWN_DSO = "[unknown]"
@@ -19,6 +20,7 @@ INLINED = " (inlined)"
 UNRESOLVED_SYMBOL_WIDTH = 22
 _UNRESOLVED_DSO_WIDTH = 16
 _VERBOSE_WIDTH = 21
+_NO_FUNCTION = Function("", NO_ID)
 
 _LEVELS: dict[int, str] = {CpuMode.KERNEL: "k", CpuMode.USER: ".", CpuMode.GUEST_KERNEL: "g", CpuMode.GUEST_USER: "u"}
 
@@ -53,19 +55,25 @@ def dso_cells(places: Places) -> Cells:
 
 
 def function_ranks(places: Places) -> I32:
-    """Copies of a binary under one name share their functions."""
-    symbols = places.profile.symbols
+    """By address, and last those without a symbol. Copies of a binary under one name share their functions."""
+    distinct = group_rows(places.function)
+    ids = places.function[distinct.first_row]
+    functions = list(map([*places.profile.symbols.functions, _NO_FUNCTION].__getitem__, ids.tolist()))
 
-    def identity(index: int) -> tuple[bool, int, int, str, str]:
-        if index < 0:
-            return True, 0, 0, "", ""
-        function = symbols.functions[index]
-        if places.options.by_name:
-            return False, function.inlined, 0, "", function.name
-        start = function.start - (function.start >> 63 << 64)  # perf compares addresses as signed numbers.
-        return False, start, function.end, _dso_name(places, function.binary), function.name
+    def column(field: str, kind: str) -> Integers:
+        return np.fromiter(map(attrgetter(field), functions), kind, len(functions))
 
-    return ranks_by(places.function, identity)
+    if places.options.by_name:
+        columns = [ids < 0, column("inlined", "u1")]
+    else:
+        binaries = ranks_by(column("binary", "i4"), lambda binary: _dso_name(places, binary))
+        # perf compares addresses as signed numbers.
+        columns = [ids < 0, column("start", "u8").view(np.int64), column("end", "u8"), binaries]
+    # Comparing names is slow, and most functions differ without them.
+    alike = group_rows(*columns)
+    tied, names = np.flatnonzero(alike.row_counts()[alike.of_row] > 1), np.zeros(len(ids), np.int32)
+    names[tied] = ranks_of([functions[row].name for row in tied.tolist()])
+    return dense_ranks([*columns, names], len(ids)).astype(np.int32)[distinct.of_row]
 
 
 def symbol_ids(places: Places) -> list[Integers]:
@@ -85,18 +93,20 @@ def inlined_flags(places: Places) -> list[bool]:
 
 
 def _name_order(names: Sequence[str | None]) -> list[Integers]:
-    return [ranks_of([(name is None, name or "") for name in names])]
+    return [np.array([name is None for name in names], np.uint8), ranks_of([name or "" for name in names])]
 
 
 def symbol_cells(places: Places) -> Cells:
     names, inlined, addresses = function_names(places), inlined_flags(places), places.shown_addr.tolist()
-    unnamed = (lambda _: UNKNOWN_SYMBOL) if places.options.by_name else long_address
-    labels = [
-        level + (unnamed(address) if name is None else name + INLINED * is_inlined)
-        for level, name, is_inlined, address in zip(levels(places), names, inlined, addresses, strict=True)
-    ]
-    extra = _VERBOSE_WIDTH * places.options.verbose
-    width = max((UNRESOLVED_SYMBOL_WIDTH if name is None else len(name) + 4 + extra for name in names), default=0)
+    shown = list(names)
+    for row in np.flatnonzero(places.function < 0).tolist():
+        shown[row] = UNKNOWN_SYMBOL if places.options.by_name else long_address(addresses[row])
+    for row in np.flatnonzero(inlined).tolist():
+        shown[row] = f"{names[row]}{INLINED}"
+    labels = list(map(add, levels(places), shown))
+    extra = _VERBOSE_WIDTH if places.options.verbose else 0
+    width = max(map(len, filter(None, names)), default=-4 - extra) + 4 + extra
+    width = max(width, UNRESOLVED_SYMBOL_WIDTH if (places.function < 0).any() else 0)
     if places.options.verbose:
         origins = each_distinct(places.binary, lambda binary: _symbol_origin(places, binary))
         labels = [f"{c_hex(a):<18} {o} {x}" for a, o, x in zip(addresses, origins, labels, strict=True)]

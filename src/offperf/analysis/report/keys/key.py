@@ -1,6 +1,7 @@
 """What a sort key is."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ class SortKey(NamedTuple):
         ranks = dense_ranks(cells.order, places.size) if cells.order else ids
         values, labels = cells.values, cells.labels
         if self.per_sample:
-            values = [value * count for value, count in zip(values, samples.tolist(), strict=True)]
+            values = [value * times for value, times in zip(values, samples.tolist(), strict=True)]
             labels = list(map(str, values))
         return KeyColumn(
             self.name, self.header, values, labels, ids, ranks, cells.width, self.align, cells.details, cells.clipped
@@ -80,14 +81,14 @@ def dense_ranks(columns: Sequence[Integers], size: int) -> I64:
 
 def ranks_of(values: Sequence[Any]) -> I32:
     """The same for names, or for anything else that sorts."""
-    rank = {value: index for index, value in enumerate(sorted(set(values)))}
-    return np.array([rank[value] for value in values], np.int32)
+    rank = dict(zip(sorted(set(values)), count()))
+    return np.fromiter(map(rank.__getitem__, values), np.int32, len(values))
 
 
 def each_distinct(ids: Integers, describe: Callable[[int], Any]) -> list[Any]:
     rows = ids.tolist()
     described = {row: describe(row) for row in set(rows)}
-    return [described[row] for row in rows]
+    return list(map(described.__getitem__, rows))
 
 
 def ranks_by(ids: Integers, describe: Callable[[int], Any]) -> I32:

@@ -10,7 +10,7 @@ import numpy as np
 from offperf.analysis.report.keys.key import Cells, SortKey, each_distinct, number_key, ranks_by
 from offperf.analysis.report.observations import Observations
 from offperf.analysis.report.places import Places
-from offperf.model.columns import I32, U64, Integers, group_rows, rows_by_id
+from offperf.model.columns import I32, U64, Integers, group_rows, rows_by_id, sorted_distinct
 from offperf.model.strings import encode_name
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.fields import ShortData
@@ -29,7 +29,7 @@ def _last_comms(found: Observations) -> I32:
 
 
 def _names(found: Observations, comms: I32) -> list[str]:
-    return [found.profile.comms[comm] for comm in comms.tolist()]
+    return list(map(found.profile.comms.__getitem__, comms.tolist()))
 
 
 def _comms(found: Observations) -> I32:
@@ -40,8 +40,9 @@ def _comm_cells(found: Observations, places: Places) -> Cells:
     profile, ids = found.profile, _comms(found)
     # perf makes room only for each thread's last name. We add the names that it was given on the way.
     roomy = np.append(_last_comms(found), ids[ids != profile.timeline.names.first_comms(_tids(found))])
-    width = max((len(encode_name(name)) for name in _names(found, np.unique(roomy))), default=0)
-    return Cells(_names(found, ids), _names(found, ids), width=width, clipped=True)
+    width = max((len(encode_name(name)) for name in _names(found, sorted_distinct(roomy))), default=0)
+    names = _names(found, ids)
+    return Cells(names, names, width=width, clipped=True)
 
 
 def _without_digits(found: Observations, comm: int) -> str:
