@@ -1,6 +1,7 @@
 """Columns of text, built from other columns without a Python object per row."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -57,7 +58,10 @@ class Strings:
 
     def tolist(self) -> list[str]:
         raw, starts = self.data.tobytes(), self.starts.tolist()
-        return [decode_name(raw[starts[row] : starts[row + 1]]) for row in range(len(self))]
+        if raw.isascii():
+            text = raw.decode()
+            return [text[start:end] for start, end in pairwise(starts)]
+        return [decode_name(raw[start:end]) for start, end in pairwise(starts)]
 
 
 class Text(NamedTuple):

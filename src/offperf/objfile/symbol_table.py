@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from offperf.model.columns import rows_by_id
 from offperf import _native
 from offperf.model.columns import I32, I64, U64, U64_MASK, Mask, starts_of
 from offperf.model.lazy import cached_property
@@ -15,6 +16,7 @@ from offperf.objfile.demangle import demangle
 
 MAX_SYMBOL_NAME_BYTES = 1 << 20
 PAGE_SIZE = 4096
+_WORTH_COLUMNS = 32
 _SOURCE_SHIFT = 48
 _MARKER = re.compile(r"__(start|stop|end)_\w+|__\w+_(start|begin|end)|_[se]?(init|exit)?(text|data)|_end|_?etext")
 
@@ -72,6 +74,17 @@ class Names:
     def text(self, name_id: int, demangled: bool) -> str:
         name, suffix = self._stored(name_id)
         return (demangle(name) if demangled else name) + suffix
+
+    def each(self, name_ids: I64, demangled: bool) -> list[str]:
+        """As `text`, for many."""
+        found = np.empty(len(name_ids), object)
+        for number, rows in rows_by_id(name_ids >> _SOURCE_SHIFT):
+            source = self._sources[number]
+            names = source.each(name_ids[rows] & ((1 << _SOURCE_SHIFT) - 1))
+            names = list(map(demangle, names)) if demangled else names
+            found[rows] = [name + source.suffix for name in names] if source.suffix else names
+        texts: list[str] = found.tolist()
+        return texts
 
     def texts(self, name_ids: I64, demangled: bool) -> list[str]:
         """Without repeats: most exported names are in both `.symtab` and `.dynsym`."""
@@ -178,6 +191,16 @@ class SymbolTable:
         if count == 1:
             return self.names.text(self._name_ids.item(first), demangled)
         return min(self.names.texts(self._name_ids[first : first + count], demangled), key=self._aliases.rank)
+
+    def names_of(self, rows: list[int], *, demangled: bool) -> list[str]:
+        """As `name`, and faster for many."""
+        if len(rows) < _WORTH_COLUMNS:
+            return [self.name(row, demangled=demangled) for row in rows]
+        aliases = self._aliases
+        names = self.names.each(self._name_ids[aliases.first[rows] if aliases else rows], demangled)
+        for at in np.flatnonzero(aliases.contenders[rows] > 1).tolist() if aliases else ():
+            names[at] = self.name(rows[at], demangled=demangled)
+        return names
 
     def all_names(self, row: int, *, demangled: bool) -> list[str]:
         """Every distinct name at the row's address: its own, its aliases, and those of functions folded with it."""

@@ -1,6 +1,7 @@
 """The text of `report --stdio`."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -115,8 +116,9 @@ def _rows(report: Report, table: Table, style: TableStyle, hidden: set[str]) -> 
             yield f"# {gap.join('.' * column.width for column in columns)}\n#\n"
     margin = "" if style.separator else gap
     lines = map(gap.join, zip(*(column.cells for column in columns), strict=True))
-    for line, graph in zip(lines, _graph_texts(report, table, rows, style), strict=False):
-        yield f"{margin}{line}\n{graph}"
+    texts = map((margin + "{}\n{}").format, lines, _graph_texts(report, table, rows, style))
+    while block := "".join(islice(texts, _ROWS_PER_BATCH)):
+        yield block
 
 
 def _hierarchy(report: Report, table: Table, style: TableStyle) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The columns of a report table as padded text, with perf's widths."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,22 +48,29 @@ def _clipped(text: str, width: int) -> str:
 
 def key_column(column: KeyColumn, rows: Integers, style: TableStyle, *, width: int = 0, last: bool) -> TextColumn:
     """`width` is the user's choice, if any. Every row counts towards the width, whether it is shown or not."""
-    cells = {label: cell for label in set(column.labels) if (cell := table_cell(label, style.separator)) != label}
-    labels = [cells.get(label := column.labels[row], label) for row in rows.tolist()]
-    # Escapes make a name longer, which must not get its end cut off.
-    fitting = max([column.width, *(byte_length(cell) for label, cell in cells.items() if len(cell) > len(label))])
+    labels = list(map(column.labels.__getitem__, rows.tolist()))
+    all_text = "".join(column.labels)
+    fitting = max(column.width, len(column.header))
+    if style.separator or not all_text.isprintable():
+        cells = {label: cell for label in set(column.labels) if (cell := table_cell(label, style.separator)) != label}
+        labels = [cells.get(label, label) for label in labels]
+        # Escapes make a name longer, which must not get its end cut off.
+        fitting = max([fitting, *(byte_length(cell) for label, cell in cells.items() if len(cell) > len(label))])
+    is_padded = bool(column.align) or not last
     if width or column.clipped:
-        width = width or max(fitting, len(column.header))
-        clipped = {label: _clipped(label, width) for label in set(labels)}
-        labels = [clipped[label] for label in labels]
+        width = width or fitting
+        labels = _each_distinct(labels, lambda label: _clipped(label, width))
     else:
-        width = max(fitting, len(column.header))
-        if column.align or not last:
-            width = max(width, max(map(byte_length, column.labels), default=0))
-    if column.align or not last:
-        padded = {label: _padded(label, width, column.align) for label in set(labels)}
-        labels = [padded[label] for label in labels]
+        lengths = map(len if all_text.isascii() else byte_length, column.labels if is_padded else ())
+        width = max(fitting, max(lengths, default=0))
+    if is_padded:
+        labels = _each_distinct(labels, lambda label: _padded(label, width, column.align))
     return TextColumn(_padded(one_line(column.header)[:width], width, column.align), width, labels)
+
+
+def _each_distinct(labels: list[str], change: Callable[[str], str]) -> list[str]:
+    changed = {label: change(label) for label in set(labels)}
+    return list(map(changed.__getitem__, labels))
 
 
 def figure_column(

@@ -3,7 +3,8 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
+from itertools import count, groupby, pairwise, repeat
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -323,10 +324,21 @@ class Symbolizer:
             symbol_rows[part], causes[part] = image.symbols.rows_at(elf_vaddrs[part]), image.gap_cause
         resolved.file_offset[rows], resolved.elf_vaddr[rows] = file_offsets + back, elf_vaddrs + back
         resolved.back_to_call[rows] = back
-        distinct = group_rows(binaries, symbol_rows)
-        symbols = (column[distinct.first_row].tolist() for column in (binaries, symbol_rows))
-        resolved.function[rows] = np.array([*map(self.function_of_symbol, *symbols)], np.int32)[distinct.of_row]
+        resolved.function[rows] = self._functions_of_symbols(binaries, symbol_rows)
         resolved.cause[rows] = np.where(symbol_rows < 0, causes, np.uint8(Cause.RESOLVED))
+
+    def _functions_of_symbols(self, binaries: I32, rows: I32) -> I32:
+        """As `function_of_symbol`, for many. They come binary by binary."""
+        distinct, known = group_rows(binaries, rows), self._function_of_symbol
+        symbols = list(zip(*(column[distinct.first_row].tolist() for column in (binaries, rows)), strict=True))
+        for binary, own in groupby((pair for pair in symbols if pair[1] >= 0 and pair not in known), itemgetter(0)):
+            image, new = self.image(binary), list(own)
+            table, new_rows = image.symbols, [row for _, row in new]
+            names = table.names_of(new_rows, demangled=image.demangles)
+            starts, ends, is_data = (column.take(new_rows).tolist() for column in (table.start, table.end, table.is_data))
+            known.update(zip(new, count(len(self.functions))))
+            self.functions += map(Function, names, repeat(binary), starts, ends, repeat(False), is_data)
+        return np.array([known.get(pair, NO_ID) for pair in symbols], np.int32)[distinct.of_row]
 
     def _uncalled(self, image: Image, rows: I64, call_vaddrs: U64, back: U64) -> I64:
         """Which of one binary's locations are given as return addresses, although no call precedes them."""
