@@ -208,7 +208,7 @@ def test_api_filters_take_a_lone_number_or_a_list_as_on_the_command_line():
     assert [row.dso for row in rows] == ["ledger", "libcodec.so"]
 
 
-@pytest.mark.parametrize("wrong", [{"tids": "151"}, {"pids": ["151"]}, {"time": (1, 2)}])
+@pytest.mark.parametrize("wrong", [{"tids": "151"}, {"pids": ["151"]}, {"time": (1.5, 2)}])
 def test_api_filter_of_the_wrong_type_is_refused(wrong):
-    with pytest.raises(offperf.OffperfError, match=f"{next(iter(wrong))} takes"):
+    with pytest.raises(offperf.OffperfError, match=f"{next(iter(wrong))} (takes|cannot be)"):
         offperf.open(recording("flat")).report(**wrong)

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.model.columns import rows_by_id
 from offperf import _native
-from offperf.model.columns import I32, I64, U64, U64_MASK, Mask, starts_of
+from offperf.model.columns import I32, I64, U64, U64_MASK, Mask, rows_by_id, starts_of
 from offperf.model.lazy import cached_property
 from offperf.model.strings import Strings, decode_name, encode_name
 from offperf.objfile.demangle import demangle

@@ -263,7 +263,7 @@ class Symbolizer:
         return resolved
 
     def _read_symbols_of(self, binaries: list[int]) -> None:
-        """Reads several binaries' at once. A great many are mostly small, and threads would only wait for one another."""
+        """On several threads, unless the binaries are a great many: those are small, and threads would only wait."""
         kinds = (BinaryKind.KERNEL, BinaryKind.USER)
         new = [
             at for at in binaries if at >= 0 and at not in self.binaries_asked_for and self.binaries[at].kind in kinds
@@ -335,7 +335,9 @@ class Symbolizer:
             image, new = self.image(binary), list(own)
             table, new_rows = image.symbols, [row for _, row in new]
             names = table.names_of(new_rows, demangled=image.demangles)
-            starts, ends, is_data = (column.take(new_rows).tolist() for column in (table.start, table.end, table.is_data))
+            starts, ends, is_data = (
+                column.take(new_rows).tolist() for column in (table.start, table.end, table.is_data)
+            )
             known.update(zip(new, count(len(self.functions))))
             self.functions += map(Function, names, repeat(binary), starts, ends, repeat(False), is_data)
         return np.array([known.get(pair, NO_ID) for pair in symbols], np.int32)[distinct.of_row]

@@ -63,12 +63,14 @@ def function_ranks(places: Places) -> I32:
     def column(field: str, kind: str) -> Integers:
         return np.fromiter(map(attrgetter(field), functions), kind, len(functions))
 
+    is_unnamed = (ids < 0).view(np.uint8)
+    columns: list[Integers]
     if places.options.by_name:
-        columns = [ids < 0, column("inlined", "u1")]
+        columns = [is_unnamed, column("inlined", "u1")]
     else:
         binaries = ranks_by(column("binary", "i4"), lambda binary: _dso_name(places, binary))
         # perf compares addresses as signed numbers.
-        columns = [ids < 0, column("start", "u8").view(np.int64), column("end", "u8"), binaries]
+        columns = [is_unnamed, column("start", "u8").view(np.int64), column("end", "u8"), binaries]
     # Comparing names is slow, and most functions differ without them.
     alike = group_rows(*columns)
     tied, names = np.flatnonzero(alike.row_counts()[alike.of_row] > 1), np.zeros(len(ids), np.int32)
