@@ -109,6 +109,22 @@ def test_signal_leaves_no_partial_file(copies, monkeypatch, name, command):
     assert (contents(copies), set(copies.iterdir())) == before
 
 
+def test_ctrl_c_ends_a_native_loop_that_would_take_hours(copies):
+    patch = """
+import hashlib, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def never_returns(*_):
+    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 1024)
+os.replace = never_returns
+"""
+    before = set(copies.iterdir())
+    result = run_with(patch, "pack", "-o", "names", "-q")
+
+    assert (result.returncode, result.stderr) == (130, "")
+    assert set(copies.iterdir()) == before
+
+
 @pytest.mark.parametrize("module", ["offperf.model.errors", "offperf.cli.console", "numpy", "datetime"])
 def test_ctrl_c_during_an_import_is_silent(module):
     patch = f"""

@@ -120,12 +120,14 @@ def _dispatch(argv: list[str], console: Console) -> int:
     name, arguments = chosen_command(name, arguments, COMMANDS)
 
     from offperf.cli.parser import HelpRequested, command_module, command_parser
+    from offperf.model.parallel import thread_count
 
     try:
         args = command_parser(name, COMMANDS[name]).parse(arguments)
     except HelpRequested as request:
         console.write_text(request.text)
         return 0
+    thread_count()  # A wrong setting is refused at once, not only when a recording is large enough for threads.
     given = [getattr(args, option, None) or [] for option in ("kallsyms", "vmlinux", "symfs")]
     # diff takes each of these once for every recording.
     named_inputs = [path for value in given for path in (value if isinstance(value, list) else [value])]

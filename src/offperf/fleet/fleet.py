@@ -9,13 +9,14 @@ from offperf.analysis.report.table import Report
 from offperf.export.formats import FORMATS, STDOUT, Destination, Format, fitted
 from offperf.fleet.discovery import find_recordings
 from offperf.fleet.exports import ROOT_KEYS, DatasetWork, StackWork
-from offperf.fleet.local import local_workers, usable_cpus
+from offperf.fleet.local import local_workers
 from offperf.fleet.merge import Workers, merge
 from offperf.fleet.reports import ReportWork
 from offperf.fleet.tasks import Outcome, Sum, Work
 from offperf.io.input_files import OutputIsInput
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import OffperfError, UsageError, unknown_name
+from offperf.model.parallel import thread_count
 from offperf.model.progress import Progress, no_progress
 from offperf.query.query import Query
 from offperf.resolve.files.options import SymbolOptions
@@ -110,4 +111,4 @@ class Fleet:
             from offperf.fleet.cluster import cluster_workers
 
             return cluster_workers(self._scheduler)
-        return local_workers(min(self._jobs or usable_cpus(), len(self.paths)))
+        return local_workers(min(self._jobs or thread_count(), len(self.paths)))

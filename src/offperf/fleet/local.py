@@ -18,10 +18,6 @@ _MOST_ON_WINDOWS = 61
 """ProcessPoolExecutor refuses more."""
 
 
-def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class LocalWorkers:
     """Sums are combined in this process, which saves sending them again. A single worker is this process too."""
 

@@ -5,7 +5,7 @@ import re
 # The brackets in an operator's name or in an arrow open and close nothing.
 _PIECES = re.compile(r"(?<!\w)operator ?(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?|[-+*/%^&|~!=,]{1,2})|->|[<>()\[\]]")
 _QUALIFIERS = re.compile(r"(?: (?:const|volatile|noexcept|&&?))*(?=::|\Z| \[)")
-_ENDS_A_NAME = re.compile(r"[\w\]`]")
+_ENDS_A_NAME = re.compile(r"[\w\]`>]")
 _OPENING, _CLOSING = "<([", ">)]"
 
 
