@@ -23,8 +23,8 @@ from offperf.query.samples import batches_in_scope, shaped
 from offperf.query.stacks import StackShaper
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.tracepoints import trace_format
-from offperf.text.record_fields import record_fields
 from offperf.text.script.pokes import named_pokes
+from offperf.text.script.record_fields import record_fields
 from offperf.text.script.side_records import origins_of
 
 _KINDS = {

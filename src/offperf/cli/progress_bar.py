@@ -3,7 +3,8 @@
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from offperf.cli.console import harmless
+from offperf.model.escaping import one_line
+from offperf.model.strings import valid_text
 
 
 class ProgressBar:
@@ -19,8 +20,7 @@ class ProgressBar:
         if activity != self._activity:
             self._activity = activity
             self._display.remove_task(self._task)
-            description = harmless(activity.encode("utf-8", "surrogateescape")).decode()
-            self._task = self._display.add_task(description, total=total or None)
+            self._task = self._display.add_task(one_line(valid_text(activity)), total=total or None)
         self._display.update(self._task, completed=done)
 
     def close(self) -> None:

@@ -5,8 +5,8 @@ import numpy as np
 from offperf.model.columns import group_rows
 from offperf.model.diagnostics import Cause
 from offperf.model.tables import BinaryKind
+from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Image
 
 NOTABLE_SHARE = 0.02
 _NAMED_GROUPS = 3

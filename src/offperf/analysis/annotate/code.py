@@ -17,8 +17,8 @@ from offperf.model.tables import BinaryKind, Function
 from offperf.objfile.code_references import arm_instruction_sets
 from offperf.objfile.elf import SHF_EXECINSTR
 from offperf.resolve.files.search import Outcome
+from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Image
 from offperf.resolve.timeline.text_pokes import TextPoke
 
 MAX_FUNCTION_BYTES = 64 << 20

@@ -6,8 +6,8 @@ import posixpath
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.model.strings import decode_name
 from offperf.objfile.files import as_utf8
+from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Image
 
 MAX_SOURCE_BYTES = 256 << 20
 _NAMED_IN_A_WARNING = 3

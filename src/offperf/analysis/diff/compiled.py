@@ -10,8 +10,8 @@ from offperf.analysis.function_names import whole_function
 from offperf.arch.decoded import DecodedCode
 from offperf.model.errors import SymbolFileError
 from offperf.model.tables import Function
+from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Image
 
 _MOST_BYTES = 1 << 16
 

@@ -13,11 +13,11 @@ import numpy as np
 from offperf.model.columns import U64
 from offperf.model.diagnostics import Diagnostics
 from offperf.resolve.files.search import comparable_id, same_build
+from offperf.resolve.images import Image
 from offperf.resolve.kernel.images import KernelImage, ModuleImage
 from offperf.resolve.kernel.kallsyms import SAVE_AGAIN, KernelList
 from offperf.resolve.kernel.views import apart_from_modules, moved_to_boot, named_like
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Image
 
 _PROBED_NAMES = 16
 

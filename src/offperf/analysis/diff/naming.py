@@ -11,10 +11,10 @@ from offperf.analysis.diff.kernels import KernelCode, named_alike, one_list_fits
 from offperf.model.columns import distinct_ids, look_up
 from offperf.model.diagnostics import Cause, Diagnostics
 from offperf.model.tables import BinaryKind
+from offperf.resolve.images import Image
 from offperf.resolve.kernel.images import KernelImage, ModuleImage
 from offperf.resolve.kernel.kallsyms import SAVE_AGAIN
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Image
 from offperf.resolve.timeline.kernel_maps import KERNEL_NAME
 from offperf.resolve.unresolved import cause_phrase
 

@@ -19,8 +19,8 @@ from offperf.model.errors import SymbolFileError
 from offperf.model.tables import BinaryKind
 from offperf.objfile.cfi import function_ranges
 from offperf.perfdata.attr import BRANCH_CALL_STACK, EventAttr, SampleField
+from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Image
 
 _FUNCTIONS_JUDGED = 12
 _FUNCTIONS_READ = 64

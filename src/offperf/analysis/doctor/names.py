@@ -11,8 +11,8 @@ from offperf.model.columns import NO_ID, group_rows
 from offperf.model.diagnostics import Cause
 from offperf.model.tables import BinaryKind
 from offperf.resolve.files.search import Outcome, Role
+from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Image
 from offperf.resolve.unresolved import cause_phrase
 
 _PUBLIC_DEBUGINFOD = "https://debuginfod.elfutils.org/"

@@ -19,7 +19,7 @@ from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.places import DELETED_SUFFIX
 from offperf.resolve.files.search import Place, Role
 from offperf.resolve.jit.images import holds_jitdump, parsed_jitdump
-from offperf.resolve.timeline.mapping_log import CHANGE_COLUMNS, COPY, MAP, Change, Changes, MappingLog
+from offperf.resolve.mapping_log import CHANGE_COLUMNS, COPY, MAP, Change, Changes, MappingLog
 
 _DUMP = re.compile(r"(.*/)?jit-\d+\.dump( \(deleted\))?", re.DOTALL)
 _INJECTED = re.compile(r"jitted-\d+-\d+\.so")

@@ -16,7 +16,7 @@ from offperf.objfile.jitdump import Jitdump, is_jitdump
 from offperf.objfile.symbol_table import SymbolTable
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.search import Place, Role
-from offperf.resolve.symbols.images import Image, Placed
+from offperf.resolve.images import Image, Placed
 
 
 class JitMapImage(Image):

@@ -17,8 +17,8 @@ from offperf.objfile.symbol_table import PAGE_SIZE, SymbolTable
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.search import Outcome, Place, Role
 from offperf.resolve.files.symbol_cache import elf_key
+from offperf.resolve.images import ElfImage, Placed
 from offperf.resolve.kernel.kallsyms import MAX_KERNEL_BYTES, KernelList, RecordedKernel, find_kernel_list
-from offperf.resolve.symbols.images import ElfImage, Placed
 from offperf.resolve.timeline.kernel_maps import KERNEL_NAME
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from offperf.arch.registers import RISCV, X86, Arch
 from offperf.model.columns import U64, Mask
-from offperf.resolve.symbols.images import Image
+from offperf.resolve.images import Image
 
 _TRAMPOLINE = re.compile(
     r"__(default_\w+_)?restore(r|_rt)?|__kernel_\w*(sigreturn|sigtramp)\w*|__vdso_rt_sigreturn|__start_?context"

@@ -18,10 +18,10 @@ from offperf.model.parallel import all_of
 from offperf.model.tables import AddressKind, BinaryKind, CpuMode, Expansion, Function
 from offperf.objfile.layout import moved
 from offperf.resolve.files.locator import Locator
+from offperf.resolve.images import ElfImage, Image, KsymbolImage, Placed
 from offperf.resolve.kernel.images import KernelImage, ModuleImage
 from offperf.resolve.kernel.kallsyms import RecordedKernel
 from offperf.resolve.symbols.callers import begin_functions_uncalled, bytes_back_to_call
-from offperf.resolve.symbols.images import ElfImage, Image, KsymbolImage, Placed
 
 if TYPE_CHECKING:
     from offperf.resolve.symbols.inline_frames import InlineFrames

@@ -5,7 +5,7 @@ import re
 from offperf.model.columns import U64_MASK
 from offperf.model.tables import Binary, BinaryKind, CpuMode
 from offperf.perfdata.records import Ksymbol, Mmap
-from offperf.resolve.timeline.mapping_log import KERNEL_SPACE, KSYMBOL_SPACE, MappingLog
+from offperf.resolve.mapping_log import KERNEL_SPACE, KSYMBOL_SPACE, MappingLog
 
 KERNEL_NAME = "[kernel.kallsyms]"
 _MODULE_FILE = r"(.+)\.ko(\.(gz|xz|zst))?"

@@ -27,8 +27,8 @@ from offperf.perfdata.records import (
 )
 from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.files.locator import Locator
+from offperf.resolve.mapping_log import CHANGE_COLUMNS, KSYMBOL_SPACE, MAP, Change, Changes, MappingLog
 from offperf.resolve.timeline.kernel_maps import add_kernel_mapping, add_ksymbol
-from offperf.resolve.timeline.mapping_log import CHANGE_COLUMNS, KSYMBOL_SPACE, MAP, Change, Changes, MappingLog
 from offperf.resolve.timeline.thread_names import ThreadNames
 from offperf.resolve.timeline.user_maps import UserMappings, UserMmaps
 

@@ -10,7 +10,7 @@ from offperf.model.strings import Strings
 from offperf.model.tables import CPU_MODE_MASK, VDSO_32, Binary, BinaryKind, CpuMode
 from offperf.perfdata.records import MAP_HUGETLB, MISC_MMAP_BUILD_ID, PROT_EXEC, Mmap, RecordType, parse_mmap
 from offperf.perfdata.side_records import SideRecords
-from offperf.resolve.timeline.mapping_log import CHANGE_COLUMNS, MAP, Changes, MappingLog
+from offperf.resolve.mapping_log import CHANGE_COLUMNS, MAP, Changes, MappingLog
 
 _FILELESS = ("//anon", "/dev/zero", "/anon_hugepage", "[heap]", "[stack", "/SYSV", "[anon:")
 _VDSO = "[vdso]"

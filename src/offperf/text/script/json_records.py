@@ -7,11 +7,11 @@ from typing import Any
 from offperf.model.strings import Part, Strings
 from offperf.perfdata.records import Record, RecordType
 from offperf.perfdata.side_records import SideRecords
-from offperf.text.record_fields import record_fields
 from offperf.text.script.json_values import origin_members
 from offperf.text.script.parts import GrowingTexts, per_distinct, texts_of
 from offperf.text.script.pokes import NamedPoke
 from offperf.text.script.prefix import Origins
+from offperf.text.script.record_fields import record_fields
 from offperf.text.script.side_records import SideRecordPrinter
 
 

@@ -8,7 +8,7 @@ from offperf.resolve.files.places import DELETED_SUFFIX
 from offperf.resolve.files.symbol_cache import elf_key
 
 if TYPE_CHECKING:
-    from offperf.resolve.symbols.images import Image
+    from offperf.resolve.images import Image
 
 
 def open_debug_info(image: "Image", elf: ElfFile) -> DebugInfo:

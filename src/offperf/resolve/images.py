@@ -133,7 +133,7 @@ class Image:
 
     @cached_property
     def _debug_info(self) -> "DebugInfo | None":
-        from offperf.resolve.symbols.dwarf_files import open_debug_info
+        from offperf.resolve.files.dwarf_files import open_debug_info
 
         return open_debug_info(self, self.debug_elf) if self.debug_elf else None
 
@@ -186,7 +186,7 @@ class ElfImage(Image):
         if not self.symtab_elf and self._go_table:
             table = self._go_table.added_to(table)
         if self.locator.options.group_stripped and self.runtime_elf:
-            from offperf.resolve.symbols.unnamed_functions import with_unnamed_functions
+            from offperf.objfile.unnamed_functions import with_unnamed_functions
 
             return with_unnamed_functions(table, self.runtime_elf)
         return table
