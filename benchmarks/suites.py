@@ -31,6 +31,7 @@ SUITES = {
         Row("dwarf-report", "report --stdio --inline", workloads.DWARF),
         Row("dwarf-script", "script --inline", workloads.DWARF),
         Row("tracepoints-script", "script", workloads.TRACEPOINTS),
+        Row("tracepoints-trace", "trace -s", workloads.TRACEPOINTS),
     ],
     "growth": [
         Row("flat-x10-report", "report --stdio", workloads.FLAT_X10),
@@ -40,6 +41,7 @@ SUITES = {
         Row("dwarf-x10-report", "report --stdio --inline", workloads.DWARF_X10),
         Row("dwarf-x10-script", "script --inline", workloads.DWARF_X10),
         Row("tracepoints-x10-script", "script", workloads.TRACEPOINTS_X10),
+        Row("tracepoints-x10-trace", "trace -s", workloads.TRACEPOINTS_X10),
         Row("compressed-report", "report --stdio --no-inline", workloads.COMPRESSED),
         Row("compressed-x10-report", "report --stdio --no-inline", workloads.COMPRESSED_X10),
         Row("piped-report", "report --stdio --no-inline", workloads.PIPED),

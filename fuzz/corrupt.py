@@ -41,6 +41,9 @@ RUNS = (
     "annotate --stdio --percent-limit 5",
     "diff",
     "doctor",
+    "spans --histogram",
+    "trace -s --errno-summary",
+    "lock contention -v",
 )
 _EXIT_TRACEBACK = 99
 _AWKWARD_NUMBERS = (0, 1, 7, 0x80, 0xFFFF, 1 << 31, (1 << 32) - 1, 1 << 40, 1 << 63, (1 << 64) - 1)

@@ -1,5 +1,6 @@
 #include "columns/gather.hpp"
 #include "columns/grouping.hpp"
+#include "columns/pairing.hpp"
 #include "columns/render.hpp"
 #include "common/python.hpp"
 
@@ -64,6 +65,12 @@ void bind_columns(nb::module_& module) {
     module.def("integers_at", [](InArray<u8> data, bool big_endian, InArray<u64> offsets, u64 shift, unsigned size) {
         Cursor cursor(span_of(data), big_endian);
         return to_numpy(without_gil([&] { return integers_at(cursor, span_of(offsets), shift, size); }));
+    });
+    module.def("pair_edges", [](InArray<i32> lane, size_t lane_count, InArray<u64> subject, InArray<u8> role, u8 second_start) {
+        Pairs pairs = without_gil([&] {
+            return pair_edges(span_of(lane), lane_count, span_of(subject), span_of(role), static_cast<SecondStart>(second_start));
+        });
+        return to_tuple(pairs.start_row, pairs.end_row, pairs.depth, pairs.seen, pairs.open_rows);
     });
     module.def("render", [](nb::list objects, size_t rows) {
         std::vector<Part> parts;

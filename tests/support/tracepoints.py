@@ -12,13 +12,23 @@ from support.builder import BASIC, EventSpec, RecordingBuilder
 EVENT_ID = 42
 
 
-def tracing_data(fields, print_fmt, *, order="<", long_size=8, strings=""):
+def tracing_data(fields, print_fmt, **options):
     """`fields` pairs each C declaration with its struct code. They lie end to end, after 4 bytes of common_pid."""
-    lines, offset = [], 0
-    for declaration, code in {"int common_pid": "i", **fields}.items():
-        size = struct.calcsize(order + code)
-        lines.append(f"\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:{int(code[-1] in 'bhiq')};\n")
-        offset += size
+    return tracing_data_of({"demo:event": (fields, print_fmt)}, **options)
+
+
+def tracing_data_of(events, *, order="<", long_size=8, strings=""):
+    """`events` gives each SYSTEM:NAME its fields and print fmt. Their ids count up from EVENT_ID."""
+
+    def system(number, name, fields, print_fmt):
+        lines, offset = "", 0
+        for declaration, code in {"int common_pid": "i", **fields}.items():
+            size = struct.calcsize(order + code)
+            lines += f"\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:{int(code[-1] in 'bhiq')};\n"
+            offset += size
+        group, event = name.split(":")
+        text = f"name: {event}\nID: {number}\nformat:\n{lines}\nprint fmt: {print_fmt}\n"
+        return group.encode() + struct.pack(order + "xI", 1) + block(text)
 
     def block(text, length="Q"):
         return struct.pack(order + length, len(text.encode())) + text.encode()
@@ -28,8 +38,8 @@ def tracing_data(fields, print_fmt, *, order="<", long_size=8, strings=""):
             b"\x17\x08\x44tracing0.6\0" + struct.pack(order + "BBI", order == ">", long_size, 4096),
             b"header_page\0" + block(f"\tfield: local_t commit;\toffset:8;\tsize:{long_size};\tsigned:1;\n"),
             b"header_event\0" + block(""),
-            struct.pack(order + "II5sI", 0, 1, b"demo", 1),
-            block(f"name: event\nID: {EVENT_ID}\nformat:\n{''.join(lines)}\nprint fmt: {print_fmt}\n"),
+            struct.pack(order + "II", 0, len(events)),
+            *(system(number, name, *events[name]) for number, name in enumerate(events, EVENT_ID)),
             block("", "I") + block(strings, "I") + block(""),
         ]
     )

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from offperf.api.keywords import (
     FilterKeywords,
     Names,
+    Patterns,
     QueryKeywords,
     SampleKeywords,
     StrPath,
     SymbolKeywords,
+    listed,
     path_text,
     query_of,
     sort_text,
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
     from offperf.api.report import ModeName, Report
     from offperf.api.script import Record, Sample
 
-TableName: TypeAlias = Literal["samples", "frames", "tracepoints"]
+TableName: TypeAlias = Literal["samples", "frames", "tracepoints", "spans"]
 
 
 class Profile:
@@ -187,21 +189,34 @@ class Profile:
 
     @overload
     def to_arrow(
-        self, table: TableName = ..., *, stream: Literal[False] = ..., **query: Unpack[QueryKeywords]
+        self,
+        table: TableName = ...,
+        *,
+        stream: Literal[False] = ...,
+        pairs: Patterns = ...,
+        **query: Unpack[QueryKeywords],
     ) -> "pyarrow.Table": ...
     @overload
     def to_arrow(
-        self, table: TableName = ..., *, stream: Literal[True], **query: Unpack[QueryKeywords]
+        self, table: TableName = ..., *, stream: Literal[True], pairs: Patterns = ..., **query: Unpack[QueryKeywords]
     ) -> "pyarrow.RecordBatchReader": ...
-    def to_arrow(self, table: TableName = "samples", *, stream: bool = False, **query: Unpack[QueryKeywords]) -> Any:
+    def to_arrow(
+        self,
+        table: TableName = "samples",
+        *,
+        stream: bool = False,
+        pairs: Patterns = (),
+        **query: Unpack[QueryKeywords],
+    ) -> Any:
         """A table for pandas, Polars or DuckDB; docs/python.md lists the columns. It needs the extra `arrow`.
 
         `frames` has a row for each frame of each sample, and `tracepoints` is the samples of one `event` with its
-        fields. With `stream` it comes a batch at a time, so that it need not fit in memory.
+        fields. `spans` has all that started and ended, or what lies between the `pairs` that `spans --pair` takes.
+        With `stream` it comes a batch at a time, so that it need not fit in memory.
         """
         from offperf.api.sample_tables import arrow_stream, arrow_table
 
-        return (arrow_stream if stream else arrow_table)(self._resolved, table, query_of(query))
+        return (arrow_stream if stream else arrow_table)(self._resolved, table, query_of(query), listed(pairs))
 
     def export(
         self,

@@ -1,6 +1,6 @@
 """The tables of `Profile.to_arrow`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,18 +12,24 @@ from offperf.export.arrow import Dictionary, function_columns, null_if, pa, samp
 from offperf.model.aggregate import Aggregate
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import group_rows
-from offperf.model.errors import unknown_name
+from offperf.model.errors import UsageError, unknown_name
 from offperf.model.strings import Strings, valid_text
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
-_TABLES = ("samples", "frames", "tracepoints")
+_TABLES = ("samples", "frames", "tracepoints", "spans")
 
 
-def arrow_batches(profile: ResolvedProfile, name: str, query: Query) -> Iterator[Any]:
+def arrow_batches(profile: ResolvedProfile, name: str, query: Query, pairs: Sequence[str]) -> Iterator[Any]:
     """There is always one, so that there is a schema."""
     if name not in _TABLES:
         raise unknown_name("table", name, _TABLES)
+    if name == "spans":
+        from offperf.api.span_table import span_record_batches
+
+        return span_record_batches(profile, query, pairs)
+    if pairs:
+        raise UsageError("pairs are for the table 'spans'")
     if name == "tracepoints":
         event = only_tracepoint(profile, query.event)
         batches = named_batches(profile, query._replace(event=event))
@@ -32,12 +38,12 @@ def arrow_batches(profile: ResolvedProfile, name: str, query: Query) -> Iterator
     return (make(table) for table, _ in named_batches(profile, query, detailed=name == "frames"))
 
 
-def arrow_table(profile: ResolvedProfile, name: str, query: Query) -> Any:
-    return pa.Table.from_batches(arrow_batches(profile, name, query)).unify_dictionaries()
+def arrow_table(profile: ResolvedProfile, name: str, query: Query, pairs: Sequence[str] = ()) -> Any:
+    return pa.Table.from_batches(arrow_batches(profile, name, query, pairs)).unify_dictionaries()
 
 
-def arrow_stream(profile: ResolvedProfile, name: str, query: Query) -> Any:
-    first = next(others := arrow_batches(profile, name, query))
+def arrow_stream(profile: ResolvedProfile, name: str, query: Query, pairs: Sequence[str] = ()) -> Any:
+    first = next(others := arrow_batches(profile, name, query, pairs))
     return pa.RecordBatchReader.from_batches(first.schema, chain([first], others))
 
 

@@ -28,6 +28,10 @@ def add_query_options(parser: argparse.ArgumentParser) -> None:
     add("--path-of", metavar="TID", type=whole_number, help="the thread whose critical-path is followed")
     add("--weight", metavar="FIELD", help="weigh samples by this field of their tracepoint, in place of their period")
     add_itrace_options(parser)
+    add_transform_options(parser)
+
+
+def add_transform_options(parser: argparse.ArgumentParser) -> None:
     about = "A REGEX is searched for in each frame's function name, binary path and source path. All may be combined."
     add = parser.add_argument_group("stack transforms", about).add_argument
     add("--my-code", action="store_true", help="hide the kernel, libraries and packages, inlined or not; -v lists them")
@@ -41,11 +45,14 @@ def derivation_options(args: argparse.Namespace) -> SourceOptions:
     return SourceOptions(path_of=args.path_of, itrace=itrace(args))
 
 
-def query(args: argparse.Namespace) -> Query:
+def transforms(args: argparse.Namespace) -> Transforms:
     patterns = {name: tuple(getattr(args, name)) for name in _PATTERN_OPTIONS}
-    transforms = Transforms(
+    return Transforms(
         **patterns, fold_recursion=args.fold_recursion, short_names=args.short_names, my_code=args.my_code
     )
+
+
+def query(args: argparse.Namespace) -> Query:
     return Query(
-        args.event, filters(args), args.inline, args.max_stack, transforms, args.weight, derivation_options(args)
+        args.event, filters(args), args.inline, args.max_stack, transforms(args), args.weight, derivation_options(args)
     )

@@ -31,7 +31,9 @@ def add_symbol_options(parser: argparse.ArgumentParser, *, repeated: str | None 
     group.add_argument(
         "--kallsyms", action=action, metavar="FILE", help="a copy of the recording machine's /proc/kallsyms"
     )
-    group.add_argument("-k", "--vmlinux", action=action, metavar="FILE", help="the recorded kernel's ELF image")
+    # In perf lock, -k is the sort key.
+    vmlinux = ["--vmlinux"] if "-k" in parser._option_string_actions else ["-k", "--vmlinux"]
+    group.add_argument(*vmlinux, action=action, metavar="FILE", help="the recorded kernel's ELF image")
     group.add_argument("--ignore-vmlinux", action="store_true", help="do not search for a vmlinux")
     group.add_argument(
         "--jit-map",

@@ -1,0 +1,61 @@
+"""The spans that a query is about. Every view of spans starts here."""
+
+from collections.abc import Iterator, Sequence
+
+from offperf.model.batch import SampleBatch
+from offperf.model.errors import UsageError, unknown_name
+from offperf.perfdata.attr import SampleField
+from offperf.query.filters import Scope, passing_rows
+from offperf.query.query import Query
+from offperf.query.stacks import StackShaper
+from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.spans.kernel import BLOCK_REQUESTS, INTERRUPTS, LOCKS
+from offperf.sources.spans.kind import SpanKind, recorded_tracepoints, sampled_spans
+from offperf.sources.spans.pairing import SpanNames
+from offperf.sources.spans.probes import PROBES, chosen_pair
+from offperf.sources.spans.system_calls import SYSTEM_CALLS
+
+KINDS = {kind.name: kind for kind in (SYSTEM_CALLS, LOCKS, PROBES, BLOCK_REQUESTS, INTERRUPTS)}
+
+
+def recorded_kinds(profile: ResolvedProfile) -> list[SpanKind]:
+    tracepoints = recorded_tracepoints(profile)
+    return [kind for kind in KINDS.values() if kind.readers(tracepoints)]
+
+
+def chosen_kinds(profile: ResolvedProfile, wanted: Sequence[str] = (), pairs: Sequence[str] = ()) -> list[SpanKind]:
+    """All that were recorded, if none is named. It is an error that a kind was not recorded, or that none was."""
+    for name in wanted:
+        if name not in KINDS:
+            raise unknown_name("kind of span", name, KINDS)
+    path, recorded = profile.recording.path, recorded_kinds(profile)
+    kinds = [KINDS[name] for name in dict.fromkeys(wanted)] if wanted or pairs else recorded
+    for kind in kinds:
+        if kind not in recorded:
+            remedy = f"Record them with: perf record {kind.record_with} -- COMMAND"
+            raise UsageError(f"the starts and ends of {kind.name} spans were not recorded", path=path, remedy=remedy)
+    if not (kinds := [*kinds, *map(chosen_pair, pairs)]):
+        lines = "".join(f"\n  {kind.name + ':':<9}perf record {kind.record_with}" for kind in KINDS.values())
+        raise UsageError("nothing was recorded that starts and ends", path=path, remedy=f"Record one of these:{lines}")
+    if not profile.recording.has(SampleField.TIME):
+        raise UsageError("the samples have no times", path=path, remedy="Record without --no-timestamp.")
+    return kinds
+
+
+def span_batches(
+    profile: ResolvedProfile, query: Query, kinds: Sequence[SpanKind], names: SpanNames, *, stacks: bool
+) -> Iterator[SampleBatch]:
+    """One pass. The filters look at a span's start, and come after the pairing, so that they cut no span in two."""
+    scope, has_patterns = Scope(profile, query.filters), query.transforms.has_patterns
+    shaper = StackShaper(profile, query)
+    for spans in sampled_spans(profile, kinds, names, stacks=stacks or has_patterns):
+        spans = scope.narrowed(spans)
+        spans = spans.take(passing_rows(profile, query.filters, spans))
+        if has_patterns and spans.size:
+            kept = shaper.shape(spans.with_extra(recorded_stack=spans.stack, recorded_location=spans.location)).rows
+            extra = dict(kept.extra)
+            spans = kept._replace(
+                stack=extra.pop("recorded_stack"), location=extra.pop("recorded_location"), extra=extra
+            )
+        if spans.size:
+            yield spans
