@@ -6,6 +6,7 @@ from offperf.query.samples import every_sample
 from offperf.resolve.files.options import SymbolOptions
 from offperf.sources.load import load_profile
 from support.builder import RecordingBuilder
+from support.command import run_offperf
 
 BASE = 0x7F0000000000
 ID_A, ID_B = b"\xaa" * 20, b"\xbb" * 20
@@ -40,6 +41,12 @@ def names_in(profile):
 
 def names(recording, **options):
     return names_in(load(recording, **options))
+
+
+def names_from_pack(recording, *flags):
+    """A pack is read without any of this machine's files."""
+    run_offperf("pack", "-i", recording, "-o", recording.with_name("pack.tar"), *flags)
+    return names(recording.with_name("pack.tar"))
 
 
 def warnings_in(profile):

@@ -36,7 +36,7 @@ class BinaryKind(StrEnum):
     USER = "user"
     VDSO = "vdso"
     JIT = "jit"
-    """Executable anonymous memory; the path is /tmp/perf-PID.map."""
+    """Code that was generated while the program ran. The path is that of its JIT map or dump."""
     ANONYMOUS = "anonymous"
     """Memory with no file behind it, such as `[heap]` or `//anon`."""
     KERNEL = "kernel"
@@ -65,6 +65,11 @@ class Binary(NamedTuple):
     """What `script` prints for it, where that is not the path."""
     anchor: str = ""
     """For the kernel, the symbol whose runtime address is its mapping's `file_offset`."""
+
+
+def jit_binary(pid: int, mapping: str = "", name: str = "") -> Binary:
+    """A process's generated code. Where the mapping that holds it has a path and a name, it goes by those."""
+    return Binary(BinaryKind.JIT, f"/tmp/perf-{pid}.map", name or f"[JIT] tid {pid}", pid=pid, label=mapping)
 
 
 class Function(NamedTuple):

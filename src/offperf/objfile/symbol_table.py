@@ -60,6 +60,12 @@ class Names:
         self._sources.append(source)
         return (len(self._sources) - 1) << _SOURCE_SHIFT
 
+    def add_all(self, other: "Names") -> int:
+        """What to add to one of its ids to get the id here."""
+        shift = len(self._sources) << _SOURCE_SHIFT
+        self._sources += other._sources
+        return shift
+
     def containing(self, name_ids: I64, word: str) -> Mask:
         """Which of the names, as stored, have the word in them."""
         found = np.zeros(len(name_ids), np.bool_)
@@ -174,6 +180,11 @@ class SymbolTable:
                 contenders=joined(runs.contenders, np.ones(count, np.int32)),
             ),
         )
+
+    def beneath(self, other: "SymbolTable") -> "SymbolTable":
+        """A table with the rows of both, in which those of `other`, which has no aliases, cover these."""
+        name_ids = other._name_ids + self.names.add_all(other.names)
+        return self.with_functions(other.start, other.end, name_ids, on_top=True)
 
     def rows_at(self, addresses: U64) -> I32:
         """The row that holds each address, or -1."""

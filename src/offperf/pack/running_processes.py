@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from offperf.model.errors import SymbolFileError
 from offperf.model.strings import decode_name
-from offperf.model.tables import Binary
+from offperf.model.tables import Binary, BinaryKind
 from offperf.objfile.files import read_stream
 from offperf.resolve.files.places import DELETED_SUFFIX
 from offperf.resolve.files.search import Place, Role
@@ -41,6 +41,8 @@ class RunningProcesses(Supplier):
             mappings.pid.tolist(), mappings.start.tolist(), mappings.binary.tolist(), strict=True
         ):
             binary = profile.binaries[number]
+            if binary.kind is BinaryKind.JIT and binary.label:  # It may yet prove to be a program in a memfd.
+                binary = Binary(BinaryKind.USER, binary.label, binary.name)
             recorded[start, binary.path.removesuffix(DELETED_SUFFIX)][pid] = binary
         self._holders: dict[Binary, list[_Holder]] = defaultdict(list)
         self._contained: dict[int, str] = {}

@@ -46,13 +46,14 @@ def pack_contents(files: RecordingFiles, profile: ResolvedProfile, needed: list[
         place, binary = used.place, used.binary
         if place.shown not in member_of:
             members[member_of.setdefault(place.shown, names.claim(used))] = used.data
-        member = member_of[place.shown]
+        member, library = member_of[place.shown], locator.search(binary).in_archive
         entry = Entry(member, len(members[member]), used.role.value, binary.path, binary.build_id.hex(), binary.pid)
         entries.append(
             entry._replace(
                 asked_as=used.asked_as if used.role in (Role.SOURCE, Role.DWARF_PART) else "",
                 found_at=place.tree.original(place.path),
                 origin=place.origin,
+                archive_offset=library.start if library and used.role is Role.RUNTIME else -1,
                 named=place in (locator.places.kallsyms, locator.places.vmlinux),
                 verified=used.role is Role.KALLSYMS
                 and bool(kernel and kernel.kernel_list and kernel.kernel_list.known_build),

@@ -40,6 +40,8 @@ class Entry(NamedTuple):
     """It was given with --kallsyms or --vmlinux."""
     verified: bool = False
     """For a kallsyms, that it is known to be the recorded kernel's."""
+    archive_offset: int = -1
+    """For a library that ran from an archive such as an APK, where it lay in that."""
 
 
 class Pack(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from offperf.io.archive import member_path
 from offperf.model.tables import Binary
 from offperf.perfdata.pack import Entry, Pack
-from offperf.resolve.files.search import Place, Role
+from offperf.resolve.files.search import Library, Place, Role
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.trees import ArchiveTree
 
@@ -36,7 +36,15 @@ class PackedFiles(Supplier):
         return map(self._place, self._by_use.get(_use(role.value, binary.path, binary.build_id.hex(), path), ()))
 
     def jit_files(self) -> Iterable[tuple[int, Place]]:
-        return [(entry.pid, self._place(entry)) for entry in self._entries if entry.role in _OF_JIT_CODE]
+        return dict.fromkeys((entry.pid, self._place(entry)) for entry in self._entries if entry.role in _OF_JIT_CODE)
+
+    def libraries_in(self, archive: Binary) -> list[Library]:
+        prefix = f"{archive.path}!/"
+        return [
+            Library(entry.binary.removeprefix(prefix), entry.archive_offset, entry.archive_offset + entry.size)
+            for entry in self._entries
+            if entry.binary.startswith(prefix) and 0 <= entry.archive_offset < 1 << 62
+        ]
 
     def named(self, role: Role) -> Place | None:
         return next((self._place(entry) for entry in self._entries if entry.named and entry.role == role.value), None)

@@ -23,7 +23,6 @@ from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Event, Recording
 from offperf.perfdata.records import RecordType, parse_cgroup
 from offperf.perfdata.sample_fields import SampleFields
-from offperf.resolve.files.host import Machine
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.files.supplier import Supplier
@@ -59,14 +58,13 @@ class ResolvedProfile:
         self.recording = recording
         self.diagnostics = recording.diagnostics
         self.progress = progress
-        features, catalog = recording.features, Catalog()
+        catalog = Catalog()
         self.binaries, self.mappings, self.locations = catalog.binaries, catalog.mappings, catalog.locations
         self.threads, self.comms = catalog.threads, catalog.comms
         self._location_table = _native.LocationTable()
         self._tree = _native.TreeBuilder()
         self._nodes = nodes = _Nodes(parent="i4", location="i4")
-        machine = Machine(features.arch, features.hostname, features.os_release)
-        locator = Locator(options, machine, self.diagnostics, cache, progress, supplier)
+        locator = Locator(options, recording, cache, progress, supplier)
         self.symbols = Symbolizer(locator, catalog, lambda: CallTree(nodes.parent, nodes.location), recording.kcore_dir)
         self.timeline = Timeline(recording, catalog, locator)
         self._user_frames = UserFrames(recording, self.symbols, self.timeline.spaces)

@@ -4,26 +4,28 @@ import os
 import posixpath
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import SymbolFileError
 from offperf.model.progress import Progress, no_progress
 from offperf.model.tables import VDSO_32, Binary, BinaryKind
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile
+from offperf.perfdata.recording import Recording
 from offperf.resolve.files.host import Machine
 from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.files.places import DELETED_SUFFIX, Places
-from offperf.resolve.files.search import Outcome, Place, Role, Search, UsedFile, id_spellings
+from offperf.resolve.files.search import Library, Outcome, Place, Role, Search, UsedFile, id_spellings
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.files.trees import HostTree
 
 if TYPE_CHECKING:
     from offperf.resolve.files.debuginfod import Debuginfod
+    from offperf.resolve.files.jit_files import JitFiles
 
 _MACHINES_OF_ARCH = {
     ("x86", "amd64", "i386", "i486", "i586", "i686"): (e.EM_X86_64, e.EM_386),
@@ -42,17 +44,18 @@ class Locator:
     def __init__(
         self,
         options: SymbolOptions,
-        machine: Machine,
-        diagnostics: Diagnostics,
+        recording: Recording,
         cache: SymbolCache | None = None,
         progress: Progress = no_progress,
         supplier: Supplier | None = None,
     ) -> None:
         self.options = options
-        self.machine = machine
-        self.diagnostics = diagnostics
+        self.recording = recording
+        features = recording.features
+        self.machine = Machine(features.arch, features.hostname, features.os_release)
+        self.diagnostics = recording.diagnostics
         self.cache = cache or SymbolCache()
-        self.places = Places(options, machine, self.cache, progress, supplier or Supplier())
+        self.places = Places(options, self.machine, self.cache, progress, supplier or Supplier())
         self.progress = progress
         self._searches: dict[Binary, Search] = {}
 
@@ -68,6 +71,22 @@ class Locator:
 
     def used_files(self) -> list[UsedFile]:
         return [used for search in self._searches.values() for used in search.used]
+
+    @cached_property
+    def jit_files(self) -> "JitFiles":
+        from offperf.resolve.files.jit_files import JitFiles
+
+        return JitFiles(self)
+
+    def libraries_in(self, archive: Binary) -> list[Library]:
+        """Empty if the archive is not found."""
+        if supplied := self.places.supplier.libraries_in(archive):
+            return supplied
+        for tree in self.places.archives(archive.path):
+            with suppress(SymbolFileError):  # It is reported if a sample falls in it.
+                if libraries := tree.libraries():
+                    return libraries
+        return []
 
     def runtime_file(self, binary: Binary, *, remote: bool = True) -> ElfFile | None:
         """The file that holds the binary's code. One of another build is refused."""

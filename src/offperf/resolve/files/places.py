@@ -2,10 +2,12 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from offperf.io.archive import Archive
 from offperf.model.errors import SymbolFileError, UsageError
@@ -28,6 +30,9 @@ from offperf.resolve.files.trees import (
     enclosing_file,
     off_the_network,
 )
+
+if TYPE_CHECKING:
+    from offperf.resolve.files.zips import ZipTree
 
 DELETED_SUFFIX = " (deleted)"
 _DEBUG_ROOT = "/usr/lib/debug"
@@ -118,11 +123,26 @@ class Places:
     def named(self, path: str) -> list[Place]:
         """The files of the symbol directories that have this base name, those most like the path first."""
         places = [place for index in self._indexes for place in index.named(posixpath.basename(path))]
-        return sorted(places, key=lambda place: -_shared_tail(path, place.path))
+        return sorted(places, key=lambda place: -shared_tail(path, place.path))
 
     def recorded_or_named(self, path: str) -> Iterator[Place]:
         yield self.recorded(path)
         yield from self.named(path)
+
+    def brought_files(self, directory: str, name: re.Pattern[str]) -> list[Place]:
+        """The files with such a name in that directory of the symfs, and anywhere in the symbol directories."""
+        found = [place for index in self._indexes for place in index.matching(name)]
+        with suppress(SymbolFileError):
+            paths = self.root.files(directory) if self._options.symfs and not self._flat else ()
+            found += (Place(self.root, path) for path in paths if name.fullmatch(path.removeprefix(f"{directory}/")))
+        return found
+
+    def archives(self, path: str) -> Iterator["ZipTree"]:
+        """The zip archives that may be the one at that recorded path."""
+        from offperf.resolve.files.zips import ZipTree
+
+        for place in self.recorded_or_named(path.removesuffix(DELETED_SUFFIX)):
+            yield self._cache.get(("zip", place.shown), partial(ZipTree, place))
 
     def cached(self, build_id: bytes, name: str, origin: str = "B") -> Iterator[Place]:
         """An empty name stands for the entry itself, which is a file in caches older than Linux 4.8."""
@@ -144,6 +164,8 @@ class Places:
             return
         yield from self.supplier.places(binary, Role.RUNTIME, binary.path)
         yield from (self.recorded(path) for path in paths)
+        archive, _, member = binary.path.partition("!/")
+        yield from (Place(tree, f"/{member}") for tree in (self.archives(archive) if member else ()))
         yield from self.cached(binary.build_id, "vdso" if binary.kind is BinaryKind.VDSO else "elf")
         yield from self.cached(binary.build_id, "")
         if binary.kind is BinaryKind.VDSO:
@@ -264,7 +286,8 @@ def _is_present(place: Place) -> bool:
         return True
 
 
-def _shared_tail(first: str, second: str) -> int:
+def shared_tail(first: str, second: str) -> int:
+    """How many of their last components two paths have in common."""
     pairs = zip(reversed(first.split("/")), reversed(second.split("/")), strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 

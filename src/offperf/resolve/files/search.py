@@ -50,6 +50,14 @@ class Place(NamedTuple):
         return Place(self.tree, self.tree.beside(self.path, name), origin)
 
 
+class Library(NamedTuple):
+    """A file that is stored uncompressed in an archive, from `start` up to `end`, and so can be mapped from there."""
+
+    name: str
+    start: int
+    end: int
+
+
 class Attempt(NamedTuple):
     path: str
     outcome: Outcome
@@ -72,6 +80,8 @@ class Search:
         self.binary = binary
         self.verified = False
         """Whether the files in use are known to be the recorded build."""
+        self.in_archive: Library | None = None
+        """Set where the recording names only the archive that holds the binary."""
         self._attempts: dict[str, Attempt] = {}
         self._used: dict[tuple[Role, str], UsedFile] = {}
         self._opened: dict[str, ElfFile | None] = {}
@@ -131,6 +141,9 @@ class Search:
 
     def _as_elf(self, data: memoryview, path: str) -> ElfFile | None:
         try:
+            if bytes(data[:4]) == b"PK\x03\x04":
+                cause = "it is no whole zip archive, or has no library at the place that was mapped"
+                raise SymbolFileError(cause, remedy="Copy the recorded one again.")
             if (elf := ElfFile(data, path)).sections_cut:
                 raise SymbolFileError("it is cut short", remedy="Copy it again.")
         except SymbolFileError as error:

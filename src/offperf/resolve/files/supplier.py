@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from offperf.model.tables import Binary
-from offperf.resolve.files.search import Place, Role
+from offperf.resolve.files.search import Library, Place, Role
 
 
 class Supplier:
@@ -19,6 +19,10 @@ class Supplier:
     def jit_files(self) -> Iterable[tuple[int, Place]]:
         """JIT maps and dumps, each with its pid."""
         return ()
+
+    def libraries_in(self, archive: Binary) -> list[Library]:
+        """Where those that it has lay in their archive."""
+        return []
 
     def named(self, role: Role) -> Place | None:
         """What stands for --kallsyms (KALLSYMS) or --vmlinux (RUNTIME) when neither is given."""

@@ -1,7 +1,9 @@
 """Finds the files of a directory or archive by build id or base name, whatever its layout."""
 
 import posixpath
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -24,8 +26,11 @@ class TreeIndex:
     def named(self, base_name: str) -> list[Place]:
         return [Place(self.tree, path) for path in self._by_name.get(base_name, ())]
 
+    def matching(self, base_name: re.Pattern[str]) -> list[Place]:
+        return [place for name in self._by_name if base_name.fullmatch(name) for place in self.named(name)]
+
     def with_build_id(self, build_id: bytes) -> list[Place]:
-        return [Place(self.tree, path) for path in self._by_id.get(comparable_id(build_id), ())]
+        return self._by_id.get(comparable_id(build_id), [])
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -35,14 +40,23 @@ class TreeIndex:
         return found
 
     @cached_property
-    def _by_id(self) -> dict[bytes, list[str]]:
+    def _by_id(self) -> dict[bytes, list[Place]]:
         found = defaultdict(list)
         paths = [path for paths in self._by_name.values() for path in paths if not path.endswith(".o")]
         for done, path in enumerate(paths):
             if done % _PROGRESS_STEP == 0:
                 self._progress(f"Reading build ids in {self.tree.shown('')}", done, len(paths))
             with suppress(SymbolFileError):
-                data = self.tree.read(path) if self.tree.starts_with(path, ELF_MAGIC) else None
-                if data is not None and (build_id := ElfFile(data, path).build_id):
-                    found[comparable_id(build_id)].append(path)
+                for place in self._elf_files_at(path):
+                    if build_id := ElfFile(place.tree.read(place.path) or b"", path).build_id:
+                        found[comparable_id(build_id)].append(place)
         return found
+
+    def _elf_files_at(self, path: str) -> Iterator[Place]:
+        if self.tree.starts_with(path, ELF_MAGIC):
+            yield Place(self.tree, path)
+        elif path.endswith(".apk"):
+            from offperf.resolve.files.zips import ZipTree
+
+            archive = ZipTree(Place(self.tree, path))
+            yield from (Place(archive, member) for member in archive.files())

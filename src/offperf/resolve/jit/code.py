@@ -8,7 +8,6 @@ from contextlib import suppress
 import numpy as np
 
 from offperf.model.columns import NO_ID, U64_MASK
-from offperf.model.errors import SymbolFileError
 from offperf.model.tables import Binary, BinaryKind
 from offperf.objfile.jitdump import Jitdump
 from offperf.perfdata.chunks import Chunk
@@ -16,9 +15,8 @@ from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import RecordType
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.files.places import DELETED_SUFFIX
-from offperf.resolve.files.search import Place, Role
-from offperf.resolve.jit.images import holds_jitdump, parsed_jitdump
+from offperf.resolve.files.places import DELETED_SUFFIX, shared_tail
+from offperf.resolve.files.search import Place
 from offperf.resolve.mapping_log import CHANGE_COLUMNS, COPY, MAP, Change, Changes, MappingLog
 
 _DUMP = re.compile(r"(.*/)?jit-\d+\.dump( \(deleted\))?", re.DOTALL)
@@ -61,10 +59,14 @@ class JitCode:
     def __init__(self, recording: Recording, log: MappingLog, locator: Locator) -> None:
         self._recording = recording
         self._log = log
-        self._locator = locator
-        self._bound = {pid: place for pid, place in locator.places.jit_files if holds_jitdump(place)}
-        self._loads: dict[int, _Loads | None] = {}
-        """By process; None where there is no dump to read."""
+        self._files = locator.jit_files
+        self._bound = self._files.bound_dumps()
+        self._loads: dict[int, dict[str | Place, _Loads | None]] = {
+            pid: dict.fromkeys(places) for pid, places in self._bound.items()
+        }
+        """Each process's dumps, by recorded path or, until a mapping names one, by place. None if it is not read."""
+        self._injected: set[int] = set()
+        self._forks: dict[int, Change] = {}
         self._code_of_pid: dict[int, _Ranges] = {}
         self._markers: set[int] = set()
         self._objects: set[int] = set()
@@ -78,9 +80,9 @@ class JitCode:
         is_news |= (changes["action"] == COPY) & np.isin(changes["space"], [*self._bound])
         for change in map(Change._make, changes[is_news].tolist()):
             self._follow(change)
-        for pid in self._bound.keys() - self._loads.keys():
-            self._loads[pid] = self._read_loads(pid, None)
-        due = [self._log.numbered(loads.due_in(chunk)) for loads in self._loads.values() if loads]
+        self._read_unnamed_dumps()
+        every_dump = (loads for dumps in self._loads.values() for loads in dumps.values() if loads)
+        due = [self._log.numbered(loads.due_in(chunk)) for loads in every_dump]
         changes = np.concatenate([changes, *due])
         is_concerned = np.isin(changes["space"], [*self._loads])
         concerned = changes[is_concerned][np.lexsort([changes[name][is_concerned] for name in ("position", "place")])]
@@ -96,20 +98,40 @@ class JitCode:
         self._known_binaries = len(self._log.binaries)
 
     def _follow(self, change: Change) -> None:
-        pid, loads = change.space, self._loads.get(change.space)
+        pid, dumps = change.space, self._loads.setdefault(change.space, {})
         if change.binary in self._objects and pid not in self._bound:
-            self._loads[pid] = None
-        elif change.binary in self._markers and (pid not in self._loads or (loads and pid in self._bound)):
+            self._injected.add(pid)
+            dumps.clear()
+        elif change.binary in self._markers and pid not in self._injected:
             # A JIT compiler maps its dump, so that the recording names it.
-            self._loads[pid] = self._read_loads(pid, change)
-        elif change.action == COPY and (loads := loads or self._read_loads(pid, None)):
-            self._loads[pid] = loads
-            loads.begin_after(change)
+            path = self._log.binaries[change.binary].path.removesuffix(DELETED_SUFFIX)
+            if path not in dumps:
+                unnamed = [key for key in dumps if isinstance(key, Place)]
+                bound = max(unnamed, key=lambda place: shared_tail(path, place.path), default=None)
+                dumps.pop(bound or path, None)
+                dumps[path] = self._read_loads(pid, path, bound, change)
+            elif pid in self._bound and (loads := dumps[path]):
+                loads.begin_after(change)
+        elif change.action == COPY:
+            self._forks[pid] = change
+            for loads in filter(None, dumps.values()):
+                loads.begin_after(change)
 
-    def _read_loads(self, pid: int, marker: Change | None) -> _Loads | None:
-        path = self._log.binaries[marker.binary].path.removesuffix(DELETED_SUFFIX) if marker else f"/tmp/jit-{pid}.dump"
+    def _read_unnamed_dumps(self) -> None:
+        """Those that were given for a process, and that no mapping has named so far."""
+        for pid, places in self._bound.items():
+            dumps = self._loads[pid]
+            for number, place in enumerate(places):
+                if place in dumps and dumps[place] is None:
+                    # Each needs a path of its own, or they would be one binary.
+                    path = f"/tmp/{number}/jit-{pid}.dump" if number else f"/tmp/jit-{pid}.dump"
+                    if loads := self._read_loads(pid, path, place, None):
+                        loads.begin_after(self._forks.get(pid))
+                    dumps[place] = loads
+
+    def _read_loads(self, pid: int, path: str, bound: Place | None, marker: Change | None) -> _Loads | None:
         binary = Binary(BinaryKind.JIT, path, path.rpartition("/")[2], pid=pid)
-        if (dump := _read_dump(binary, self._locator, self._bound.get(pid))) is None:
+        if (dump := self._files.dump(binary, bound)) is None:
             return None
         self._objects.add(number := self._log.id_of(binary))
         loads = _Loads(pid, number, dump, _load_times(self._recording, binary, dump, marker))
@@ -135,31 +157,6 @@ class JitCode:
                 code.add(change.start, change.end)
             elif kind is not BinaryKind.ANONYMOUS:
                 code.remove(change.start, change.end)
-
-
-def _read_dump(binary: Binary, locator: Locator, bound: Place | None) -> Jitdump | None:
-    search, places = locator.search(binary), locator.places
-    for place in [bound] if bound else places.recorded_or_named(binary.path):
-        if (data := search.read(place)) is None:
-            continue
-        try:
-            dump = parsed_jitdump(locator, place, data)
-        except SymbolFileError as error:
-            search.note_damage(place.shown, error)
-            continue
-        search.use(Role.JITDUMP, place, data, asked_as=binary.path)
-        if dump.whole_bytes < len(data):
-            problem = f"it is cut short or damaged at offset {dump.whole_bytes:#x}; the code logged before that is used"
-            locator.diagnostics.add("jitdump-cut", problem, path=place.shown)
-        return dump
-    locator.diagnostics.add(
-        "jitdump-missing",
-        f"the jitdump of process {binary.pid} is missing or unreadable",
-        path=binary.path,
-        remedy=f"Copy it from the recorded machine and pass --jit-map {binary.pid}=FILE.",
-        warn=False,
-    )
-    return None
 
 
 def _load_times(recording: Recording, binary: Binary, dump: Jitdump, marker: Change | None) -> list[int]:

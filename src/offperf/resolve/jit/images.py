@@ -1,21 +1,18 @@
-"""Code that a JIT compiler wrote into anonymous memory."""
+"""Code that a JIT compiler wrote."""
 
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from offperf.model.columns import NO_ID, U64
 from offperf.model.diagnostics import Cause
-from offperf.model.errors import SymbolFileError
 from offperf.model.tables import Binary
 from offperf.objfile.dwarf import SourceStacks
-from offperf.objfile.files import uncompressed
-from offperf.objfile.jit_map import read_jit_map
-from offperf.objfile.jitdump import Jitdump, is_jitdump
+from offperf.objfile.jitdump import Jitdump
 from offperf.objfile.symbol_table import SymbolTable
+from offperf.resolve.files.jit_files import FoundMap
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.files.search import Place, Role
+from offperf.resolve.files.search import Role
 from offperf.resolve.images import Image, Placed
 
 
@@ -24,12 +21,8 @@ class JitMapImage(Image):
 
     @cached_property
     def symbols(self) -> SymbolTable:
-        places = self.locator.places
-        bound = [place for pid, place in places.jit_files if pid == self.binary.pid and not holds_jitdump(place)]
-        for place in bound or places.recorded_or_named(self.binary.path):
-            if (data := self.search.read(place)) is not None and (table := self._parsed(place, data)) is not None:
-                return table
-        return SymbolTable.of()
+        tables = [self._used(found) for found in self.locator.jit_files.maps(self.binary)]
+        return tables[0] if len(tables) == 1 else reduce(SymbolTable.beneath, tables, SymbolTable.of())
 
     @property
     def gap_cause(self) -> Cause:
@@ -39,14 +32,9 @@ class JitMapImage(Image):
     def origin(self) -> str:
         return "j" if len(self.symbols) else "!"
 
-    def _parsed(self, place: Place, data: memoryview) -> SymbolTable | None:
+    def _used(self, found: FoundMap) -> SymbolTable:
         diagnostics = self.locator.diagnostics
-        try:
-            table, overlaps, skipped_lines = read_jit_map(data, place.shown)
-        except SymbolFileError as error:
-            self.search.note_damage(place.shown, error)
-            diagnostics.add("jit-map-unusable", error.cause, path=place.shown)
-            return None
+        place, data, (table, overlaps, skipped_lines) = found
         self.search.use(Role.JIT_MAP, place, data, asked_as=self.binary.path)
         if overlaps:
             diagnostics.add(
@@ -96,15 +84,5 @@ def jit_image(binary: Binary, locator: Locator) -> Image:
     """A dump has been found by now: its code had to be mapped before any sample could be placed."""
     for used in locator.search(binary).used:
         if used.role is Role.JITDUMP:
-            return JitdumpImage(binary, locator, parsed_jitdump(locator, used.place, used.data))
+            return JitdumpImage(binary, locator, locator.jit_files.parsed_dump(used.place, used.data))
     return JitMapImage(binary, locator)
-
-
-def parsed_jitdump(locator: Locator, place: Place, data: memoryview) -> Jitdump:
-    return locator.cache.get(("jitdump", place.shown), lambda: Jitdump(data, place.shown))
-
-
-def holds_jitdump(place: Place) -> bool:
-    with suppress(SymbolFileError):
-        return is_jitdump(uncompressed(place.tree.read(place.path) or memoryview(b""), place.shown))
-    return False

@@ -17,6 +17,7 @@ from offperf.perfdata.features import Feature, Features
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import (
+    MISC_COMM_EXEC,
     MISC_FORK_SYNTHESIZED,
     Record,
     RecordType,
@@ -26,11 +27,12 @@ from offperf.perfdata.records import (
     parse_task,
 )
 from offperf.perfdata.side_records import SideRecords
+from offperf.perfdata.user_mmaps import UserMmaps
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.mapping_log import CHANGE_COLUMNS, KSYMBOL_SPACE, MAP, Change, Changes, MappingLog
 from offperf.resolve.timeline.kernel_maps import add_kernel_mapping, add_ksymbol
 from offperf.resolve.timeline.thread_names import ThreadNames
-from offperf.resolve.timeline.user_maps import UserMappings, UserMmaps
+from offperf.resolve.timeline.user_maps import UserMappings
 
 if TYPE_CHECKING:
     from offperf.resolve.jit.code import JitCode
@@ -55,7 +57,7 @@ class Timeline:
         self._recording = recording
         self._locator = locator
         self._log = MappingLog(recording, catalog)
-        self._user_mappings = UserMappings(self._log)
+        self._user_mappings = UserMappings(self._log, locator)
         self._beginnings = _Beginnings(place="i8", position="i8", time_ns="u8")
         self._jit_code: JitCode | None = None
         self._stand_ins: dict[str, tuple[int, int]] = {}
@@ -127,12 +129,15 @@ class Timeline:
         if record.type == RecordType.COMM:
             comm = parse_comm(record)
             self.names.rename(row, comm.tid, comm.name)
+            if record.misc & MISC_COMM_EXEC:
+                self._user_mappings.moved_text.begin(comm.pid, side.number.item(row), by_fork=False)
         elif record.type == RecordType.FORK:
             task = parse_task(record)
             self.names.inherit(row, task.tid, task.parent_tid)
             # A fork made up for a task that was already running says nothing about its mappings.
             if task.pid != task.parent_pid and task.pid == task.tid and not record.misc & MISC_FORK_SYNTHESIZED:
                 self._log.fork(row, task.pid, task.parent_pid)
+                self._user_mappings.moved_text.begin(task.pid, side.number.item(row), by_fork=True)
         elif record.type == RecordType.KSYMBOL:
             add_ksymbol(self._log, row, parse_ksymbol(record))
         elif record.type in _MMAPS:

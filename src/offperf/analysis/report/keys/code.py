@@ -38,7 +38,8 @@ def _dso_name(places: Places, binary: int) -> str:
     if binary < 0:
         return UNKNOWN_DSO
     recorded = symbols.binaries[binary]
-    if places.options.by_name and (recorded.kind is BinaryKind.JIT or recorded.name.startswith("jitted-")):
+    is_named_by_pid = (recorded.kind is BinaryKind.JIT and not recorded.label) or recorded.name.startswith("jitted-")
+    if places.options.by_name and is_named_by_pid:
         return "[JIT]"
     return symbols.image(binary).long_name if places.options.verbose else symbols.binary_name(binary)
 
