@@ -19,6 +19,7 @@ from offperf.perfdata.inputs import RecordingFiles
 from offperf.perfdata.records import RecordType
 from offperf.resolve.files.options import SymbolOptions
 from offperf.resolve.files.search import UsedFile
+from offperf.resolve.files.trees import OneFile
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.branches import branches_of
 from offperf.sources.load import resolve_files
@@ -61,7 +62,7 @@ def needed_files(profile: ResolvedProfile, sources: AnnotateOptions | None) -> l
         _ = image.symbols, image.runtime_elf, image.debug_elf
     if sources:
         _read_sources(profile, locations, Sources(profile, sources))
-    return symbols.locator.used_files()
+    return [used for used in symbols.locator.used_files() if not isinstance(used.place.tree, OneFile)]
 
 
 def _locations(profile: ResolvedProfile) -> Iterator[I32]:

@@ -5,12 +5,11 @@ from contextlib import suppress
 from offperf.perfdata.attr import EventAttr, EventType
 from offperf.perfdata.container import Container
 from offperf.perfdata.event_names import default_event_name
-from offperf.perfdata.features import Features
+from offperf.perfdata.features import Features, MobileFeature
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Event
 
 _UPDATE_NAME = 2
-_HIPERF_FEATURE = 192
 
 
 def describe_events(container: Container, features: Features) -> list[Event]:
@@ -18,7 +17,7 @@ def describe_events(container: Container, features: Features) -> list[Event]:
     names: dict[int | None, str] = {}
     for index, description in enumerate(features.event_descriptions):
         # hiperf has its own words for the standard events, such as hw-cpu-cycles; perf shows perf's.
-        if _HIPERF_FEATURE in features and description.attr.type != EventType.TRACEPOINT:
+        if MobileFeature.HIPERF_SYMBOLS in features and description.attr.type != EventType.TRACEPOINT:
             continue
         names.setdefault(event_of_id.get(description.ids[0]) if description.ids else index, description.name)
     for update in container.event_updates:
@@ -41,5 +40,7 @@ def describe_events(container: Container, features: Features) -> list[Event]:
 
 
 def _name_from_attr(attr: EventAttr, features: Features) -> str:
-    tracepoint = features.trace_formats.name_of(attr.config) if attr.type == EventType.TRACEPOINT else None
-    return tracepoint or default_event_name(attr)
+    if attr.type != EventType.TRACEPOINT:
+        return default_event_name(attr)
+    listed = features.simpleperf_event_names.get((attr.type, attr.config))
+    return features.trace_formats.name_of(attr.config) or listed or default_event_name(attr)

@@ -1,5 +1,6 @@
 """The optional header sections. Each is read within its own bounds, so a damaged one costs only itself."""
 
+import re
 from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
@@ -54,6 +55,17 @@ class Feature(IntEnum):
     CLN_SIZE = 34
 
 
+class MobileFeature(IntEnum):
+    """The sections of Android's simpleperf and OpenHarmony's hiperf."""
+
+    FILE = 128
+    META_INFO = 129
+    FILE2 = 132
+    HIPERF_SYMBOLS = 192
+    KALLSYMS = 256
+    """No file has this number. simpleperf writes it as a record."""
+
+
 class BuildId(NamedTuple):
     path: str
     build_id: bytes
@@ -104,6 +116,18 @@ class Features:
     @property
     def os_release(self) -> str:
         return self.string(Feature.OS_RELEASE)
+
+    @property
+    def has_symbols(self) -> bool:
+        return any(map(self.raw.get, (MobileFeature.FILE, MobileFeature.FILE2, MobileFeature.HIPERF_SYMBOLS)))
+
+    @cached_property
+    def simpleperf_event_names(self) -> dict[tuple[int, int], str]:
+        """By `attr.type` and `attr.config`."""
+        words = self.raw.get(MobileFeature.META_INFO, b"").split(b"\0")
+        listed = dict(zip(words[::2], words[1::2], strict=False)).get(b"event_type_info", b"")
+        entries = re.findall(rb"^(.+),([0-9]{1,20}),([0-9]{1,20})$", listed, re.MULTILINE) if listed else []
+        return {(int(kind), int(config)): c_string(name) for name, kind, config in entries}
 
     @property
     def tracing_data(self) -> bytes:

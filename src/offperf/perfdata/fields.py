@@ -47,6 +47,15 @@ class FieldReader:
         """A length, then that many bytes of padded text."""
         return c_string(self.take(self.u32()))
 
+    def terminated_string(self) -> str:
+        """Text up to a NUL."""
+        if (end := self._raw.find(b"\0", self._position)) < 0:
+            raise ShortData
+        return c_string(self.take(end + 1 - self._position))
+
+    def part(self, size: int) -> "FieldReader":
+        return FieldReader(self.take(size), self._order == ">")
+
     def strings(self) -> list[str]:
         """A count, then that many strings."""
         return [self.string() for _ in range(self.u32())]

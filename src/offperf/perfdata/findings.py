@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from offperf.perfdata.attr import KNOWN_ATTR_SIZE
 from offperf.perfdata.container import COPY_AGAIN
-from offperf.perfdata.features import Feature
+from offperf.perfdata.features import Feature, MobileFeature
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Recording
-from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType, parse_lost_count
+from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType, SimpleperfRecord, parse_lost_count
 
 _AUX_TRACE_KINDS = {1: "Intel PT", 2: "Intel BTS", 3: "CoreSight", 4: "Arm SPE", 5: "s390 CPUM-SF", 6: "HiSilicon PTT"}
 _DECODED_KINDS: tuple[str, ...] = ()
@@ -68,14 +68,15 @@ def _note_damage(recording: Recording, scan: dict[str, int]) -> None:
 
 def _note_unknown_records(recording: Recording) -> None:
     add, path = recording.diagnostics.add, recording.path
-    if unknown := {kind: n for kind, n in recording.record_counts.items() if kind not in set(RecordType)}:
+    known = {*RecordType, *SimpleperfRecord}
+    if unknown := {kind: n for kind, n in recording.record_counts.items() if kind not in known}:
         kinds = ", ".join(map(str, list(unknown)[:8]))
         add("records-unknown", f"skipped {sum(unknown.values())} records of unknown type {kinds}", path=path)
 
 
 def note_header_findings(recording: Recording) -> None:
     add, path = recording.diagnostics.add, recording.path
-    if features := sorted(set(recording.features.raw) - set(Feature)):
+    if features := sorted(set(recording.features.raw) - {*Feature, *MobileFeature}):
         numbers = ", ".join(map(str, features))
         add("features-unknown", f"skipped {len(features)} unknown header sections: {numbers}", path=path, warn=False)
     if longer := sum(event.attr.size > KNOWN_ATTR_SIZE for event in recording.events):

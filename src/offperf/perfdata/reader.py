@@ -15,6 +15,7 @@ from offperf.perfdata.features import Features
 from offperf.perfdata.findings import note_header_findings, note_record_findings
 from offperf.perfdata.inputs import RecordingFiles, open_recording_files
 from offperf.perfdata.recording import Recording
+from offperf.perfdata.simpleperf import leading_features
 
 
 def read_header(path: str, progress: Progress = no_progress) -> Recording:
@@ -38,7 +39,8 @@ def open_recording(
     events = np.repeat(np.arange(len(container.attrs), dtype=np.int32), [len(ids) for _, ids in container.attrs])
     parser = _native.Records(container.big_endian, [attr for attr, _ in container.attrs], ids, events)
     empty = RecordBuffer(np.empty(0, np.uint8), container.big_endian, parser)
-    features = Features(container.features, container.big_endian)
+    leading = {} if container.is_pipe else leading_features(container, files.main.data)
+    features = Features(leading | container.features, container.big_endian)
     recording = Recording(
         path=files.path,
         big_endian=container.big_endian,

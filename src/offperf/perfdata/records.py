@@ -60,6 +60,13 @@ class RecordType(IntEnum):
     FINISHED_INIT = 82
     COMPRESSED2 = 83
     BPF_METADATA = 84
+
+
+class SimpleperfRecord(IntEnum):
+    KERNEL_SYMBOLS = 32769
+    SPLIT = 32772
+    SPLIT_END = 32773
+    TRACING_DATA = 32777
     SCHEDSTAT_CPU = 85
     SCHEDSTAT_DOMAIN = 86
 

@@ -96,6 +96,16 @@ class Image:
         return True
 
     @property
+    def names_only_hits(self) -> bool:
+        """Whether `symbols` has just those that the recorder found its samples in."""
+        return False
+
+    @property
+    def is_bytecode(self) -> bool:
+        """Its callers are recorded at the call itself, not after it."""
+        return False
+
+    @property
     def has_lines(self) -> bool:
         """Whether its files say which source lines, and which inlined functions, its code is of."""
         return self.debug_elf is not None
@@ -182,6 +192,9 @@ class ElfImage(Image):
 
     @cached_property
     def symbols(self) -> SymbolTable:
+        return self._symbols_of_files()
+
+    def _symbols_of_files(self) -> SymbolTable:
         table = self._elf_symbols
         if not self.symtab_elf and self._go_table:
             table = self._go_table.added_to(table)

@@ -89,7 +89,7 @@ def _even_images(name: str, builds: list[_Build], diagnostics: Diagnostics, *, k
     runs = [
         KernelCode(build.profile, image)
         for build, image in zip(builds, as_they_are, strict=True)
-        if isinstance(image, KernelImage | ModuleImage)
+        if isinstance(image, KernelImage | ModuleImage) and not image.names_only_hits
     ]
     in_kernel = len(runs) == len(builds)
     if in_kernel and not one_list_fits(name, runs, diagnostics):

@@ -106,6 +106,23 @@ class EmptyTree(FileTree):
         return iter(())
 
 
+class OneFile(FileTree):
+    """A file that the recording itself holds, under any path."""
+
+    def __init__(self, data: memoryview, label: str) -> None:
+        self._data = data
+        self._label = label
+
+    def shown(self, path: str) -> str:
+        return self._label
+
+    def read(self, path: str) -> memoryview:
+        return self._data
+
+    def files(self, directory: str = "/") -> Iterator[str]:
+        return iter(())
+
+
 class DirectoryTree(_RootedTree):
     def __init__(self, root: str) -> None:
         self._root = root

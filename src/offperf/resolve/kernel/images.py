@@ -109,8 +109,7 @@ class KernelImage(ElfImage):
         self.locator.diagnostics.add("kernel-not-relocated", problem, path=vmlinux.path)
         return 0
 
-    @cached_property
-    def symbols(self) -> SymbolTable:
+    def _symbols_of_files(self) -> SymbolTable:
         if (found := self._naming_list) is None:
             return self._elf_symbols
         if not self.kcore:

@@ -12,8 +12,10 @@ from offperf.model.tables import Binary
 from offperf.objfile.files import uncompressed
 from offperf.objfile.kallsyms import Kallsyms
 from offperf.objfile.symbol_table import PAGE_SIZE
+from offperf.perfdata.features import MobileFeature
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.search import Outcome, Place, Role
+from offperf.resolve.files.trees import OneFile
 
 MAX_KERNEL_BYTES = 1 << 28
 """A longer kernel mapping says nothing about the kernel: older perfs stretch it to the first module or to 2^64."""
@@ -93,6 +95,8 @@ def _candidates(kernel: RecordedKernel, locator: Locator) -> Iterator[tuple[Plac
     if named := locator.places.kallsyms:
         yield named, supplier.vouches_for(named)
         return
+    if own := locator.recording.features.raw.get(MobileFeature.KALLSYMS):
+        yield Place(OneFile(memoryview(own), f"the kallsyms in {locator.recording.path}"), "/list"), True
     if kernel.kcore_dir:
         yield locator.places.local(os.path.join(kernel.kcore_dir, "kallsyms")), True
     yield from ((place, supplier.vouches_for(place)) for place in supplier.places(kernel.binary, Role.KALLSYMS, ""))
@@ -164,6 +168,8 @@ def _report_doubts(kernel: RecordedKernel, found: KernelList, locator: Locator, 
         add("skipped-lines", f"lines that are no symbol: {found.kallsyms.skipped_lines}", path=path, warn=False)
     if found.slide:
         add("kallsyms-other-boot", f"it is from another boot, and was moved by {found.slide:#x}", path=path, warn=False)
+    if isinstance(found.place.tree, OneFile):  # The recorder's own copy.
+        return ""
     if not anchored:
         cause = (
             f"it lacks {kernel.binary.anchor}"

@@ -53,7 +53,8 @@ def begin_functions_uncalled(
         elf_vaddr = elf_vaddrs.item(at)
         before = image.symbol_at(max(elf_vaddr - 1, 0))
         uncalled[at] = (
-            bool(_TRAMPOLINE.fullmatch(image.symbol(rows.item(at)).name))
+            image.is_bytecode
+            or bool(_TRAMPOLINE.fullmatch(image.symbol(rows.item(at)).name))
             or (before is not None and before.name.startswith(_PADDING_SYMBOLS))
             or not _may_end_in_call(image.read_code(max(elf_vaddr - _LONGEST_CALL, 0), _LONGEST_CALL), arch)
             or any(map(_INTERRUPT_ENTRY.fullmatch, callees_of(at)))

@@ -24,6 +24,7 @@ from offperf.resolve.kernel.kallsyms import RecordedKernel
 from offperf.resolve.symbols.callers import begin_functions_uncalled, bytes_back_to_call
 
 if TYPE_CHECKING:
+    from offperf.resolve.symbols.embedded import EmbeddedImages
     from offperf.resolve.symbols.inline_frames import InlineFrames
 
 _UNKNOWN, _BINARY_KNOWN, _SYMBOL_KNOWN = 0, 1, 2
@@ -199,7 +200,15 @@ class Symbolizer:
         recorded = RecordedKernel(
             self.binaries[self.kernel_binary], start, end, anchor_addr, module_starts, self._kcore_dir
         )
-        return KernelImage(recorded, self.locator)
+        return (self._embedded and self._embedded.kernel(recorded)) or KernelImage(recorded, self.locator)
+
+    @cached_property
+    def _embedded(self) -> "EmbeddedImages | None":
+        if not self.locator.recording.features.has_symbols:
+            return None
+        from offperf.resolve.symbols.embedded import EmbeddedImages
+
+        return EmbeddedImages(self.locator)
 
     @cached_property
     def _inline_frames(self) -> "InlineFrames":
@@ -208,14 +217,16 @@ class Symbolizer:
         return InlineFrames(self)
 
     def _new_image(self, number: int) -> Image:
-        binary, mappings = self.binaries[number], self.mappings
+        binary, mappings, embedded = self.binaries[number], self.mappings, self._embedded
         match binary.kind:
             case BinaryKind.KERNEL if number == self.kernel_binary and self.kernel:
                 return self.kernel
             case BinaryKind.USER | BinaryKind.VDSO:
-                return ElfImage(binary, self.locator)
+                return (embedded and embedded.user(binary)) or ElfImage(binary, self.locator)
             case BinaryKind.MODULE:
-                return ModuleImage(binary, self.locator, self.kernel, mappings.start.item(self._last_mapping[number]))
+                start = mappings.start.item(self._last_mapping[number])
+                own = embedded and embedded.module(binary, self.kernel, start)
+                return own or ModuleImage(binary, self.locator, self.kernel, start)
             case BinaryKind.KSYMBOL:
                 return KsymbolImage(
                     binary, self.locator, int((mappings.end - mappings.start)[mappings.binary == number].max())
