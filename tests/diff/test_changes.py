@@ -78,7 +78,7 @@ def test_the_gate_fails_on_the_linear_search_and_ranks_it_first():
 
 @pytest.mark.parametrize(("limit", "new", "status"), [(41, AFTER, 3), (42, AFTER, 0), (0, BEFORE, 0)])
 def test_the_gate_measures_growth_against_the_total_of_the_baseline(limit, new, status):
-    assert run_offperf("diff", *SYMBOL_FLAGS, "--fail-above", limit, BEFORE, new, status=None).status == status
+    run_offperf("diff", *SYMBOL_FLAGS, "--gate", "rows", "--fail-above", limit, BEFORE, new, status=status)
 
 
 def test_the_gate_works_beside_perfs_columns():
@@ -160,7 +160,7 @@ def test_markdown_keeps_a_name_from_being_markup(tmp_path):
     )
 
     assert result.stdout.startswith("**Failed:** 1 row grew")
-    assert "\n| `` a\\|`b`<i> `` | 10 | 200 | +190 |" in result.stdout
+    assert "\n| `` a\\|`b`<i> `` | 10 ns | 200 ns | +190 ns |" in result.stdout
 
 
 def test_events_match_by_name_before_number(tmp_path):

@@ -2,19 +2,24 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, TypeAlias, Unpack, overload
+from itertools import chain, compress
+from typing import Any, Literal, TypeAlias, Unpack, overload
 
-from offperf.analysis.diff.columns import change_columns
+from offperf.analysis.diff.columns import change_columns, total_figures
 from offperf.analysis.diff.compare import compare
+from offperf.analysis.diff.function_lines import FunctionChange
 from offperf.analysis.diff.loading import load_profiles, options_of_each
-from offperf.analysis.diff.options import DiffOptions
+from offperf.analysis.diff.matches import Match
+from offperf.analysis.diff.named_changes import named_changes
+from offperf.analysis.diff.options import DiffOptions, Gate
 from offperf.analysis.diff.result import Comparison
+from offperf.analysis.moved_sources import moved_sources
 from offperf.api.keywords import QueryKeywords, StrPath, path_text, query_of, sort_text
 from offperf.api.profile import Profile
 from offperf.api.report import NamedRow
 from offperf.api.tabular import Tabular
 from offperf.model.diagnostics import Diagnostic
-from offperf.model.errors import UsageError
+from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.files.options import SymbolOptions
 
 Recordings: TypeAlias = StrPath | Profile | Sequence[StrPath | Profile]
@@ -61,10 +66,36 @@ class Diff(Sequence[NamedRow], Tabular):
     def new_total(self) -> dict[str, int]:
         return {table.event: table.sides[1].total for table in self._comparison.tables if table.sides[1].runs}
 
+    @property
+    def total(self) -> dict[str, NamedRow]:
+        """By event: `change`, `change_low`, `change_high`, `change_percent` and `significant` of the total."""
+        return {
+            table.event: NamedRow({name: [value] for name, value in total_figures(table, change).items()}, 0)
+            for table in self._comparison.tables
+            if (change := table.sides[1].total_change)
+        }
+
+    @property
+    def matches(self) -> list[Match]:
+        """What was taken for the same thing: each has a `kind`, and the names `before` and `after`."""
+        moves = (move for table in self._comparison.tables for move in table.sides[1].moves)
+        return list(dict.fromkeys((*self._comparison.matches, *moves)))
+
     def regressions(self, above: float = 0.0) -> list[NamedRow]:
         """The rows that would fail `--fail-above`."""
-        grown = (row for row in self if row.significant and row.change > 0)
-        return [row for row in grown if row.change_percent is None or row.change_percent > above]
+        failing = (table.regressed(change, above) for table in self._comparison.tables for _, change in table.changes())
+        return list(compress(self._rows, chain.from_iterable(failing)))
+
+    def fails(self, above: float, gate: Literal["total", "rows", "both"] = "both") -> bool:
+        """Whether `--fail-above` would exit with status 3. Raises `OffperfError` if a side has nothing to judge."""
+        if gate not in list(Gate):
+            raise unknown_name("gate", gate, Gate)
+        self._comparison.check_can_judge()
+        return bool(self._comparison.regressions(above, Gate(gate)))
+
+    def annotate(self, symbol: str) -> FunctionChange:
+        """One function's lines and callers before and after, as `annotate --diff` shows them for the first event."""
+        return next(named_changes(self._comparison, symbol))[1]
 
 
 def diff(
@@ -77,6 +108,10 @@ def diff(
     vmlinux: Files = None,
     children: bool = False,
     relative: bool = False,
+    parent: str | None = None,
+    match: bool = True,
+    prefix: StrPath | None = None,
+    prefix_strip: int | None = None,
     **query: Unpack[QueryKeywords],
 ) -> Diff:
     """Compares recordings as `offperf diff -c change` does. Each side is a path, a `Profile`, or a list of runs.
@@ -99,6 +134,9 @@ def diff(
         query=query_of(query),
         relative=relative,
         children=children,
+        parent=parent,
+        match=match,
+        sources=moved_sources(path_text(prefix), prefix_strip),
     )
     comparison = compare([profiles[: runs[0]], profiles[runs[0] :]], options)
     found = [*comparison.diagnostics, *(found for profile in profiles for found in profile.diagnostics)]

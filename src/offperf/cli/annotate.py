@@ -7,6 +7,7 @@ from offperf.analysis.annotate.annotator import annotate
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation, PercentType
 from offperf.arch.disassembly import load_in_background
+from offperf.cli.annotate_source import add_source_forms, run_source_form, source_form
 from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
@@ -26,6 +27,8 @@ EXAMPLES = """
 offperf annotate -i perf.data --symfs symfs find_account
 offperf annotate --symfs symfs -d libcodec.so --percent-limit 5 --no-source -n
 offperf annotate --symfs symfs --prefix ~/checkout -l -s Tracer::bounce
+offperf annotate --my-code --percent-limit 5
+offperf annotate -i after.data --diff before.data find_account
 offperf annotate --vmlinux vmlinux --time 12.5,13 -s do_syscall_64
 """
 
@@ -69,6 +72,7 @@ def add_arguments(parser: CommandParser) -> None:
     source = parser.add_argument_group("source", "Sources are looked for under --prefix, then --symfs.")
     source.add_argument("--source", action=negatable, default=True, help="interleave the source (default)")
     add_prefix_options(source)
+    add_source_forms(parser)
     add_filter_options(parser, {"cpu": "-C", "dsos": "-d"})
     add_itrace_options(parser)
     add_symbol_options(parser)
@@ -78,6 +82,9 @@ def add_arguments(parser: CommandParser) -> None:
 def run(args: argparse.Namespace, console: Console) -> int:
     console.quiet, console.verbose = args.quiet, args.verbose > 0
     options, layout = _options(args), _layout(args, console)
+    if source_form(args):
+        run_source_form(args, options, layout, console)
+        return 0
     browses = wants_browser(
         args,
         console,

@@ -4,10 +4,11 @@ import argparse
 import os
 import re
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from offperf.analysis.diff.compare import compare
 from offperf.analysis.diff.loading import load_profiles, options_of_each
-from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions
+from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions, Gate
 from offperf.analysis.diff.result import Comparison
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options
@@ -15,13 +16,17 @@ from offperf.cli.input_options import DEFAULT_INPUT, add_force_option
 from offperf.cli.parser import CommandParser, percentage, whole_number
 from offperf.cli.query_options import add_query_options, query
 from offperf.cli.report_options import checked_separator
+from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, symbol_options
 from offperf.model.diagnostics import Diagnostic, Diagnostics
-from offperf.model.errors import OffperfError, UsageError, unknown_name
+from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.diff.changes import regression_text
 from offperf.text.diff.tables import DiffStyle, diff_text
 from offperf.text.report_table import TableStyle
+
+if TYPE_CHECKING:
+    from offperf.analysis.diff.growth import Growth
 
 EXAMPLES = """
 offperf diff --symfs symfs --kallsyms kallsyms before.data after.data
@@ -63,8 +68,10 @@ def add_arguments(parser: CommandParser) -> None:
         "--fail-above",
         metavar="PERCENT",
         type=percentage,
-        help="exit with status 3 if a row grew, beyond noise, by more than this share of the baseline's total",
+        help="exit with status 3 if the total or a row grew, beyond noise, by more than this share of the "
+        "baseline's total",
     )
+    add("--gate", choices=[gate.value for gate in Gate], help="what --fail-above judges (default: both)")
     add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
     add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
     add("-m", "--modules", action="store_true", help="load the symbols of kernel modules (always so)")
@@ -78,6 +85,8 @@ def add_arguments(parser: CommandParser) -> None:
         "--percentage", choices=("relative", "absolute"), default="absolute", help="whether hidden rows count in totals"
     )
     negatable = argparse.BooleanOptionalAction
+    add("--parent", metavar="REGEX", help="add the key parent: the caller that matches")
+    add("--match", action=negatable, default=True, help="for changes, match what was renamed or moved (default)")
     add("--children", action=negatable, default=False, help="credit callers with what they call")
     add("--inline", action=negatable, help="with --children, credit inlined functions (default: in DWARF stacks)")
     add("--max-stack", metavar="N", type=whole_number, help="with --children, use at most this many frames")
@@ -92,6 +101,7 @@ def add_arguments(parser: CommandParser) -> None:
     add("--json", action="store_true", help="print every figure of every row as JSON")
     add("--markdown", action="store_true", help="print the changes as Markdown, for a pull request")
     add("--html", action="store_true", help="write a differential flame graph and the changes, to NAME.html or stdout")
+    add_prefix_options(parser.add_argument_group("source", "Sources are looked for under --prefix, then --symfs."))
     add_filter_options(parser, {"comms": "-C", "dsos": "-d", "symbols": "-S"})
     add_query_options(parser)
     add_symbol_options(parser, repeated=_REPEATED)
@@ -103,23 +113,27 @@ def run(args: argparse.Namespace, console: Console) -> int:
     table_style = TableStyle(0, checked_separator(args.field_separator), quiet=args.quiet, color=console.on_terminal)
     console.quiet, console.verbose = args.quiet, args.verbose > 0
     page_path = _page_path(args, console) if args.html else None
-    sides = _open_sides(args, console)
+    sides = _open_sides(args, options, console)
     comparison = compare(sides, options)
     findings = Diagnostics(comparison.diagnostics)
     console.watch(findings)
     if args.fail_above is not None:
-        _check_can_judge(comparison)
-    regressions = [] if args.fail_above is None else comparison.regressions(args.fail_above)
+        comparison.check_can_judge()
+    gate = Gate(args.gate or Gate.BOTH)
+    regressions = [] if args.fail_above is None else comparison.regressions(args.fail_above, gate)
     try:
         if page_path:
             _write_page(sides, comparison, findings, page_path, console)
         elif args.json or args.markdown:
-            from offperf.text.diff.documents import diff_json, diff_markdown
+            from offperf.text.diff.documents import Judgement, diff_json, diff_markdown
 
+            judgement = Judgement(args.fail_above, gate, _growths(comparison, args.fail_above))
             warnings = _warnings(sides, findings)
-            console.write_text((diff_json if args.json else diff_markdown)(comparison, args.fail_above, warnings))
+            console.write_text((diff_json if args.json else diff_markdown)(comparison, judgement, warnings))
         else:
-            for text in diff_text(comparison, DiffStyle(table_style, args.period, args.formula)):
+            style = DiffStyle(table_style, args.period, args.formula, console.on_terminal and not args.field_separator)
+            explains = options.compute is Compute.CHANGE and not (args.quiet or args.field_separator)
+            for text in diff_text(comparison, style, _growths(comparison, args.fail_above) if explains else ()):
                 console.write_text(text, colored=table_style.color)
         console.end_output()
     except BrokenPipeError:
@@ -131,6 +145,12 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if len(regressions) > _NAMED_REGRESSIONS:
         console.tell(f"regression: {len(regressions) - _NAMED_REGRESSIONS} more rows grew by over {args.fail_above:g}%")
     return EXIT_REGRESSION if regressions else 0
+
+
+def _growths(comparison: Comparison, fail_above: float | None) -> list["Growth"]:
+    from offperf.analysis.diff.growth import explained
+
+    return explained(comparison, fail_above)
 
 
 def _warnings(sides: list[list[ResolvedProfile]], findings: Diagnostics) -> list[Diagnostic]:
@@ -177,6 +197,8 @@ def _diff_options(args: argparse.Namespace) -> DiffOptions:
     if not (args.children or args.html) and (args.inline or args.max_stack is not None):
         remedy = "Add --children; or, to compare the functions that samples were inlined from, use --sort inline."
         raise UsageError("--inline and --max-stack shape call stacks, which only --children uses", remedy=remedy)
+    if args.gate and args.fail_above is None:
+        raise UsageError("--gate chooses what --fail-above judges", remedy="Add --fail-above PERCENT.")
     return DiffOptions(
         compute=compute,
         weights=weights,
@@ -190,6 +212,9 @@ def _diff_options(args: argparse.Namespace) -> DiffOptions:
         verbose=args.verbose > 0,
         tight_columns=bool(args.field_separator),
         judged=args.fail_above is not None or args.json,
+        parent=args.parent,
+        match=args.match,
+        sources=source_options(args),
     )
 
 
@@ -224,22 +249,14 @@ def _paths(args: argparse.Namespace) -> list[list[str]]:
     return [args.base, args.new]
 
 
-def _open_sides(args: argparse.Namespace, console: Console) -> list[list[ResolvedProfile]]:
+def _open_sides(args: argparse.Namespace, options: DiffOptions, console: Console) -> list[list[ResolvedProfile]]:
     sides = _paths(args)
     runs = [len(side) for side in sides]
     own = options_of_each(symbol_options(args), runs, symfs=args.symfs, kallsyms=args.kallsyms, vmlinux=args.vmlinux)
     requests = list(zip((path for side in sides for path in side), own, strict=True))
-    recorded = load_profiles(requests, console.progress, read_once=not args.html)
+    recorded = load_profiles(requests, console.progress, read_once=not options.judges)
     profiles = list(map(query(args).samples_of, recorded))
     for profile in profiles:
         console.watch_profile(profile)
     loaded = iter(profiles)
     return [list(islice(loaded, count)) for count in runs]
-
-
-def _check_can_judge(comparison: Comparison) -> None:
-    """A gate that has seen nothing must not pass."""
-    for index, paths in enumerate(comparison.paths):
-        if not any(table.sides[index].total and table.size for table in comparison.tables):
-            cause = "--fail-above has no samples to judge" + (" of the baseline's events" if index else "")
-            raise OffperfError(cause, path=paths[0], remedy="Check the filters, and record each side the same way.")

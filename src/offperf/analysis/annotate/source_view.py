@@ -71,6 +71,8 @@ class SourceView(NamedTuple):
     """The functions that it is inlined into, with the `total` of its copies there."""
     callers: tuple[Share, ...]
     has_stacks: bool
+    callers_of_own: tuple[Share, ...] = ()
+    """The callers again, each with its part of `own`."""
 
 
 class SourceViews:
@@ -100,6 +102,15 @@ class SourceViews:
         ranked = sorted(np.flatnonzero(own + below).tolist(), key=lambda at: (-own[at], self.keys[at]))
         return [self.keys[at] for at in ranked if self.keys[at].name]
 
+    def own_shares(self, events: tuple[int, ...]) -> dict[FunctionKey, float]:
+        """The part of the period that is each function's `own`, for those that have any."""
+        rows, frames = self.shaped.rows, self._frames
+        period = (rows.period * np.isin(rows.event, events)).astype(np.float64)
+        at_location = np.bincount(frames.location[self.shaped.own_frame], period, len(self.profile.locations))
+        once = group_rows(frames.location, self.key_of_frame).first_row
+        own = np.bincount(self.key_of_frame[once], at_location[frames.location[once]], len(self.keys))
+        return {self.keys[at]: own.item(at) / period.sum() for at in np.flatnonzero(own).tolist()}
+
     def frames_of(self, function: FunctionKey) -> Mask:
         chosen: Mask = self.key_of_frame == self._id_of_key.get(function, NO_ID)
         return chosen
@@ -116,6 +127,7 @@ class SourceViews:
         passing, frame = credits.row[innermost], credits.frame[innermost]
         is_copy = self._frames.inlined[frame]
         caller = look_up(tree.frame, look_up(tree.parent, tree.outermost(is_chosen[tree.frame])[rows.stack[passing]]))
+        brings_own = (caller >= 0) & credits.is_own[innermost]
         file, lines = self._lines(function, is_chosen, credits, events)
         return SourceView(
             function,
@@ -128,6 +140,7 @@ class SourceViews:
             hosts=self._shares(events, passing[is_copy], self._host_of_frame[frame[is_copy]]),
             callers=self._shares(events, passing[caller >= 0], self.key_of_frame[caller[caller >= 0]]),
             has_stacks=self.profile.has_stacks,
+            callers_of_own=self._shares(events, passing[brings_own], self.key_of_frame[caller[brings_own]]),
         )
 
     def text(self, function: FunctionKey, file: str) -> list[str]:

@@ -26,4 +26,17 @@ def change_columns(table: DiffTable, index: int, change: Change) -> dict[str, li
         "change_high": (change.amount + change.margin).tolist(),
         "change_percent": [x if math.isfinite(x) else None for x in table.of_baseline(change.amount).tolist()],
         "significant": change.significant.tolist(),
+        "moved": change.moved.tolist(),
+    }
+
+
+def total_figures(table: DiffTable, change: Change) -> dict[str, Any]:
+    """The same for a side's `total_change`."""
+    share = table.of_baseline(change.amount).item()
+    return {
+        "change": change.amount.item(),
+        "change_low": (change.amount - change.margin).item(),
+        "change_high": (change.amount + change.margin).item(),
+        "change_percent": share if math.isfinite(share) else None,
+        "significant": change.significant.item(),
     }

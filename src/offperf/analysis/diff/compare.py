@@ -1,28 +1,29 @@
 """Builds a comparison: a report for each recording, then matching rows, then their changes."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 
-from offperf.analysis.diff.matching import matching_event, narrowed, rows_present
-from offperf.analysis.diff.naming import WHOLE_BINARY_FINDINGS, evenly_named
-from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions, for_each_recording
+from offperf.analysis.diff.joining import joined
+from offperf.analysis.diff.matches import Match
+from offperf.analysis.diff.matching import matching_event, narrowed
+from offperf.analysis.diff.naming import WHOLE_BINARY_FINDINGS
+from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions
 from offperf.analysis.diff.ordering import row_order
-from offperf.analysis.diff.result import Comparison, DiffTable, Side
-from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, RunPeriods, estimate_change
+from offperf.analysis.diff.result import Comparison, DiffTable
+from offperf.analysis.diff.runs import Runs, queries_of_runs
+from offperf.analysis.diff.statistics import FALSE_ALARM_RATE
 from offperf.analysis.report.build import build_report, read_samples
 from offperf.analysis.report.figures import Figure
 from offperf.analysis.report.layout import spelled_out
-from offperf.analysis.report.matching import match_rows
 from offperf.analysis.report.options import GraphOptions, GraphStyle, Mode, ReportOptions
 from offperf.analysis.report.table import Table
-from offperf.model.columns import I32, sum_by_id
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import UsageError
 from offperf.perfdata.recording import Event
 from offperf.perfdata.units import seconds
 from offperf.query.filters import Filters
+from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -30,46 +31,51 @@ def compare(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) ->
     """`sides` holds the runs of the baseline, and then those of each thing to compare with it."""
     profiles = [profile for side in sides for profile in side]
     _check(sides, options)
-    diagnostics = Diagnostics()
-    change = options.compute is Compute.CHANGE
-    judged = change or options.judged
-    wanted = _report_options(options)
-    filters = options.query.filters
-    times = for_each_recording("--time", filters.time.split(":"), [len(side) for side in sides])
-    for profile, time in zip(profiles, times, strict=True):
-        read_samples(profile, wanted._replace(query=options.query.filtered(time=time)))
+    diagnostics, wanted = Diagnostics(), _report_options(options)
+    for profile, query in zip(profiles, queries_of_runs(sides, options.query), strict=True):
+        read_samples(profile, wanted._replace(query=query))
         if not profile.tally.total:
             profile.diagnostics.add("no-samples", "the recording has no samples", path=profile.recording.path)
-    evened = evenly_named(profiles, diagnostics, stacks=options.children, kernel_only=not judged)
+    stacks = options.children or options.parent is not None or options.query.transforms.has_patterns
+    runs = Runs(sides, options, diagnostics, stacks=stacks)
     # A binary that is compared as a whole is one row, which no single address may stand for.
-    as_whole = evened is not None and any(found.kind in WHOLE_BINARY_FINDINGS for found in diagnostics)
-    wanted = wanted._replace(by_name=judged or options.children or as_whole)
+    as_whole = runs.were_evened and any(found.kind in WHOLE_BINARY_FINDINGS for found in diagnostics)
+    wanted = wanted._replace(by_name=options.judges or options.children or as_whole)
+    matches = list(runs.matches)
 
-    def event_tables(filters: Filters) -> list[tuple[str, list[list[Table]]]]:
-        reports = [
-            _tables(profile, wanted._replace(query=options.query._replace(filters=filters._replace(time=time))))
-            for profile, time in zip(evened or profiles, times, strict=True)
-        ]
-        _note_emptied(profiles, reports, times, diagnostics)
-        return _by_event(sides, reports, diagnostics)
+    def event_tables(queries: list[Query]) -> list[tuple[Event, list[list[Table]]]]:
+        reports = [_tables(run, wanted._replace(query=own)) for run, own in zip(runs.profiles, queries, strict=True)]
+        _note_emptied(profiles, reports, [query.filters.time for query in queries], diagnostics)
+        found = _by_event(sides, reports, diagnostics)
+        return [(event, _with_lines_matched(tables, options, matches)) for event, tables in found]
 
-    events = event_tables(filters)
+    events = event_tables(runs.queries)
     sampled = [any(table.size for side in tables for table in side) for _, tables in events]
     pairs = sum(bool(side) for (_, tables), used in zip(events, sampled, strict=True) if used for side in tables[1:])
-    results = [_joined(name, tables, options, FALSE_ALARM_RATE / max(pairs, 1)) for name, tables in events]
+    results = [joined(event, tables, runs, options, FALSE_ALARM_RATE / max(pairs, 1)) for event, tables in events]
     if options.baseline_only:
         results = [_common_rows(table) for table in results]
-    if options.baseline_only and not (change or options.children):
+    if options.baseline_only and not (options.compute is Compute.CHANGE or options.children):
         # The rows that a filter hides stay in perf's total, if they are common too.
-        totalled, unhidden = results, Filters(cpus=filters.cpus, time=filters.time)
-        if not options.relative and unhidden != filters:
-            totalled = [_common_rows(_joined(*event, options, FALSE_ALARM_RATE)) for event in event_tables(unhidden)]
+        unhidden = [own._replace(filters=Filters(cpus=own.filters.cpus, time=own.filters.time)) for own in runs.queries]
+        totalled = results
+        if not options.relative and unhidden != runs.queries:
+            totalled = [_common_rows(joined(*one, runs, options, FALSE_ALARM_RATE)) for one in event_tables(unhidden)]
         totals = [int(table.sides[0].period.sum()) for table in totalled]
         results = [table._replace(listed_total=total) for table, total in zip(results, totals, strict=True)]
     if not any(sampled) and any(profile.tally.total for profile in profiles):
         diagnostics.add("no-samples", "no sample passes the filters")
     paths = [[profile.recording.path for profile in side] for side in sides]
-    return Comparison([table.take(row_order(table, options)) for table in results], paths, options, list(diagnostics))
+    tables = [table.take(row_order(table, options)) for table in results]
+    return Comparison(tables, paths, options, list(diagnostics), runs, list(dict.fromkeys(matches)))
+
+
+def _with_lines_matched(sides: list[list[Table]], options: DiffOptions, matches: list[Match]) -> list[list[Table]]:
+    if not (options.matches_names and sides[-1] and "srcline" in sides[-1][0].keys):
+        return sides
+    from offperf.analysis.diff.line_rows import renumbered
+
+    return [*(renumbered(side, sides[-1], options.sources, matches) for side in sides[:-1]), sides[-1]]
 
 
 def _check(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) -> None:
@@ -111,7 +117,9 @@ def _report_options(options: DiffOptions) -> ReportOptions:
         group=False,
         skip_empty=False,
         full_source_path=options.full_source_path,
-        verbose=options.verbose,
+        # Paths and addresses differ from build to build, and -v must not change a verdict.
+        verbose=options.verbose and not options.judges,
+        parent=options.parent,
         tight_columns=options.tight_columns,
         squares=True,
     )
@@ -128,7 +136,7 @@ def _tables(profile: ResolvedProfile, options: ReportOptions) -> dict[int, Table
 
 def _by_event(
     sides: Sequence[Sequence[ResolvedProfile]], reports: list[dict[int, Table]], diagnostics: Diagnostics
-) -> list[tuple[str, list[list[Table]]]]:
+) -> list[tuple[Event, list[list[Table]]]]:
     """Each event of the first recording, with its table in each run of each side that has it."""
     found = []
     for index, event in enumerate(sides[0][0].recording.events):
@@ -149,41 +157,12 @@ def _by_event(
             elif reports[0][index].size:
                 message = f"it lacks the baseline's event '{event.name}'"
                 diagnostics.add("event-missing", message, path=path, remedy="Record both with the same -e.")
-        found.append((event.name, tables))
+        found.append((event, tables))
     return found
 
 
 def _excluded(event: Event) -> tuple[bool, bool]:
     return event.attr.flag("exclude_user"), event.attr.flag("exclude_kernel")
-
-
-def _joined(event: str, tables: list[list[Table]], options: DiffOptions, false_alarm_rate: float) -> DiffTable:
-    matched = match_rows([table for side in tables for table in side], by_label=False)
-    row_maps = iter(matched.row_of)
-    sides: list[Side] = []
-    runs: list[RunPeriods] = []
-    for own in tables:
-        side, measured = _side(own, list(islice(row_maps, len(own))), matched.size, options)
-        if sides and own:
-            side = side._replace(change=estimate_change(runs[0], measured, false_alarm_rate))
-        sides.append(side)
-        runs.append(measured)
-    return DiffTable(event, matched.keys, sides, sides[0].total)
-
-
-def _side(tables: list[Table], row_of: list[I32], size: int, options: DiffOptions) -> tuple[Side, RunPeriods]:
-    period, samples = np.zeros((2, len(tables), size), np.uint64)
-    squares = np.zeros((len(tables), size))
-    for run, (table, rows) in enumerate(zip(tables, row_of, strict=True)):
-        amounts = table.sums["children" if options.children else "period"][0]
-        period[run] = sum_by_id(rows, np.ascontiguousarray(amounts), size)
-        samples[run] = sum_by_id(rows, np.ascontiguousarray(table.sums["samples"][0]), size)
-        squares[run] = np.bincount(rows, table.squares, size)
-    count = max(len(tables), 1)
-    total = (sum(table.events[0].period for table in tables) + count // 2) // count
-    mean = (period.sum(axis=0) + count // 2) // count
-    side = Side(len(tables), total, mean, samples.sum(axis=0), rows_present(row_of, size))
-    return side, RunPeriods(period.astype(np.float64), squares)
 
 
 def _common_rows(table: DiffTable) -> DiffTable:

@@ -42,18 +42,14 @@ class Compiled:
         return [code.forms[form].mnemonic for form in code.form.tolist()] if code else []
 
     @cached_property
-    def callees(self) -> dict[str, Function]:
-        """The other functions of its binary that it calls or jumps to, by their whole names."""
+    def callees(self) -> set[str]:
+        """The functions of its binary that it calls or jumps to, by their whole names."""
         if not self._code:
-            return {}
+            return set()
         is_direct, targets = self._code.targets()
         rows = np.unique(self._image.symbols.rows_at(targets[is_direct]))
         symbols = (self._image.symbol(row) for row in rows[rows >= 0].tolist())
-        found = {
-            whole_function(name): Function(name, self._function.binary, start, end) for name, start, end in symbols
-        }
-        found.pop(whole_function(self._function.name), None)
-        return found
+        return {whole_function(self._profile.symbols.function_name(self._function.binary, one.name)) for one in symbols}
 
     @cached_property
     def lines(self) -> dict[tuple[str, int], list[str]]:

@@ -49,6 +49,8 @@ class CallerChange(NamedTuple):
     function: FunctionKey
     before: int
     after: int
+    own_growth: int = 0
+    """How much more of the function's own cost lies under it."""
 
 
 class FunctionChange(NamedTuple):
@@ -72,6 +74,7 @@ class _Side(NamedTuple):
     cost: LineCost
     lines: dict[tuple[str | None, int], tuple[str | None, LineCost]]
     callers: dict[FunctionKey, int]
+    callers_of_own: Counter[str]
     views: SourceViews
     """Of the run in which it has the most samples."""
 
@@ -84,6 +87,10 @@ def function_change(
     by_name = {key.name: period for key, period in old.callers.items()}
     callers = [CallerChange(key, by_name.pop(key.name, 0), period) for key, period in new.callers.items()]
     callers += [CallerChange(key, period, 0) for key, period in old.callers.items() if key.name in by_name]
+    own_growth = {
+        name: new.callers_of_own[name] - old.callers_of_own[name] for name in new.callers_of_own | old.callers_of_own
+    }
+    callers = [caller._replace(own_growth=own_growth.get(caller.function.name, 0)) for caller in callers]
     return FunctionChange(
         old.function,
         new.function,
@@ -101,7 +108,9 @@ def _side(runs: Sequence[Run], function: FunctionKey) -> _Side:
     fullest = max(range(len(runs)), key=lambda run: views[run].total.samples)
     of_place: dict[tuple[str | None, int], list[FunctionLine]] = {}
     callers: Counter[FunctionKey] = Counter()
+    callers_of_own: Counter[str] = Counter()
     for view in views:
+        callers_of_own.update({share.function.name: share.cost.period[0] // len(runs) for share in view.callers_of_own})
         for line in view.lines:
             of_place.setdefault((line.file, line.line) if line.line else (None, 0), []).append(line)
         callers.update({share.function: share.cost.period[0] for share in view.callers})
@@ -115,7 +124,7 @@ def _side(runs: Sequence[Run], function: FunctionKey) -> _Side:
 
     lines = {place: (parts[0].text, mean(parts)) for place, parts in of_place.items()}
     means = {key: round(period / len(runs)) for key, period in callers.items()}
-    return _Side(function, views[fullest].file, mean(views), lines, means, runs[fullest].views)
+    return _Side(function, views[fullest].file, mean(views), lines, means, callers_of_own, runs[fullest].views)
 
 
 def _line_changes(old: _Side, new: _Side) -> Iterator[LineChange]:

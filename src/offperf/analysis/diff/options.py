@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
+from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.model.errors import UsageError
 from offperf.query.query import Query
 
@@ -20,6 +21,14 @@ class Compute(StrEnum):
     RATIO = "ratio"
     WEIGHTED = "wdiff"
     CHANGE = "change"
+
+
+class Gate(StrEnum):
+    """What may fail a comparison."""
+
+    TOTAL = "total"
+    ROWS = "rows"
+    BOTH = "both"
 
 
 class DiffOptions(NamedTuple):
@@ -39,6 +48,19 @@ class DiffOptions(NamedTuple):
     tight_columns: bool = False
     judged: bool = False
     """Whether the changes will be used, although `compute` shows another figure."""
+    parent: str | None = None
+    match: bool = True
+    """Whether changes are judged after matching what was renamed or moved."""
+    sources: AnnotateOptions = AnnotateOptions()
+    """Where the source files are."""
+
+    @property
+    def judges(self) -> bool:
+        return self.judged or self.compute is Compute.CHANGE
+
+    @property
+    def matches_names(self) -> bool:
+        return self.judges and self.match
 
 
 def for_each_recording(option: str, values: Sequence[_T], runs: Sequence[int]) -> list[_T]:

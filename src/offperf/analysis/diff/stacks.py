@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from offperf.analysis.diff.matching import matching_event
-from offperf.analysis.diff.naming import evenly_named
-from offperf.analysis.diff.options import DiffOptions, for_each_recording
+from offperf.analysis.diff.options import DiffOptions
+from offperf.analysis.diff.runs import Runs, queries_of_runs
 from offperf.analysis.named_stacks import named_stacks
 from offperf.model.aggregate import Aggregate
 from offperf.model.diagnostics import Diagnostics
@@ -29,14 +29,12 @@ def stacks_of_runs(
     """Events, time ranges and names are matched as in `compare`."""
     profiles = [profile for side in sides for profile in side]
     has_stacks = any(profile.has_stacks for profile in profiles)
-    times = for_each_recording("--time", options.query.filters.time.split(":"), [len(side) for side in sides])
-    queries = [options.query.filtered(time=time) for time in times]
-    for profile, query in zip(profiles, queries, strict=True):
+    for profile, query in zip(profiles, queries_of_runs(sides, options.query), strict=True):
         folded_with_ends(profile, query)  # Shows which binaries the stacks pass through.
-    evened = evenly_named(profiles, diagnostics, stacks=has_stacks, kernel_only=False) or profiles
+    runs = Runs(sides, options._replace(judged=True), diagnostics, stacks=has_stacks)
     side_of_run = [number for number, side in enumerate(sides) for _ in side]
     baseline = profiles[0].recording.events
-    for profile, query, side in zip(evened, queries, side_of_run, strict=True):
+    for profile, query, side in zip(runs.profiles, runs.queries, side_of_run, strict=True):
         events = profile.recording.events
         for number, event in enumerate(events_named(baseline, query.event)):
             if (match := matching_event(baseline[event], events)) is not None:

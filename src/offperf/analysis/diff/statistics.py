@@ -1,6 +1,7 @@
 """How far a row's period may move by chance. docs/diff.md derives the method."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +10,10 @@ import numpy as np
 from offperf.model.columns import F64, Integers, Mask
 
 FALSE_ALARM_RATE = 0.05
-"""The chance that a comparison of unchanged programs flags any row at all."""
+"""The chance that a comparison of unchanged programs flags any row at all, and the same for its total.
+
+A gate fails on growth alone, which is half of each, so it has this chance of failing on either.
+"""
 
 _MAX_DEGREES_OF_FREEDOM = 200
 """More runs than this are treated as this many, which widens an interval by at most a few percent."""
@@ -33,29 +37,59 @@ class Change(NamedTuple):
     """Half the width of the interval."""
     covers_runs: bool
     """Whether it allows for the spread between runs, as well as for sampling."""
+    moved: F64
+    """The part of `amount` that only came from other rows, or went to them."""
 
     @property
     def significant(self) -> Mask:
         return np.abs(self.amount) > self.margin
 
     def take(self, rows: Integers) -> "Change":
-        return Change(self.amount[rows], self.margin[rows], self.covers_runs)
+        return Change(self.amount[rows], self.margin[rows], self.covers_runs, self.moved[rows])
 
 
 def estimate_change(base: RunPeriods, new: RunPeriods, false_alarm_rate: float) -> Change:
-    rates = false_alarm_rate * _shares_of_risk(np.concatenate([base.period, new.period]).sum(axis=0))
+    return _change(base, new, false_alarm_rate * _shares_of_risk(base, new))
+
+
+def estimate_total(base: RunPeriods, new: RunPeriods, false_alarm_rate: float) -> Change:
+    """For one row that holds all the samples.
+
+    Chance decides which row a sample falls on, but hardly how many samples there are. So where there are several runs,
+    their spread is all the noise, and only the rounding to whole samples is allowed for beside it.
+    """
+    rates = np.array([false_alarm_rate])
+    change = _change(base, new, rates)
+    if not change.covers_runs:
+        return change
+    sample = np.maximum(*(_step(side) * len(side.period) for side in (base, new)))
+    return change._replace(margin=np.maximum(_spread_margin(base.period, new.period, rates), 2 * sample))
+
+
+def estimate_sums(base: RunPeriods, new: RunPeriods, false_alarm_rate: float, groups: Sequence[list[int]]) -> Change:
+    """The change of each group of rows as a whole, at the risk that its rows had between them."""
+
+    def summed(values: F64) -> F64:
+        return np.stack([values[..., rows].sum(axis=-1) for rows in groups], axis=-1)
+
+    rates = false_alarm_rate * summed(_shares_of_risk(base, new))
+    return _change(RunPeriods(*map(summed, base)), RunPeriods(*map(summed, new)), rates)
+
+
+def _change(base: RunPeriods, new: RunPeriods, rates: F64) -> Change:
     margin = _sampling_margin(base, new, rates)
     covers_runs = len(base.period) + len(new.period) > 2
     if covers_runs:
         margin = np.maximum(margin, _spread_margin(base.period, new.period, rates))
-    return Change(new.period.mean(axis=0) - base.period.mean(axis=0), margin, covers_runs)
+    return Change(new.period.mean(axis=0) - base.period.mean(axis=0), margin, covers_runs, np.zeros(len(rates)))
 
 
-def _shares_of_risk(pooled: F64) -> F64:
+def _shares_of_risk(base: RunPeriods, new: RunPeriods) -> F64:
     """Weights for a Bonferroni correction: half is shared equally, and half goes to the rows by their size.
 
     The size of both sides together says nothing about which is larger, so it may steer the test.
     """
+    pooled = np.concatenate([base.period, new.period]).sum(axis=0)
     equal = np.full(len(pooled), 1 / max(len(pooled), 1))
     return (equal + pooled / float(pooled.sum())) / 2 if pooled.any() else equal
 

@@ -88,7 +88,7 @@ class InlineFrames:
 
     def _inlined_function(self, binary: int, linkage_name: str) -> int:
         name = demangle(linkage_name) if self._symbols.image(binary).demangles else linkage_name
-        functions = self._symbols.functions
+        name, functions = self._symbols.function_name(binary, name), self._symbols.functions
         number = self._function_of_name.setdefault((binary, name), len(functions))
         if number == len(functions):
             functions.append(Function(name, binary, inlined=True))

@@ -78,6 +78,8 @@ class Symbolizer:
         self.binaries_asked_for: set[int] = set()
         """Those in which a symbol has been looked up; -1 stands for the addresses in none."""
         self.kernel_binary = NO_ID
+        self.function_name: Callable[[int, str], str] = lambda binary, name: name
+        """What a binary's function is to be called. A comparison gives it the name that it has in another build."""
         self._last_mapping: dict[int, int] = {}
         """For the kernel, its modules and its ksymbols."""
         self._known_mappings = 0
@@ -161,6 +163,7 @@ class Symbolizer:
         if (binary, row) not in self._function_of_symbol:
             image = self.image(binary)
             name, start, end = image.symbol(row)
+            name = self.function_name(binary, name)
             self._function_of_symbol[binary, row] = len(self.functions)
             self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
         return self._function_of_symbol[binary, row]

@@ -1,15 +1,19 @@
 """The frame that perf's diff puts around its tables, and its own columns."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from offperf.analysis.diff.matches import Match
 from offperf.analysis.diff.options import Compute, DiffOptions
 from offperf.analysis.diff.result import Comparison, DiffTable
 from offperf.model.escaping import one_line
-from offperf.text.diff.changes import change_cells, change_summary
+from offperf.text.diff.changes import change_cells, change_summary, growth_parts, match_parts, table_matches
 from offperf.text.report_table import TableStyle, TextColumn, key_column
+
+if TYPE_CHECKING:
+    from offperf.analysis.diff.growth import Growth
 
 _TITLES = {
     Compute.DELTA: ("Delta", 7),
@@ -19,15 +23,20 @@ _TITLES = {
 }
 _PERIOD_WIDTH = 14
 _FORMULA_WIDTH = 70
+_MOST_MATCHES = 8
+_MAX_SOURCE_LENGTH = 100
 
 
 class DiffStyle(NamedTuple):
     table: TableStyle = TableStyle()
     periods: bool = False
     formula: bool = False
+    in_units: bool = False
+    """Whether changes read as in `+118 ms`."""
 
 
-def diff_text(comparison: Comparison, style: DiffStyle) -> Iterator[str]:
+def diff_text(comparison: Comparison, style: DiffStyle, growths: Sequence["Growth"] = ()) -> Iterator[str]:
+    """Each of `growths` becomes comment lines under its row."""
     options, quiet = comparison.options, style.table.quiet
     tables = comparison.tables
     if options.compute is Compute.CHANGE:
@@ -38,7 +47,9 @@ def diff_text(comparison: Comparison, style: DiffStyle) -> Iterator[str]:
             if options.verbose or sum(map(len, comparison.paths)) > 2:
                 yield _data_files(comparison.paths)
             if options.compute is Compute.CHANGE:
-                yield "".join(f"# {line}\n" for line in change_summary(table, options)) + "#\n"
+                yield "".join(f"# {line}\n" for line in change_summary(table, options, in_units=style.in_units)) + "#\n"
+            if matches := table_matches(table, comparison.matches):
+                yield _matches(matches, len(matches) if options.verbose else _MOST_MATCHES)
         columns = _Figures(table, options, style).columns() + _key_columns(table, options, style.table)
         gap = style.table.separator or "  "
         if not quiet:
@@ -46,7 +57,25 @@ def diff_text(comparison: Comparison, style: DiffStyle) -> Iterator[str]:
             if not style.table.separator:
                 yield f"# {gap.join('.' * column.width for column in columns)}\n#\n"
         margin = "" if style.table.separator else gap
-        yield "".join(f"{margin}{gap.join(row)}\n" for row in zip(*(column.cells for column in columns), strict=True))
+        lines = [f"{margin}{gap.join(row)}\n" for row in zip(*(column.cells for column in columns), strict=True)]
+        for growth in growths:
+            if growth.regression.table is table and growth.regression.row is not None:
+                lines[growth.regression.row] += _growth(growth, sum(column.width + 2 for column in columns[:2]), style)
+        yield "".join(lines)
+
+
+def _matches(matches: list[Match], limit: int) -> str:
+    lines = ["{}: {} -> {}".format(*match_parts(match)) for match in matches[:limit]]
+    lines += [f"{len(matches) - limit} more were matched; -v lists them."] if len(matches) > limit else []
+    return "".join(f"# {line}\n" for line in lines) + "#\n"
+
+
+def _growth(growth: "Growth", width: int, style: DiffStyle) -> str:
+    """The amounts end at `width`, under their row's."""
+    lead = f"[{growth.regression.side}] " if len(growth.regression.table.sides) > 2 else ""
+    parts = growth_parts(growth, in_units=style.in_units)
+    lines = (f"#{amount:>{width - 1}}  {lead}{where}  {text[:_MAX_SOURCE_LENGTH]}" for amount, where, text in parts)
+    return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
 def _data_files(paths: list[list[str]]) -> str:
@@ -130,10 +159,12 @@ class _Figures:
         change = self._table.sides[index].change
         if change is None:
             return []
-        heat = np.where(change.significant & (change.amount > 0), 100.0, change.significant).tolist()
+        heat = np.where(self._table.regressed(change, 0), 100.0, change.significant).tolist()
         return [
             self._column(title, index, max(map(len, cells), default=0), cells, heat)
-            for title, cells in change_cells(self._table, change, for_programs=self._separated).items()
+            for title, cells in change_cells(
+                self._table, change, for_programs=self._separated, in_units=self._style.in_units
+            ).items()
         ]
 
     def _periods(self, index: int) -> Iterator[tuple[int, int]]:

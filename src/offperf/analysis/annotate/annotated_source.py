@@ -1,0 +1,88 @@
+"""Chooses the functions whose source `annotate --source-only` shows."""
+
+from collections.abc import Iterator, Sequence
+
+from offperf.analysis.annotate.binaries import named_binaries
+from offperf.analysis.annotate.costs import event_columns
+from offperf.analysis.annotate.names import bare_name, matching_names
+from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.analysis.annotate.source_view import FunctionKey, SourceView, SourceViews, binary_name
+from offperf.analysis.function_names import whole_function
+from offperf.model.errors import OffperfError, UsageError
+from offperf.model.escaping import one_line
+from offperf.query.events import events_named
+from offperf.resolve.profile import ResolvedProfile
+
+_LISTED = 10
+
+
+def annotated_source(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[SourceView]:
+    """Event by event. Without a name, the functions that have lines and cost of their own, the costliest first."""
+    dsos, wanted = options.query.filters.dsos, set(events_named(profile.recording.events, options.query.event))
+    # The binaries choose functions here. As a filter they would take away what those call in other binaries.
+    views = SourceViews(profile, options._replace(query=options.query.filtered(dsos=())))
+    known = views.functions()
+    if not known:
+        remedy = "offperf report -s comm,dso,symbol shows what has samples, and offperf doctor why names are missing."
+        raise OffperfError(
+            "no sample that passes the filters lies in a known function", path=profile.recording.path, remedy=remedy
+        )
+    named = chosen_functions(profile, known, options.symbol, dsos)
+    is_empty = True
+    for events in filter(wanted.intersection, event_columns(profile, options.group)):
+        shares = views.own_shares(events)
+        for function in sorted(named, key=lambda function: -shares.get(function, 0)):
+            if options.symbol or 100 * shares.get(function, -1) >= options.percent_limit:
+                view = views.view(function, events)
+                if any(view.total.samples) and (view.file or options.symbol):
+                    is_empty = False
+                    _check_has_lines(profile, view)
+                    yield view
+    if views.sources:
+        views.sources.report_missing()
+    if is_empty:
+        reaches = f" reaches {options.percent_limit:g}% and" if options.percent_limit else ""
+        remedy = "Build with -g, or supply the debug files. Plain annotate shows the instructions."
+        raise OffperfError(f"no function{reaches} has source lines", path=profile.recording.path, remedy=remedy)
+
+
+def _check_has_lines(profile: ResolvedProfile, view: SourceView) -> None:
+    if not view.file:
+        message = f"no line information was found for {view.function.name}"
+        remedy = "Supply its debug file, or build it with -g. For JIT code, have the runtime write a jitdump file."
+        profile.diagnostics.add("no-line-information", message, path=view.function.binary, remedy=remedy)
+
+
+def chosen_functions(
+    profile: ResolvedProfile, known: Sequence[FunctionKey], typed: str | None, dsos: tuple[str, ...]
+) -> list[FunctionKey]:
+    """Those of `known` that are in the binaries and have the name. A template's instances are all chosen."""
+    if dsos:
+        binaries = {binary_name(profile, binary) for binary in named_binaries(profile, dsos)}
+        known = [function for function in known if function.binary in binaries]
+    if typed is None and known:
+        return list(known)
+    every = [function.name for function in known]
+    names = matching_names(whole_function(typed or ""), every)
+    found = [function for function in known if function.name in names]
+    if not found:
+        place = f" in {', '.join(dsos)}" if dsos else ""
+        similar = [function for function in known if (typed or "").lower() in function.name.lower()]
+        title = "Similar functions" if similar else "The functions with the most samples"
+        raise OffperfError(
+            f"no function{f' named {typed!r}' if typed else ''} has samples{place}",
+            path=profile.recording.path,
+            remedy=f"{title}:\n{_listing(similar or known)}" if known else "offperf report -s dso lists the binaries.",
+        )
+    if len({bare_name(name) for name in names}) > 1:
+        raise UsageError(
+            f"'{typed}' fits {len(found)} functions", remedy=f"Name one of them in full:\n{_listing(found)}"
+        )
+    return found
+
+
+def _listing(functions: Sequence[FunctionKey]) -> str:
+    import shlex
+
+    lines = [one_line(f"  {shlex.quote(name)}  ({binary})") for binary, name in functions[:_LISTED]]
+    return "\n".join([*lines, f"  and {len(functions) - _LISTED} more"] if len(functions) > _LISTED else lines)

@@ -1,0 +1,172 @@
+"""Tells cost that only moved between functions from cost that is new. docs/diff.md has the rules."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf.analysis.annotate.source_view import JIT_BINARY, FunctionKey
+from offperf.analysis.diff.call_links import CallLinks
+from offperf.analysis.diff.matches import Match, MatchKind
+from offperf.analysis.diff.result import FUNCTION_KEYS, DiffTable, Side
+from offperf.analysis.diff.runs import Runs
+from offperf.analysis.diff.statistics import RunPeriods, estimate_sums
+from offperf.analysis.function_names import whole_function
+
+_MOST_GROWN, _MOST_SHRUNK = 50, 200
+_REAL_LOSS = 0.25
+"""Runs are too few to prove most losses, so one of this share of the row's own cost is believed as well."""
+_LEAST_COVERED = 0.5
+_DEARER_REPLACEMENT = 1.15
+_ALL_BUT_GONE = 0.1
+_CLOSURE_NUMBER = re.compile(r"(?:(?<=\.func)|(?<=\.gowrap)|(?<=#)|(?<=\$)|(?<=\$_))\d+")
+
+
+class _Move(NamedTuple):
+    kind: MatchKind
+    grown: frozenset[int]
+    others: frozenset[int]
+    """The rows that the cost came from; with Children, perhaps the callers that had it all along."""
+    is_within_others: bool = False
+
+
+def with_moves(
+    table: DiffTable, index: int, runs: Runs, periods: tuple[RunPeriods, RunPeriods], rate: float, *, children: bool
+) -> Side:
+    """A side of the table, with the part of each change marked that only moved. `rate` is that of its intervals."""
+    side, finder = table.sides[index], _Finder(table, index, runs)
+    moves = finder.moves(children=children)
+    if not moves or not side.change:
+        return side
+    amount, moved, matches = side.change.amount, side.change.moved.copy(), []
+    net = estimate_sums(*periods, rate, [sorted(m.others if m.is_within_others else m.others | m.grown) for m in moves])
+    for move, growth in zip(moves, np.where(net.significant, np.maximum(net.amount, 0), 0).tolist(), strict=True):
+        grown, others = sorted(move.grown), sorted(move.others)
+        moved[grown] = np.maximum(amount[grown] - growth, 0)
+        if not moved[grown].any():
+            continue
+        if not move.is_within_others:
+            moved[others] = amount[others] * min(moved[grown].sum() / -amount[others].sum(), 1)
+        matches.append(Match(move.kind, finder.names_of(others), finder.names_of(grown)))
+    return side._replace(change=side.change._replace(moved=moved), moves=tuple(matches))
+
+
+class _Finder:
+    def __init__(self, table: DiffTable, index: int, runs: Runs) -> None:
+        change = table.sides[index].change
+        assert change
+        self._table, self._index, self._runs, self._change = table, index, runs, change
+        self._before, self._after = table.sides[0].period, table.sides[index].period
+        self._names = [whole_function(name or "") for name in table.function_names()]
+        self._contexts = [key.values for name, key in table.keys.items() if name not in (*FUNCTION_KEYS, "dso")]
+        ranked = [row for row in np.argsort(change.amount, kind="stable").tolist() if self._names[row]]
+        self._is_significant = change.significant
+        self._shrunk = [row for row in ranked if change.amount[row] < 0][:_MOST_SHRUNK]
+        self._grown = [row for row in ranked[::-1] if change.amount[row] > 0 and self._is_significant[row]][
+            :_MOST_GROWN
+        ]
+
+    def names_of(self, rows: list[int]) -> tuple[str, ...]:
+        return tuple(
+            dict.fromkeys(self._names[row] for row in sorted(rows, key=lambda row: -abs(self._change.amount[row])))
+        )
+
+    def moves(self, *, children: bool) -> list[_Move]:
+        """Rows that drew on the same rows are one move, so that no loss excuses two gains."""
+        amount, moves = self._change.amount, list[_Move]()
+        if not children and -amount[self._shrunk].sum() < _LEAST_COVERED * amount[self._grown].min(initial=np.inf):
+            return []
+        for row in self._grown:
+            sources = dict(self._sources(row, children=children))
+            if -amount[list(sources)].sum() >= _LEAST_COVERED * amount[row]:
+                move = _Move(sources[min(sources, key=amount.item)], frozenset([row]), frozenset(sources))
+                for other in [other for other in moves if other.others & move.others and not other.is_within_others]:
+                    moves.remove(other)
+                    move = _Move(other.kind, move.grown | other.grown, move.others | other.others)
+                moves.append(move)
+            elif children and (hosts := self._former_hosts(row)):
+                moves.append(_Move(MatchKind.INLINING, frozenset([row]), hosts, is_within_others=True))
+        return moves
+
+    def _sources(self, row: int, *, children: bool) -> Iterator[tuple[int, MatchKind]]:
+        name, links = self._names[row], self._links
+        neighbours = self._along(links.callers, name) | self._along(links.callees, name)
+        for other in filter(lambda other: self._agree(row, other), self._shrunk):
+            its_name = self._names[other]
+            # A caller's Children holds its callees', so it has nothing to give them.
+            if not children and (links.is_inlined(name, its_name) or links.is_inlined(its_name, name)):
+                yield other, MatchKind.INLINING
+            elif not (self._is_significant[other] or self._after[other] <= (1 - _REAL_LOSS) * self._before[other]):
+                continue
+            elif _CLOSURE_NUMBER.sub("", name) == _CLOSURE_NUMBER.sub("", its_name) or (
+                not children and (its_name in neighbours or self._may_be_jit_inlining(row, other))
+            ):
+                yield other, MatchKind.MOVED
+            elif self._replaces(row, other):
+                yield other, MatchKind.REPLACED
+
+    def _agree(self, row: int, other: int) -> bool:
+        """In the keys that are not about the function."""
+        return all(values[row] == values[other] for values in self._contexts)
+
+    def _along(self, links: dict[str, set[str]], name: str) -> set[str]:
+        """A function's callers or its callees, and theirs where only one side has them, as a chain may be inlined."""
+        found, pending = set[str](), [name]
+        while pending:
+            new = links.get(pending.pop(), set()) - found
+            found |= new
+            pending += new & self._on_one_side
+        return found
+
+    @cached_property
+    def _on_one_side(self) -> set[str]:
+        before, after = (
+            {self._names[row] for row in np.flatnonzero(side).tolist()} for side in (self._before, self._after)
+        )
+        return before ^ after
+
+    def _former_hosts(self, row: int) -> frozenset[int]:
+        """For a function that is new on the stacks, its callers that were there before."""
+        name, links = self._names[row], self._links
+        callers = self._along(links.callers, name)
+        if self._before[row] and not any(links.is_inlined(name, caller) for caller in callers):
+            return frozenset()
+        earlier = np.flatnonzero(self._before).tolist()
+        return frozenset(other for other in earlier if self._names[other] in callers and self._agree(row, other))
+
+    def _may_be_jit_inlining(self, row: int, other: int) -> bool:
+        """Without stacks, the only sign of it is that one of two functions has next to no cost on one side."""
+        if any(run.has_stacks for run in self._runs.profiles) or not self._is_jit(row) or not self._is_jit(other):
+            return False
+        appeared = self._before[row] <= _ALL_BUT_GONE * self._after[row]
+        return bool(appeared or self._after[other] <= _ALL_BUT_GONE * self._before[other])
+
+    def _is_jit(self, row: int) -> bool:
+        return any(FunctionKey(JIT_BINARY, self._names[row]) in side.samples for side in self._runs.sampled)
+
+    def _replaces(self, row: int, other: int) -> bool:
+        """A function that was added stands in for one that was deleted, if it costs about the same or less."""
+        if self._before[row] or self._after[other] or self._after[row] > _DEARER_REPLACEMENT * self._before[other]:
+            return False
+        old, new = self._runs.sampled[0], self._runs.sampled[self._index]
+        callers = [self._links.callers.get(self._names[one], set()) for one in (row, other)]
+        if all(callers) and callers[0].isdisjoint(callers[1]):
+            return False
+        return any(
+            FunctionKey(added.binary, self._names[other]) in old.samples
+            and not old.has(added)
+            and not new.has(added._replace(name=self._names[other]))
+            for added in new.samples
+            if added.name == self._names[row]
+        )
+
+    @cached_property
+    def _links(self) -> CallLinks:
+        links, names = CallLinks(), {self._names[row] for row in (*self._grown, *self._shrunk[:_MOST_GROWN])}
+        for side in (0, self._index):
+            for run in self._runs.with_lines(side, self._table.recorded_event):
+                links.add_samples(run.views)
+            links.add_code(self._runs.sampled[side], names)
+        return links

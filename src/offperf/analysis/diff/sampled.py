@@ -1,0 +1,73 @@
+"""The functions that the runs of one side have hit, by the names that they have in any run."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from offperf.analysis.annotate.names import longest_word, own_name
+from offperf.analysis.annotate.source_view import JIT_BINARY, FunctionKey, binary_name, function_key
+from offperf.analysis.diff.compiled import Compiled
+from offperf.analysis.function_names import whole_function
+from offperf.model.columns import distinct_ids
+from offperf.resolve.images import Image
+from offperf.resolve.profile import ResolvedProfile
+
+
+class Sampled:
+    """With `stacks`, the callers that have been read count too, as functions without samples."""
+
+    def __init__(self, runs: Sequence[ResolvedProfile], *, stacks: bool) -> None:
+        self.runs = runs
+        self.samples: Counter[FunctionKey] = Counter()
+        self.samples_in: Counter[str] = Counter()
+        """By binary, with those that have no symbol."""
+        self.versions: dict[FunctionKey, set[str]] = {}
+        """The names of each function's symbols."""
+        self.images: dict[str, dict[Image, None]] = {}
+        self._hottest: dict[FunctionKey, tuple[int, Compiled]] = {}
+        for run in runs:
+            self._add(run, stacks=stacks)
+
+    def _add(self, run: ResolvedProfile, *, stacks: bool) -> None:
+        symbols, sampled = run.symbols, run.tally.locations
+        locations = np.append(sampled, distinct_ids(run.stacks.frame, len(run.locations))) if stacks else sampled
+        counts = np.pad(run.tally.at_location[sampled].astype(np.float64), (0, len(locations) - len(sampled)))
+
+        def hit(ids: np.ndarray) -> Iterator[tuple[int, int]]:
+            used = np.unique(ids[ids >= 0])
+            return zip(used.tolist(), np.bincount(ids + 1, counts)[used + 1].astype(np.int64).tolist(), strict=True)
+
+        for binary, count in hit(symbols.binary_of(locations)):
+            self.samples_in[name := binary_name(run, binary)] += count
+            self.images.setdefault(name, {})[symbols.image(binary)] = None
+        for number, count in hit(symbols.function_of(locations)):
+            self.samples[key := function_key(run, number)] += count
+            self.versions.setdefault(key, set()).add(symbols.functions[number].name)
+            if key not in self._hottest or count > self._hottest[key][0]:
+                self._hottest[key] = count, Compiled(run, symbols.functions[number])
+
+    def compiled(self, function: FunctionKey) -> Compiled:
+        """Its version with the most samples."""
+        return self._hottest[function][1]
+
+    def has(self, function: FunctionKey) -> bool:
+        """Whether its binary has such a symbol on this side, with samples or without."""
+        if function in self.samples:
+            return True
+        if function.binary == JIT_BINARY:
+            return function.name in self.jit_names
+        word = longest_word(own_name(function.name))
+        builds = {image.binary: image for image in self.images.get(function.binary, ())}
+        return any(
+            whole_function(name) == function.name
+            for image in builds.values()
+            for name, _ in image.symbols.names_containing(word, demangled=image.demangles)
+        )
+
+    @cached_property
+    def jit_names(self) -> set[str]:
+        """All that was compiled, which differs less from run to run than what was sampled."""
+        images = self.images.get(JIT_BINARY, ())
+        return {whole_function(image.symbol(row).name) for image in images for row in range(len(image.symbols))}
