@@ -13,8 +13,9 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def no_user_settings(monkeypatch):
-    """No test asks the user's debuginfod servers, or prints times in the user's zone."""
+    """No test reads the user's perfconfig, asks their debuginfod servers, or prints times in their zone."""
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+    monkeypatch.setenv("PERF_CONFIG", os.devnull)
     monkeypatch.setenv("TZ", "UTC")
 
 

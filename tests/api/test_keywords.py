@@ -18,7 +18,7 @@ def profile():
 def test_every_part_of_a_query_and_every_symbol_option_has_a_keyword():
     parts = {*Query._fields, *Transforms._fields, *SourceOptions._fields} - {"filters", "transforms", "source"}
     assert parts <= set(QueryKeywords.__annotations__)
-    assert set(SymbolOptions._fields) == set(SymbolKeywords.__annotations__)
+    assert set(SymbolOptions._fields) - {"own_cache"} == set(SymbolKeywords.__annotations__)
 
 
 def test_symbol_keywords_take_effect(tmp_path):

@@ -126,16 +126,33 @@ def _dispatch(argv: list[str], console: Console) -> int:
     from offperf.model.parallel import thread_count
 
     try:
-        args = command_parser(name, COMMANDS[name]).parse(arguments)
+        parser = command_parser(name, COMMANDS[name])
+        args = parser.parse(arguments)
     except HelpRequested as request:
         console.write_text(request.text)
         return 0
+    if paths := _perfconfig_paths():
+        from offperf.cli.perfconfig import configured_defaults
+
+        defaults = configured_defaults(name, paths, parser, args, console)
+        console.use_pager &= defaults.pop("use_pager", True)
+        parser.set_defaults(**defaults)
+        args = parser.parse(arguments)
     thread_count()  # A wrong setting is refused at once, not only when a recording is large enough for threads.
     given = [getattr(args, option, None) or [] for option in ("kallsyms", "vmlinux", "symfs")]
     # diff takes each of these once for every recording.
     named_inputs = [path for value in given for path in (value if isinstance(value, list) else [value])]
     console.protect_inputs(getattr(args, "output", None) or "-", named_inputs)
     return int(command_module(name).run(args, console) or 0)
+
+
+def _perfconfig_paths() -> list[str]:
+    """The files that perf would read, of those that exist."""
+    if only := os.environ.get("PERF_CONFIG"):
+        return [] if only == os.devnull else [only]
+    usual = {"PERF_CONFIG_NOSYSTEM": "/etc/perfconfig", "PERF_CONFIG_NOGLOBAL": os.path.expanduser("~/.perfconfig")}
+    wanted = (path for off, path in usual.items() if os.environ.get(off, "").lower() in ("", "0", "false", "no", "off"))
+    return list(filter(os.path.exists, wanted))
 
 
 def _overview() -> str:

@@ -156,7 +156,7 @@ def _listing(profile: ResolvedProfile, args: argparse.Namespace) -> str:
 def _with_pipe_defaults(args: argparse.Namespace, options: ReportOptions) -> ReportOptions:
     """perf settles its defaults before a pipe has said what the samples hold (report__setup_sample_type)."""
     mode = options.mode or Mode.SAMPLES
-    asks_for_columns = options.sort is not None or options.fields is not None
+    asks_for_columns = options.sort is not None or options.fields is not None or options.default_sort
     order = GraphOrder.CALLER if options.outermost_first else GraphOrder.CALLEE
     return options._replace(
         mode=mode,

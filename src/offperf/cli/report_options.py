@@ -114,7 +114,10 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
         raise UsageError("--mem-mode and --branch-stack cannot be used together")
     graph = GraphOptions()
     for setting in args.graph_settings:
-        graph = graph.updated(setting) if isinstance(setting, str) else graph._replace(threshold=setting)
+        if isinstance(setting, str):
+            graph = graph.updated(setting)
+        else:  # A threshold, or fields from a perfconfig.
+            graph = graph._replace(**setting) if isinstance(setting, dict) else graph._replace(threshold=setting)
     figures = {
         "overhead_sys": args.show_cpu_utilization,
         "overhead_us": args.show_cpu_utilization,
@@ -123,6 +126,7 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
     }
     return ReportOptions(
         sort=args.sort,
+        default_sort=getattr(args, "default_sort", None),
         fields=args.fields,
         figures=tuple(name for name, wanted in figures.items() if wanted),
         query=query(args),

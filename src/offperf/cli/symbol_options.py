@@ -66,6 +66,7 @@ def symbol_options(args: argparse.Namespace) -> SymbolOptions:
         demangle=args.demangle,
         demangle_kernel=args.demangle_kernel,
         buildid_dir=args.buildid_dir,
+        own_cache=getattr(args, "own_cache", None),
         symbols_dirs=tuple(args.symbols_dir),
         jit_maps=tuple(args.jit_map),
         debuginfod_urls=None if args.debuginfod is None else tuple(args.debuginfod.split()),

@@ -66,6 +66,8 @@ def plan_layout(
 
 def _sort_order(profile: ResolvedProfile, options: ReportOptions, *, strict: bool) -> str:
     default = DEFAULT_SORT[options.mode or Mode.SAMPLES]
+    if options.default_sort and options.mode in (None, Mode.SAMPLES):
+        default = options.default_sort
     if options.mode is Mode.SAMPLES and all(
         event.attr.type == EventType.TRACEPOINT for event in profile.recording.events
     ):
@@ -73,6 +75,11 @@ def _sort_order(profile: ResolvedProfile, options: ReportOptions, *, strict: boo
     if options.sort is None:
         return "" if strict else default
     return spelled_out(options.sort, default)
+
+
+def is_sort_name(name: str) -> bool:
+    """Whether it names, or begins the name of, a key or figure that every recording has."""
+    return any(known.startswith(name.lower()) for known in (*COMMON_KEYS, *FIGURES))
 
 
 def spelled_out(sort: str, default: str) -> str:

@@ -82,6 +82,8 @@ class GraphOptions(NamedTuple):
 class ReportOptions(NamedTuple):
     sort: str | None = None
     """As for `--sort`."""
+    default_sort: str | None = None
+    """Takes the place of `comm,dso,symbol`."""
     fields: str | None = None
     """As for `--fields`."""
     figures: tuple[str, ...] = ()

@@ -14,6 +14,8 @@ class SymbolOptions(NamedTuple):
     demangle_kernel: bool = False
     buildid_dir: str | None = None
     """perf's build-id cache. The default is `.debug` in `symfs`, or else in the home directory."""
+    own_cache: str | None = None
+    """Where this machine's perf keeps its cache, if not in the home directory."""
     symbols_dirs: tuple[str, ...] = ()
     """Directories or tar archives in which files are matched by build id, whatever their names."""
     jit_maps: tuple[tuple[int, str], ...] = ()

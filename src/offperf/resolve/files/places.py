@@ -92,7 +92,7 @@ class Places:
         home_cache = (
             []
             if symfs or options.buildid_dir or supplier.pack_path
-            else [Place(self.root, os.path.expanduser("~/.debug"))]
+            else [Place(self.root, options.own_cache or os.path.expanduser("~/.debug"))]
         )
         self._caches = [*home_cache, *dict.fromkeys(self._brought_caches)]
         self.kallsyms = self._named(options.kallsyms, "--kallsyms") if options.kallsyms else None
