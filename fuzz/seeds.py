@@ -134,6 +134,12 @@ def _demangle_seeds(programs: Path) -> Iterator[bytes]:
     yield from sorted(set(re.findall(rb"\b_Z\w+", assembly)))
 
 
+def _spe_seeds(_: Path) -> Iterator[bytes]:
+    load = "b00010000000000080 6507000000 980400 521600 4900 b20020000000000000 b30030000000000080 4308 0000"
+    branch = "20b0001000000000ffc0 219a0100 4282 4a01 2200 b10011000000000080 01"
+    yield from map(bytes.fromhex, (f"{load} 710100000000000000", branch, f"{load} 01 {branch}"))
+
+
 def _all_sections(elf: ElfFile) -> DwarfSections:
     return SectionReader(elf).read(DwarfSections._fields[1:])
 
@@ -153,6 +159,7 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "dwarf": _dwarf_seeds,
     "cfi": _cfi_seeds,
     "demangle": _demangle_seeds,
+    "spe": _spe_seeds,
     "symbol_lists": _symbol_list_seeds,
     "tracepoints": _tracepoint_seeds,
 }

@@ -6,6 +6,7 @@ void bind_dwarf(nb::module_&);
 void bind_missing_pages(nb::module_&);
 void bind_records(nb::module_&);
 void bind_scheduling(nb::module_&);
+void bind_spe(nb::module_&);
 void bind_stacks(nb::module_&);
 void bind_calltree(nb::module_&);
 void bind_symbols(nb::module_&);
@@ -36,6 +37,7 @@ NB_MODULE(_native, module) {
     bind_missing_pages(module);
     bind_records(module);
     bind_scheduling(module);
+    bind_spe(module);
     bind_stacks(module);
     bind_calltree(module);
     bind_symbols(module);

@@ -42,6 +42,15 @@ nb::object to_numpy(const std::vector<T>& values) {
     return to_numpy(std::move(column));
 }
 
+// Rows cross as their 64-bit words, which Python views as a structured array.
+template <class Row>
+nb::object rows_to_numpy(Column<Row>&& rows) {
+    size_t words = rows.size() * sizeof(Row) / sizeof(u64);
+    Row* data = rows.release();
+    nb::capsule owner(data, [](void* memory) noexcept { std::free(memory); });
+    return nb::cast(nb::ndarray<nb::numpy, u64, nb::ndim<1>>(data, {words}, owner));
+}
+
 template <class... Columns>
 nb::object to_tuple(Columns&... columns) {
     return nb::make_tuple(to_numpy(std::move(columns))...);

@@ -6,15 +6,6 @@
 namespace offperf {
 namespace {
 
-// Rows cross as their 64-bit words, which Python views as a structured array.
-template <class Row>
-nb::object rows_to_numpy(Column<Row>&& rows) {
-    size_t words = rows.size() * sizeof(Row) / sizeof(u64);
-    Row* data = rows.release();
-    nb::capsule owner(data, [](void* memory) noexcept { std::free(memory); });
-    return nb::cast(nb::ndarray<nb::numpy, u64, nb::ndim<1>>(data, {words}, owner));
-}
-
 template <class Row, class Word>
 Span<Row> rows_of(const InArray<Word>& words) {
     return {reinterpret_cast<const Row*>(words.data()), words.size() * sizeof(Word) / sizeof(Row)};

@@ -35,6 +35,7 @@ def interleave(sources: list[Any], source_of_row: _I32, /) -> tuple[_U8, _I64]: 
 
 # records
 
+def decode_spe(data: _U8, offset: int, is_lost: bool, most: int, /) -> tuple[_U64, int, int, bool]: ...
 def find_tool_records(data: _Buffer, big_endian: bool, /) -> tuple[_U64, int, bool]: ...
 
 class Records:

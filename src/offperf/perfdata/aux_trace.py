@@ -23,7 +23,8 @@ _INFO_WITHIN_BYTES = 1 << 20
 _PIECE_HEADER_SIZE = 48
 
 AUX_RECORD = np.dtype(
-    [*((name, "u8") for name in ("time_ns", "offset", "size", "flags")), *((n, "i4") for n in ("pid", "tid", "cpu"))]
+    [("number", "i8"), ("time_ns", "u8"), ("offset", "u8"), ("size", "u8"), ("flags", "u8")]
+    + [(name, "i4") for name in ("pid", "tid", "cpu")]
 )
 SWITCH = np.dtype(
     [("time_ns", "u8"), ("type", "u2"), ("misc", "u2")]
@@ -198,7 +199,7 @@ def _field(buffer: RecordBuffer, records: U64, at: int, size: int) -> U64:
 def _aux_records(side: SideRecords) -> np.ndarray:
     side = side.take(_long_enough(side, RecordType.AUX, 24))
     rows = np.empty(side.size, AUX_RECORD)
-    for name in ("time_ns", "pid", "tid", "cpu"):
+    for name in ("number", "time_ns", "pid", "tid", "cpu"):
         rows[name] = getattr(side, name)
     for word, name in enumerate(("offset", "size", "flags")):
         rows[name] = _field(side.buffer, side.record_offset, 8 * word, 8)

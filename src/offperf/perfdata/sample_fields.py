@@ -8,11 +8,10 @@ import numpy as np
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import I64, U8, U16, U32, U64, Mask, starts_of
 from offperf.perfdata.attr import SampleField
+from offperf.perfdata.data_src import NOT_RECORDED
 from offperf.perfdata.recording import Recording
 
 _BRANCH_SIZE = 24
-_NO_DATA_SOURCE = 0x1E05080021
-"""Each part of data_src saying "not available"."""
 
 
 class Extents(NamedTuple):
@@ -104,7 +103,7 @@ class SampleFields:
 
     @property
     def data_src(self) -> U64:
-        return np.where(self._recorded(SampleField.DATA_SRC), self.column("data_src"), np.uint64(_NO_DATA_SOURCE))
+        return np.where(self._recorded(SampleField.DATA_SRC), self.column("data_src"), np.uint64(NOT_RECORDED))
 
     @cached_property
     def _weights(self) -> tuple[U64, U64]:

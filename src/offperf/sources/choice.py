@@ -38,14 +38,14 @@ def _time_event(profile: ResolvedProfile, event: str | None, options: SourceOpti
     return with_time_event(profile, event, options.path_of)
 
 
-def _hardware_trace(profile: ResolvedProfile, _: str | None, options: SourceOptions) -> ResolvedProfile | None:
+def _hardware_trace(profile: ResolvedProfile, event: str | None, options: SourceOptions) -> ResolvedProfile | None:
     # A tracing unit is a PMU of its own, with a type that the kernel numbers after the fixed ones.
     has_other_pmu = any(event.attr.type > EventType.BREAKPOINT for event in profile.recording.events)
     if not has_other_pmu and (options.itrace is None or options.itrace.text is None):
         return None
     from offperf.sources.traces.decoders import with_decoded_trace
 
-    return with_decoded_trace(profile, options.itrace)
+    return with_decoded_trace(profile, event, options.itrace)
 
 
 _DERIVERS: tuple[Deriver, ...] = (_time_event, _hardware_trace)

@@ -97,7 +97,10 @@ class Timeline:
 
     def epochs_after(self, side: SideRecords) -> I32:
         """For each record, the epoch in which it has taken effect."""
-        return np.searchsorted(self._beginnings.place, 2 * side.number + 1, "right").astype(np.int32)
+        return self.epochs_after_numbers(side.number)
+
+    def epochs_after_numbers(self, numbers: I64) -> I32:
+        return np.searchsorted(self._beginnings.place, 2 * numbers + 1, "right").astype(np.int32)
 
     def epochs_at(self, times_ns: U64) -> I32:
         """For samples that are no records. The recording must have been read up to those times."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from offperf.perfdata.aux_trace import AuxTrace, read_aux_trace, trace_kind
+from offperf.perfdata.aux_trace import AuxTrace, TraceKind, read_aux_trace, trace_kind
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.traces.itrace import DEFAULT, Itrace
 
@@ -12,10 +12,14 @@ Decoder = Callable[[ResolvedProfile, AuxTrace, Itrace], ResolvedProfile]
 
 def _decoder(kind: int | None) -> Decoder | None:
     """Each is imported only for its own kind of trace."""
+    if kind == TraceKind.ARM_SPE:
+        from offperf.sources.traces.spe.source import with_spe_samples
+
+        return with_spe_samples
     return None
 
 
-def with_decoded_trace(profile: ResolvedProfile, itrace: Itrace | None) -> ResolvedProfile | None:
+def with_decoded_trace(profile: ResolvedProfile, event: str | None, itrace: Itrace | None) -> ResolvedProfile | None:
     """None if there is nothing to decode."""
     itrace, recording = itrace or DEFAULT, profile.recording
     if not itrace.decodes:
@@ -27,6 +31,8 @@ def with_decoded_trace(profile: ResolvedProfile, itrace: Itrace | None) -> Resol
         profile.diagnostics.add("no-aux-trace", message, path=recording.path, remedy=remedy)
     if (decode := _decoder(kind)) is None:
         return None
+    if kind == TraceKind.ARM_SPE:
+        itrace = itrace._replace(event=event)
     if itrace not in profile.derived:
         recording.stream.can_read_again()
         profile.derived[itrace] = decode(profile, read_aux_trace(recording, profile.chunks()), itrace)

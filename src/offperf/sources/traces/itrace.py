@@ -53,6 +53,8 @@ class Itrace(NamedTuple):
     approximate_ipc: bool = False
     timeless: bool = False
     timestamps_are_kernel_time: bool = False
+    event: str | None = None
+    """For Arm SPE: an event that is asked for by name, and so is made even if no letter selects it."""
 
 
 _SWITCHES = {

@@ -16,6 +16,7 @@ COMMON_KEYS = {
             *sample.P_STAGE_CYC,
             code.ADDR,
             *sample.RETIRE_LAT,
+            sample.SIMD,
             code.SYMOFF,
             sample.TGID,
             sample.COMM_NODIGIT,

@@ -12,6 +12,7 @@ from offperf.analysis.report.observations import Observations
 from offperf.analysis.report.places import Places
 from offperf.model.columns import I32, U64, Integers, group_rows, rows_by_id, sorted_distinct
 from offperf.model.strings import encode_name
+from offperf.model.vectors import vector_label
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import RecordType, parse_namespaces
@@ -215,6 +216,14 @@ TRANSACTION = number_key(
     _transaction,
     descending=True,
 )._replace(needs_field=SampleField.TRANSACTION)
+SIMD = number_key(
+    "simd",
+    "Simd   ",
+    "the kind of vector operation, from an Arm SPE trace",
+    lambda found: found.rows.extra.get("simd", np.zeros(found.rows.size, np.uint64)),
+    vector_label,
+    named=True,
+)
 CODE_PAGE_SIZE = number_key(
     "code_page_size", "Code Page Size", "the size of the code's page", lambda o: o.fields.code_page_size, page_size_name
 )._replace(needs_field=SampleField.CODE_PAGE_SIZE)

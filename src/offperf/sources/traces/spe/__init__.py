@@ -1,0 +1,1 @@
+"""Arm's Statistical Profiling Extension: records of single operations that the processor sampled."""
