@@ -3,8 +3,7 @@
 import pytest
 
 import offperf
-from offperf.analysis.annotate.options import AnnotateOptions
-from offperf.analysis.annotate.source_view import FunctionKey, SourceViews
+from support.command import run_offperf
 from support.line_samples import Program
 
 SHOP = """\
@@ -41,7 +40,8 @@ def recording(tmp_path_factory):
 
 
 def view_of(recording, name):
-    return SourceViews(offperf.open(recording)._resolved, AnnotateOptions()).view(FunctionKey("app", name), (0,))
+    (view,) = offperf.open(recording).annotate_source(name)
+    return view
 
 
 def test_a_line_is_credited_with_what_is_inlined_and_called_at_it(recording):
@@ -59,3 +59,29 @@ def test_an_inlined_function_has_its_lines_and_its_hosts(recording):
 
     assert [(line.line, *line.own.samples) for line in view.lines] == [(1, 0), (2, 7), (3, 0)]
     assert [(host.function.name, *host.cost.samples) for host in view.hosts] == [("price", 6), ("main", 1)]
+
+
+def test_the_text_has_each_line_with_its_shares_and_callees(recording):
+    lines = run_offperf("annotate", "-i", recording, "--source-only", "price").lines
+
+    assert lines[:3] == [
+        "price in app at app.c",
+        "60.00% of cpu-clock (6 samples), 90.00% with what it calls",
+        "Called from main 100.00%",
+    ]
+    assert lines[lines.index("33.33% 10 sum += tax(sum);") + 1] == "^ tax 33.33%"
+    assert "66.67% 8 long sum = mix(n);" in lines
+
+
+def test_without_a_name_the_costliest_functions_come_first(recording):
+    views = offperf.open(recording).annotate_source(percent_limit=20)
+
+    assert [view.function.name for view in views] == ["mix", "price", "tax"]
+
+
+def test_what_cannot_be_shown_is_refused_with_a_remedy(recording):
+    command = ("annotate", "-i", recording, "--source-only")
+
+    assert "Similar functions:" in run_offperf(*command, "pric", status=1).stderr
+    assert "together with --asm-raw" in run_offperf(*command, "--asm-raw", status=2).stderr
+    assert "Add --diff" in run_offperf(*command, "--base-symfs", ".", status=2).stderr

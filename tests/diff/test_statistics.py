@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from offperf.analysis.diff.statistics import FALSE_ALARM_RATE, RunPeriods, critical_values, estimate_change
+from offperf.analysis.diff.statistics import (
+    FALSE_ALARM_RATE,
+    RunPeriods,
+    critical_values,
+    estimate_change,
+    estimate_total,
+)
 
 COMPARISONS = 400
 
@@ -29,7 +35,7 @@ def long_tail(rows, total=2e6):
     return total * shares / shares.sum()
 
 
-@pytest.mark.parametrize(
+UNCHANGED = pytest.mark.parametrize(
     ("rows", "runs", "both", "new_only"),
     [
         pytest.param(200, (1, 1), {}, {}, id="equal periods"),
@@ -43,6 +49,23 @@ def long_tail(rows, total=2e6):
         pytest.param(60, (2, 6), {"row_spread": 0.2, "period_spread": 0.5}, {}, id="two runs against six"),
     ],
 )
+
+
+@UNCHANGED
+def test_unchanged_programs_fail_the_strictest_gate_in_at_most_one_comparison_in_twenty(rows, runs, both, new_only):
+    rng, costs = np.random.default_rng(7), long_tail(rows, 5e5)
+
+    def fails():
+        sides = simulate(rng, costs, runs[0], **both), simulate(rng, costs, runs[1], **both | new_only)
+        totals = (RunPeriods(*(values.sum(axis=1, keepdims=True) for values in side)) for side in sides)
+        changes = sampled_change(*sides)[0], estimate_total(*totals, FALSE_ALARM_RATE)
+        return any((change.amount > change.margin).any() for change in changes)
+
+    count = sum(fails() for _ in range(1000))
+    assert count <= 0.05 * 1000
+
+
+@UNCHANGED
 def test_unchanged_programs_flag_any_row_in_at_most_one_comparison_in_twenty(rows, runs, both, new_only):
     rng, costs = np.random.default_rng(5), long_tail(rows)
 

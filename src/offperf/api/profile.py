@@ -31,6 +31,7 @@ from offperf.sources.load import load_profile
 if TYPE_CHECKING:
     import pyarrow
 
+    from offperf.analysis.annotate.source_view import SourceView
     from offperf.analysis.doctor.result import Checkup
     from offperf.api.annotations import Annotations
     from offperf.api.header import Header
@@ -186,6 +187,25 @@ class Profile:
         )
         annotations = annotate(self._resolved, options)
         return Annotations(found._replace(instructions=list(found.instructions)) for found in annotations)
+
+    def annotate_source(
+        self,
+        symbol: str | None = None,
+        *,
+        prefix: StrPath | None = None,
+        prefix_strip: int | None = None,
+        group: bool | None = None,
+        percent_limit: float = 0.0,
+        **query: Unpack[QueryKeywords],
+    ) -> list["SourceView"]:
+        """What `offperf annotate --source-only` shows: each line with what is inlined and called at it."""
+        from offperf.analysis.annotate.annotated_source import annotated_source
+        from offperf.analysis.moved_sources import moved_sources
+
+        options = moved_sources(path_text(prefix), prefix_strip)._replace(
+            symbol=symbol, query=query_of(query), group=group, percent_limit=percent_limit
+        )
+        return list(annotated_source(options.query.samples_of(self._resolved), options))
 
     @overload
     def to_arrow(

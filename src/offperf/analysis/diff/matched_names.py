@@ -112,5 +112,5 @@ def _with_functions(
 
     view = copy.copy(profile)
     view.symbols = profile.symbols.with_images({})
-    view.symbols.function_name = name_of
+    view.symbols.rename = name_of
     return view

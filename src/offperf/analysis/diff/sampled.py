@@ -69,5 +69,8 @@ class Sampled:
     @cached_property
     def jit_names(self) -> set[str]:
         """All that was compiled, which differs less from run to run than what was sampled."""
-        images = self.images.get(JIT_BINARY, ())
-        return {whole_function(image.symbol(row).name) for image in images for row in range(len(image.symbols))}
+        tables = ((image.symbols, image.demangles) for image in self.images.get(JIT_BINARY, ()))
+        names = {
+            name for table, demangled in tables for name in table.names_of([*range(len(table))], demangled=demangled)
+        }
+        return set(map(whole_function, names))

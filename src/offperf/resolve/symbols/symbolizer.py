@@ -78,8 +78,8 @@ class Symbolizer:
         self.binaries_asked_for: set[int] = set()
         """Those in which a symbol has been looked up; -1 stands for the addresses in none."""
         self.kernel_binary = NO_ID
-        self.function_name: Callable[[int, str], str] = lambda binary, name: name
-        """What a binary's function is to be called. A comparison gives it the name that it has in another build."""
+        self.rename: Callable[[int, str], str] | None = None
+        """Set by a comparison, to give a binary's functions the names that they have in another build."""
         self._last_mapping: dict[int, int] = {}
         """For the kernel, its modules and its ksymbols."""
         self._known_mappings = 0
@@ -167,6 +167,9 @@ class Symbolizer:
             self._function_of_symbol[binary, row] = len(self.functions)
             self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
         return self._function_of_symbol[binary, row]
+
+    def function_name(self, binary: int, name: str) -> str:
+        return self.rename(binary, name) if self.rename else name
 
     def functions_named(self, accept: Callable[[str], bool]) -> Mask:
         """For each function id so far, and last for -1, whether `accept` likes any name that its code goes by."""
@@ -349,6 +352,8 @@ class Symbolizer:
             image, new = self.image(binary), list(own)
             table, new_rows = image.symbols, [row for _, row in new]
             names = table.names_of(new_rows, demangled=image.demangles)
+            if self.rename:
+                names = [self.rename(binary, name) for name in names]
             starts, ends, is_data = (
                 column.take(new_rows).tolist() for column in (table.start, table.end, table.is_data)
             )

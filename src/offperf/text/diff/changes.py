@@ -45,7 +45,7 @@ def amount_text(table: DiffTable, amount: float, *, in_units: bool, signed: bool
 
 
 def change_cells(
-    table: DiffTable, change: Change, *, for_programs: bool = False, in_units: bool = False
+    table: DiffTable, change: Change, *, for_programs: bool = False, in_units: bool = False, aligned: bool = True
 ) -> dict[str, list[str]]:
     """By column title. For programs, each cell holds a bare number."""
     low, amounts, high = (
@@ -55,7 +55,7 @@ def change_cells(
     if for_programs:
         interval = {"Low": low, "High": high}
     else:
-        left, right = (max(map(len, bounds), default=0) for bounds in (low, high))
+        left, right = (max(map(len, bounds), default=0) if aligned else 0 for bounds in (low, high))
         interval = {"95% interval": [f"{a:>{left}} .. {b:>{right}}" for a, b in zip(low, high, strict=True)]}
     unit = "" if for_programs else "%"
     return {

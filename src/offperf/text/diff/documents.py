@@ -198,7 +198,7 @@ def _markdown_table(table: DiffTable, index: int, change: Change, rows: I64) -> 
         title: [amount_text(table, one, in_units=True, signed=False) for one in table.sides[side].period.tolist()]
         for title, side in (("Base", 0), ("New", index))
     }
-    figures = periods | change_cells(table, change, in_units=True)
+    figures = periods | change_cells(table, change, in_units=True, aligned=False)
     lines = [[*names, *figures], ["---"] * len(names) + ["---:"] * len(figures)]
     lines += map(list, zip(*names.values(), *figures.values(), strict=True))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -11,6 +11,7 @@ from offperf.analysis.report.places import Places
 from offperf.model.columns import I32, I64, NO_ID, U64_MASK, Integers, group_rows
 from offperf.model.tables import BinaryKind, CpuMode, Function
 from offperf.perfdata.units import c_hex
+from offperf.query.frames import NO_FRAME_LEFT
 
 UNKNOWN_DSO = "[unknown]"
 UNKNOWN_SYMBOL = "[unknown]"
@@ -170,6 +171,9 @@ def source_lines(places: Places) -> list[str]:
 def srcline_labels(places: Places) -> list[str]:
     """Without line information, the nearest thing that is known."""
     labels = source_lines(places)
+    if places.options.query.transforms.has_patterns:
+        for row in np.flatnonzero(places.named(NO_FRAME_LEFT.__eq__)).tolist():
+            labels[row] = NO_FRAME_LEFT
     missing = [row for row, label in enumerate(labels) if not label]
     bare = places.take(np.array(missing, np.int64)).with_symbols()
     symbols = places.profile.symbols
