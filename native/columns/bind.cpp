@@ -1,5 +1,6 @@
 #include "columns/gather.hpp"
 #include "columns/grouping.hpp"
+#include "columns/packing.hpp"
 #include "columns/pairing.hpp"
 #include "columns/render.hpp"
 #include "common/python.hpp"
@@ -72,6 +73,11 @@ void bind_columns(nb::module_& module) {
         });
         return to_tuple(pairs.start_row, pairs.end_row, pairs.depth, pairs.seen, pairs.open_rows);
     });
+    nb::class_<RowPacker>(module, "RowPacker")
+        .def(nb::init<>())
+        .def("place", [](RowPacker& packer, InArray<i32> group, InArray<u64> start, InArray<u64> end) {
+            return to_numpy(without_gil([&] { return packer.place(span_of(group), span_of(start), span_of(end)); }));
+        });
     module.def("render", [](nb::list objects, size_t rows) {
         std::vector<Part> parts;
         for (nb::handle object : objects) parts.push_back(part_of(object));

@@ -1,6 +1,7 @@
 // Finds the start that belongs to each end. The codes are those of offperf/sources/spans/pairing.py.
 #pragma once
 
+#include <algorithm>
 #include <stdexcept>
 #include <vector>
 

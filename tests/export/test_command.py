@@ -138,8 +138,9 @@ def test_missing_extra_gives_its_install_command(tmp_path):
     assert 'pip install ".[arrow]"' in result.stderr
 
 
-@pytest.mark.parametrize("entry", FORMATS.values(), ids=FORMATS)
-def test_summed_table_is_written_the_same_after_pickling(tmp_path, entry):
+@pytest.mark.parametrize("format_name", [name for name in FORMATS if name != "perfetto"])
+def test_summed_table_is_written_the_same_after_pickling(tmp_path, format_name):
+    entry = FORMATS[format_name]
     profile = load(recording("ledger-dwarf"), symfs=SYMFS)
     table = named_stacks(profile, Query(), detailed=entry.detailed).summed()
 

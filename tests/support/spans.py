@@ -46,7 +46,8 @@ class Traced(RecordingBuilder):
     def hit(self, name, time_ns, *values, stack=("tracer",), **where):
         event, full = next((n, full) for n, full in enumerate(self.tracepoints) if name == full.partition(":")[2])
         chain = [self.address_of(function) + 0x10 for function in stack]
-        raw = payload(self.tracepoints[full], *values, order=self.order)
+        tid = where.get("tid", where.get("pid", self.pid))
+        raw = self.pack("i", tid) + payload(self.tracepoints[full], *values, order=self.order)[4:]
         self.sample(chain[0], time_ns, event=event, raw=raw, chain=[MARK_KERNEL, *chain], **where)
 
     def call(self, number, start_ns, end_ns, result=0, **where):

@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from offperf.export.firefox_threads import CATEGORIES, Names, thread_tables
+from offperf.export.firefox_threads import CATEGORIES, WAIT_MARKER, Names, are_waits, thread_tables
 from offperf.export.json_columns import Json, members, milliseconds, track_name, write_json
 from offperf.model.aggregate import Aggregate
 from offperf.model.catalog import Catalog
@@ -18,12 +18,18 @@ from offperf.model.tables import Binary
 _PROCESSED_VERSION, _GECKO_VERSION = 48, 29
 _DEFAULT_INTERVAL_NS = 1_000_000
 _SAMPLES_PER_BLOCK = 1 << 14
+_WAIT_SCHEMA = {
+    "name": WAIT_MARKER,
+    "display": ["marker-chart", "marker-table", "timeline-overview"],
+    "data": [{"key": "waker", "label": "Woken by", "format": "string", "searchable": True}],
+}
 
 
-def write(table: Aggregate, file: IO[bytes]) -> None:
-    catalog, weights = table.catalog, table.rows
+def write(table: Aggregate, file: IO[bytes], wakers: Strings | None = None) -> None:
+    """With `wakers`, some rows are waits; see `WithWaits`."""
+    catalog, weights = table.catalog, table.rows.take(~are_waits(table.rows, wakers))
     clock_periods = weights.period[np.array([event.is_clock for event in catalog.events])[weights.event]]
-    timed = bool(weights.time_ns.any())
+    timed = bool(table.rows.time_ns.any())
     interval_ns = float(np.median(clock_periods)) if timed and len(clock_periods) else 0
     meta = {
         "version": _GECKO_VERSION,
@@ -40,10 +46,10 @@ def write(table: Aggregate, file: IO[bytes]) -> None:
         "categories": [
             {"name": name, "color": color, "subcategories": ["Other"]} for name, color in CATEGORIES.items()
         ],
-        "markerSchema": [],
+        "markerSchema": [] if wakers is None else [_WAIT_SCHEMA],
     }
     libs = [_library(binary, catalog.facts.get("arch", "")) for binary in catalog.binaries]
-    write_json({"meta": meta, "libs": libs, "pages": [], "threads": _threads(table, timed)}, file)
+    write_json({"meta": meta, "libs": libs, "pages": [], "threads": _threads(table, timed, wakers)}, file)
 
 
 def _library(binary: Binary, arch: str) -> dict[str, object]:
@@ -61,13 +67,13 @@ def _library(binary: Binary, arch: str) -> dict[str, object]:
     }
 
 
-def _threads(table: Aggregate, timed: bool) -> Iterator[Json]:
+def _threads(table: Aggregate, timed: bool, wakers: Strings | None) -> Iterator[Json]:
     """Several at a time."""
     rows, catalog = table.rows, table.catalog
     steps = np.arange(rows.size, dtype=np.uint64) * np.uint64(_DEFAULT_INTERVAL_NS)
     rows = rows._replace(time_ns=rows.time_ns - rows.time_ns.min() if timed else steps)
     table = table._replace(rows=rows).take(np.lexsort((rows.time_ns, rows.thread, rows.event)))
-    rows, names = table.rows, Names(table)
+    rows, names = table.rows, Names(table, wakers)
     is_first = (np.diff(rows.thread, prepend=-1) != 0) | (np.diff(rows.event.astype(np.int32), prepend=-1) != 0)
     firsts, track = np.flatnonzero(is_first), np.cumsum(is_first, dtype=np.int32) - 1
     identities = Strings.of(_identities(catalog, rows.event[firsts], rows.thread[firsts]))
@@ -78,7 +84,6 @@ def _threads(table: Aggregate, timed: bool) -> Iterator[Json]:
         "processShutdownTime": None,
         "unregisterTime": None,
         "pausedRanges": [],
-        "markers": _empty("data", "name", "startTime", "endTime", "phase", "category"),
         "nativeSymbols": _empty("libIndex", "address", "name", "functionSize"),
     }
     bounds = [*sorted_distinct(track[::_SAMPLES_PER_BLOCK]).tolist(), len(firsts)]

@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 from offperf.export.json_columns import arrays, members, milliseconds, or_null
 from offperf.model.aggregate import Aggregate
+from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, I64, NO_ID, Integers, Mask, distinct_values, group_rows, look_up
+from offperf.model.scheduling import ThreadState
 from offperf.model.strings import Part, Strings, Text, decimal, interleave, render
 from offperf.model.tables import Function
 
 CATEGORIES = {"Other": "grey", "User": "yellow", "Kernel": "orange"}
+WAIT_MARKER = "Wait"
+_INTERVAL_PHASE = b"1"
 _LIBRARY_RESOURCE = b"1"
 _NULL: list[Part] = [b"null"]
 _ZERO: list[Part] = [b"0"]
@@ -42,18 +46,24 @@ class _Table(NamedTuple):
 class Names:
     """What all threads share: each text of a catalog once, as JSON."""
 
-    def __init__(self, table: Aggregate) -> None:
-        catalog = table.catalog
+    def __init__(self, table: Aggregate, wakers: Strings | None) -> None:
+        catalog, self.wakers = table.catalog, wakers
         lists = (
             [function.name for function in catalog.functions],
             catalog.source_files,
             [b.name for b in catalog.binaries],
+            [state.label for state in ThreadState],
         )
         texts, ids = distinct_values(text for own in lists for text in own)
         self.texts = Strings.of(map(json.dumps, texts))
-        self.of_function, self.of_file, self.of_binary = np.split(ids, np.cumsum([len(own) for own in lists[:-1]]))
+        cuts = np.cumsum([len(own) for own in lists[:-1]])
+        self.of_function, self.of_file, self.of_binary, self.of_state = np.split(ids, cuts)
         self.binary = np.array([function.binary for function in catalog.functions], np.int32)
         self.category = np.array([_category(function) for function in catalog.functions], np.int32)
+
+
+def are_waits(rows: SampleBatch, wakers: Strings | None) -> Mask:
+    return np.zeros(rows.size, bool) if wakers is None else np.not_equal(rows.extra["state"], ThreadState.RUNNING)
 
 
 def thread_tables(table: Aggregate, names: Names, track: I32, is_clock: Mask) -> list[Part]:
@@ -79,19 +89,25 @@ def thread_tables(table: Aggregate, names: Names, track: I32, is_clock: Mask) ->
     resources = _Table.of(owner, tracks, names.binary[function])
     binary = names.binary[function[resources.first]]
     name = names.of_function[function]
-    text = np.concatenate([name, np.where(file < 0, name, look_up(names.of_file, file)), names.of_binary[binary]])
-    strings = _Table.of(np.concatenate([owner, owner, owner[resources.first]]), tracks, text)
-    name_id, file_id, binary_id = np.split(strings.local_id, [len(function), 2 * len(function)])
+    is_wait = are_waits(rows, names.wakers)
+    waits, rows = rows.take(is_wait), rows.take(~is_wait)
+    state = names.of_state[waits.extra["state"]] if waits.size else name[:0]
+    file_name = np.where(file < 0, name, look_up(names.of_file, file))
+    text = np.concatenate([name, file_name, names.of_binary[binary], state])
+    strings = _Table.of(np.concatenate([owner, owner, owner[resources.first], track[is_wait]]), tracks, text)
+    name_id, file_id, binary_id, state_id = np.split(strings.local_id, np.cumsum([len(name), len(name), len(binary)]))
 
-    offset, line = known.file_offset[used], known.line[used]
+    offset, line, every_track = known.file_offset[used], known.line[used], np.arange(tracks + 1)
     samples: dict[str, list[Part]] = {
-        "stack": [decimal(local_node[stacks])],
+        "stack": [decimal(local_node[stacks[~is_wait]])],
         "time": milliseconds(rows.time_ns),
-        "weight": [_weights(rows.period, is_clock[track])],
+        "weight": [_weights(rows.period, is_clock[track[~is_wait]])],
     }
+    markers = _markers(waits, names, state_id, local_node[stacks[is_wait]])
     weight_type = Text(Strings.of(['"samples"', '"tracing-ms"']), is_clock.astype(np.int32))
     return members(
-        samples=_table_json(np.searchsorted(track, np.arange(tracks + 1)), samples, weightType=[weight_type]),
+        samples=_table_json(np.searchsorted(track[~is_wait], every_track), samples, weightType=[weight_type]),
+        markers=_table_json(np.searchsorted(track[is_wait], every_track), markers),
         stackTable=stack_table.json(
             prefix=[or_null(local_node[tree.parent[nodes[stack_table.first]]])],
             frame=[decimal(frames.local_id[stack_table.first])],
@@ -119,6 +135,19 @@ def thread_tables(table: Aggregate, names: Names, track: I32, is_clock: Mask) ->
         ),
         stringArray=[arrays([Text(names.texts, text[strings.first])], strings.starts)],
     )
+
+
+def _markers(waits: SampleBatch, names: Names, state_id: I64, stack: I64) -> dict[str, list[Part]]:
+    waker = names.wakers.take(waits.extra["waker"]) if names.wakers and waits.size else b""
+    cause = [b"{", *members(time=milliseconds(waits.time_ns), stack=[decimal(stack)]), b"}"]
+    return {
+        "data": [b"{", *members(type=[json.dumps(WAIT_MARKER).encode()], waker=[waker], cause=cause), b"}"],
+        "name": [decimal(state_id)],
+        "startTime": milliseconds(waits.time_ns),
+        "endTime": milliseconds(waits.time_ns + waits.period),
+        "phase": [_INTERVAL_PHASE],
+        "category": _ZERO,
+    }
 
 
 def _table_json(starts: I64, columns: dict[str, list[Part]], **others: list[Part]) -> list[Part]:

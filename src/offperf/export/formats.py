@@ -4,7 +4,7 @@ import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import IO, Any, NamedTuple, TypeAlias, cast
+from typing import IO, NamedTuple, TypeAlias, cast
 
 from offperf.analysis.named_stacks import Timing, of_first_event
 from offperf.io.atomic_file import atomic_file
@@ -13,8 +13,8 @@ from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import UsageError, unknown_name
 
 STDOUT = "-"
-Writer: TypeAlias = Callable[[Any, IO[bytes]], object]
-"""Takes an aggregate that goes by names; Parquet's takes one for each batch."""
+Writer: TypeAlias = Callable[..., object]
+"""Takes an aggregate that goes by names, and a file. Parquet's takes one for each batch, and Perfetto's a profile."""
 Destination: TypeAlias = AbstractContextManager[IO[bytes]]
 """It is entered only once there is something to write."""
 
@@ -50,6 +50,7 @@ FORMATS = {
         Format("pprof", (".pb.gz", ".pprof", ".pb", ".prof"), detailed=True, is_text=False, compresses_itself=True),
         Format("speedscope", (".speedscope.json", ".speedscope"), timing=Timing.EACH_SAMPLE),
         Format("firefox", (".firefox.json", ".fxprof.json", ".profile.json"), detailed=True, timing=Timing.EACH_SAMPLE),
+        Format("perfetto", (".pftrace", ".perfetto-trace", ".perfetto"), is_text=False),
         Format("parquet", (".parquet",), is_text=False),
     )
 }

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from offperf.model.columns import Integers, starts_of
+from offperf.model.columns import Integers, Mask, starts_of
 from offperf.model.strings import Part, Strings, render
 
-_LENGTH_DELIMITED = 2
+_VARINT, _FIXED_64, _LENGTH_DELIMITED = 0, 1, 2
 
 
 def varints(values: Integers) -> Strings:
@@ -20,14 +20,33 @@ def varints(values: Integers) -> Strings:
     return Strings(groups[present], starts_of(present.sum(axis=1)))
 
 
+def _tag(field: int, wire_type: int) -> bytes:
+    return varints(np.array([field << 3 | wire_type])).data.tobytes()
+
+
 def numbers(field: int, values: Integers) -> list[Part]:
-    """Field numbers are below 16, so that a tag is one byte."""
-    return [bytes([field << 3]), varints(values)]
+    return [_tag(field, _VARINT), varints(values)]
+
+
+def constant(field: int, value: int) -> list[Part]:
+    """The same number in every message."""
+    return [render(numbers(field, np.array([value])), 1).data.tobytes()]
+
+
+def fixed_numbers(field: int, values: Integers) -> list[Part]:
+    return [_tag(field, _FIXED_64), Strings(values.astype("<u8").view(np.uint8), np.arange(len(values) + 1) * 8)]
 
 
 def embedded(field: int, contents: Strings) -> list[Part]:
     """Text, a message or packed numbers."""
-    return [bytes([field << 3 | _LENGTH_DELIMITED]), varints(np.diff(contents.starts)), contents]
+    return [_tag(field, _LENGTH_DELIMITED), varints(np.diff(contents.starts)), contents]
+
+
+def only_where(is_present: Mask, field: list[Part]) -> list[Part]:
+    if not is_present.any():
+        return []
+    whole = render(field, len(is_present))
+    return [Strings.cut(whole.data, whole.starts[:-1], np.where(is_present, np.diff(whole.starts), 0))]
 
 
 def messages(field: int, count: int, *fields: list[Part]) -> Strings:

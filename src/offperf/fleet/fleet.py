@@ -59,6 +59,8 @@ class Fleet:
 
     def export(self, query: Query, entry: Format, destination: Destination, sort: str | None) -> None:
         """For any format but Parquet. `sort` names the roots of the stacks."""
+        if entry.name == "perfetto":
+            raise UsageError("a sum has no times for a trace", remedy="Export each recording with offperf export.")
         write, roots = entry.writer(), tuple((sort or "comm").split(","))
         for key in roots:
             if key not in ROOT_KEYS:

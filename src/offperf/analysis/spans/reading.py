@@ -45,10 +45,22 @@ def chosen_kinds(profile: ResolvedProfile, wanted: Sequence[str] = (), pairs: Se
 def span_batches(
     profile: ResolvedProfile, query: Query, kinds: Sequence[SpanKind], names: SpanNames, *, stacks: bool
 ) -> Iterator[SampleBatch]:
+    return (spans for _, spans in spans_by_kind(profile, query, kinds, names, stacks=stacks))
+
+
+def spans_by_kind(
+    profile: ResolvedProfile,
+    query: Query,
+    kinds: Sequence[SpanKind],
+    names: SpanNames,
+    *,
+    stacks: bool,
+    announce: bool = False,
+) -> Iterator[tuple[SpanKind, SampleBatch]]:
     """One pass. The filters look at a span's start, and come after the pairing, so that they cut no span in two."""
     scope, has_patterns = Scope(profile, query.filters), query.transforms.has_patterns
     shaper = StackShaper(profile, query)
-    for spans in sampled_spans(profile, kinds, names, stacks=stacks or has_patterns):
+    for kind, spans in sampled_spans(profile, kinds, names, stacks=stacks or has_patterns, announce=announce):
         spans = scope.narrowed(spans)
         spans = spans.take(passing_rows(profile, query.filters, spans))
         if has_patterns and spans.size:
@@ -58,4 +70,4 @@ def span_batches(
                 stack=extra.pop("recorded_stack"), location=extra.pop("recorded_location"), extra=extra
             )
         if spans.size:
-            yield spans
+            yield kind, spans

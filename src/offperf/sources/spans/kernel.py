@@ -113,6 +113,6 @@ def _interrupt_readers(tracepoints: Tracepoints) -> dict[str, EdgeReader]:
 # A mutex's waiter begins once to spin and again to sleep, and ends once.
 LOCKS = SpanKind("lock", "-g -e lock:contention_begin,lock:contention_end", _lock_readers, SecondStart.IS_IGNORED, True)
 BLOCK_REQUESTS = SpanKind(
-    "block", "-a -e block:block_rq_issue,block:block_rq_complete", _block_readers, SecondStart.REPLACES, True
+    "block", "-a -e block:block_rq_issue,block:block_rq_complete", _block_readers, SecondStart.REPLACES, True, "other"
 )
-INTERRUPTS = SpanKind("irq", "-a -e 'irq:irq_handler_*,irq:softirq_e*'", _interrupt_readers)
+INTERRUPTS = SpanKind("irq", "-a -e 'irq:irq_handler_*,irq:softirq_e*'", _interrupt_readers, owner="cpu")

@@ -1,7 +1,7 @@
 """What a kind of span has to provide, and the one pass that reads all the kinds that come from samples."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -68,6 +68,7 @@ class SpanKind(NamedTuple):
     """By name, the tracepoints that are its edges; none unless there are both starts and ends."""
     second_start: SecondStart = SecondStart.NESTS
     subjects_overlap: bool = False
+    owner: Literal["thread", "cpu", "other"] = "thread"
 
 
 def recorded_tracepoints(profile: ResolvedProfile) -> Tracepoints:
@@ -76,9 +77,9 @@ def recorded_tracepoints(profile: ResolvedProfile) -> Tracepoints:
 
 
 def sampled_spans(
-    profile: ResolvedProfile, kinds: Sequence[SpanKind], names: SpanNames, *, stacks: bool
-) -> Iterator[SampleBatch]:
-    """One pass. Each batch holds spans of one kind."""
+    profile: ResolvedProfile, kinds: Sequence[SpanKind], names: SpanNames, *, stacks: bool, announce: bool
+) -> Iterator[tuple[SpanKind, SampleBatch]]:
+    """One pass. Each batch holds spans of one kind. `announce` is for the `Pairer`."""
     tracepoints = recorded_tracepoints(profile)
     event_of: dict[str, int] = {}
     for event in range(len(profile.recording.events)):
@@ -86,20 +87,20 @@ def sampled_spans(
         if layout := trace_format(profile, event):
             event_of.setdefault(layout.name, event)
     readers = [{event_of[name]: read for name, read in kind.readers(tracepoints).items()} for kind in kinds]
-    pairers = [Pairer(kind.second_start, subjects_overlap=kind.subjects_overlap) for kind in kinds]
+    pairers = [Pairer(kind.second_start, subjects_overlap=kind.subjects_overlap, announces=announce) for kind in kinds]
     last_ns = 0
     for batch in profile.batches(stacks=stacks):
         last_ns = max(last_ns, int(batch.time_ns.max(initial=0)))
         losses, of_event = _losses(batch), rows_by_id(batch.event)
-        for own, pairer in zip(readers, pairers, strict=True):
+        for kind, own, pairer in zip(kinds, readers, pairers, strict=True):
             edges = _edges(profile, batch, [(own[event], rows) for event, rows in of_event if event in own], names)
             if losses.size:
                 edges = SampleBatch.joined([losses, edges])
                 edges = edges.take(np.argsort(edges.number, kind="stable"))
             if edges.size:
-                yield pairer.add(edges)
-    for pairer in pairers:
-        yield pairer.finish(last_ns)
+                yield kind, pairer.add(edges)
+    for kind, pairer in zip(kinds, pairers, strict=True):
+        yield kind, pairer.finish(last_ns)
 
 
 def _edges(

@@ -5,6 +5,7 @@ sample, with its length in nanoseconds for a period, so that it can be filtered,
 Its extra columns are:
 
     name     its row in `SpanNames`
+    owner    that of its start
     subject  that of its start
     result   that of its end; 0 if there is none
     depth    how many spans of its owner were open around it
@@ -50,6 +51,8 @@ class Seen(IntEnum):
     """Its period runs to where it was given up, which says nothing of its true length."""
     ONLY_END = 2
     """It is its end's sample, with the period 0."""
+    BEGUN = 3
+    """No span, but word that one has started, for those who ask for it."""
 
 
 class SpanName(NamedTuple):
@@ -93,8 +96,14 @@ def as_edges(
 class Pairer:
     """It keeps only the starts that are open."""
 
-    def __init__(self, second_start: SecondStart = SecondStart.NESTS, *, subjects_overlap: bool = False) -> None:
-        """With `subjects_overlap`, an owner's spans of different subjects do not concern each other."""
+    def __init__(
+        self, second_start: SecondStart = SecondStart.NESTS, *, subjects_overlap: bool = False, announces: bool = False
+    ) -> None:
+        """With `subjects_overlap`, an owner's spans of different subjects do not concern each other.
+
+        If it `announces` and spans nest, each start gives a BEGUN row, so that rows come in the order of their edges.
+        """
+        self._announces = announces and second_start is SecondStart.NESTS
         self._second_start = second_start
         self._lane_columns = ("owner", "subject") if subjects_overlap else ("owner",)
         self._open = as_edges(SampleBatch.of(0), 0, 0, 0)
@@ -109,8 +118,14 @@ class Pairer:
         start, end, depth, seen, still_open = _native.pair_edges(
             lanes.of_row, lanes.size, extra["subject"], extra["role"], self._second_start
         )
+        if self._announces:
+            begun = np.flatnonzero(extra["role"] == Role.START)[self._open.size :]
+            order = np.argsort(np.append(end, begun), kind="stable")
+            start, end = np.append(start, begun)[order], np.append(end, begun)[order]
+            depth = np.append(depth, np.zeros(len(begun), np.int32))[order]
+            seen = np.append(seen, np.full(len(begun), Seen.BEGUN, np.uint8))[order]
         self._open = edges.take(np.sort(still_open))
-        spans = edges._replace(extra={name: extra[name] for name in ("name", "subject")}).take(start)
+        spans = edges._replace(extra={name: extra[name] for name in ("name", "owner", "subject")}).take(start)
         result = np.where(seen == Seen.ONLY_START, 0, extra["result"][end])
         # The clocks of two CPUs may differ by more than a short span lasts.
         length = np.maximum(edges.time_ns[end], spans.time_ns) - spans.time_ns
