@@ -10,6 +10,7 @@ namespace offperf {
 // As in offperf.model.diagnostics.StackEnd.
 enum class StackEnd : u8 {
     kComplete, kDumpTooSmall, kBinaryMissing, kNoCfi, kNoMapping, kBadCfi, kNoUserState, kUnsupportedArch, kDepthLimit,
+    kOtherStack = 11,
 };
 
 struct SignalTrampoline {

@@ -48,13 +48,24 @@ BinaryLoader loader_of(nb::handle tables) {
                           ranges_of(found.attr("segments")),
                           ranges_of(found.attr("stubs")),
                           field<u64>(found, "entry_vaddr"),
-                          eh_frame.is_none() ? nullptr : nb::cast<const CfiTable*>(eh_frame)};
+                          eh_frame.is_none() ? nullptr : nb::cast<const CfiTable*>(eh_frame),
+                          field<bool>(found, "is_go")};
     };
     auto debug_frames = [tables](i32 binary) {
         nb::gil_scoped_acquire held;
         return nb::cast<std::vector<const CfiTable*>>(tables.attr("debug_frames")(binary));
     };
-    return {code, debug_frames};
+    auto may_follow_a_call = [tables](i32 binary, u64 elf_vaddr) {
+        nb::gil_scoped_acquire held;
+        return nb::cast<bool>(tables.attr("may_follow_a_call")(binary, elf_vaddr));
+    };
+    auto end_at_stack_switch = [tables](i32 binary, u64 elf_vaddr) -> std::optional<StackEnd> {
+        nb::gil_scoped_acquire held;
+        nb::object end = tables.attr("end_at_stack_switch")(binary, elf_vaddr);
+        if (end.is_none()) return std::nullopt;
+        return static_cast<StackEnd>(nb::cast<u8>(end));
+    };
+    return {code, debug_frames, may_follow_a_call, end_at_stack_switch};
 }
 
 void construct_unwinder(Unwinder* self, nb::handle tables, nb::handle native, nb::handle compat) {

@@ -101,10 +101,25 @@ Site Sites::examine(i32 binary, u64 file_offset, bool running) {
 
     u64 elf_vaddr = instruction - segment->file_offset + segment->elf_vaddr;
     if (code.entry_vaddr && elf_vaddr - code.entry_vaddr < kEntryCodeSize) site.without_rules = StackEnd::kComplete;
+    if (code.is_go && !running)
+        if (auto end = loader_.end_at_stack_switch(binary, elf_vaddr)) return {std::nullopt, *end, std::nullopt, false, true};
     look_up_cfi(binary, elf_vaddr, site);
+    if (!running && is_fibre_root(binary, file_offset, elf_vaddr + 1, site))
+        return {std::nullopt, StackEnd::kComplete, std::nullopt, true, true};
     if (site.is_signal_trampoline() && site.rules->changed.empty()) site.rules.reset();
     if (!site.rules && running) site.rules = rules_from_code(abi_, code, file_offset);
     return site;
+}
+
+// `before` describes the byte before the return address.
+bool Sites::is_fibre_root(i32 binary, u64 file_offset, u64 elf_vaddr, const Site& before) {
+    if (before.is_signal_trampoline()) return false;
+    const BinaryCode& code = loaded(binary).code;
+    const Fde* function = code.eh_frame ? code.eh_frame->find(elf_vaddr) : nullptr;
+    // Boost.Context has no CFI there. It jumps to the fibre's function, with the next address on the stack.
+    bool follows_a_jump = !before.rules && !abi_.has_link_register() && code_is(code, file_offset - 2, "\xff\xe3"sv);
+    bool begins_a_function = function && function->start == elf_vaddr;
+    return (begins_a_function || follows_a_jump) && !loader_.may_follow_a_call(binary, elf_vaddr);
 }
 
 void Sites::look_up_cfi(i32 binary, u64 elf_vaddr, Site& site) {

@@ -22,12 +22,16 @@ struct BinaryCode {
     std::vector<FileRange> segments, stubs;
     u64 entry_vaddr = 0;
     const CfiTable* eh_frame = nullptr;
+    bool is_go = false;
 };
 
 struct BinaryLoader {
     std::function<BinaryCode(i32)> code;
     // Asked only when .eh_frame lacks an address, since it may mean finding and unpacking a debug file.
     std::function<std::vector<const CfiTable*>(i32)> debug_frames;
+    std::function<bool(i32, u64)> may_follow_a_call = [](i32, u64) { return true; };
+    // Asked only about Go programs.
+    std::function<std::optional<StackEnd>(i32, u64)> end_at_stack_switch = nullptr;
 };
 
 struct Site {
@@ -36,6 +40,10 @@ struct Site {
     StackEnd without_rules = StackEnd::kNoMapping;
     // Where the function starts, if it has CFI.
     std::optional<u64> function_vaddr = std::nullopt;
+    // No call returns here: the address was put at the bottom of a new stack, as makecontext does.
+    bool is_fibre_root = false;
+    // The stack ends here, for the reason in `without_rules`, whatever the registers hold.
+    bool is_last = false;
 
     bool is_signal_trampoline() const { return rules && rules->signal_frame; }
 };
@@ -55,6 +63,7 @@ private:
 
     Site examine(i32 binary, u64 file_offset, bool running);
     Loaded& loaded(i32 binary);
+    bool is_fibre_root(i32 binary, u64 file_offset, u64 elf_vaddr, const Site& before);
     void look_up_cfi(i32 binary, u64 elf_vaddr, Site& site);
 
     const UnwindAbi& abi_;

@@ -10,8 +10,6 @@ namespace {
 
 constexpr u64 kRegsAbi32 = 1;
 constexpr u64 kUserMarker = u64(0) - 512, kLowestMarker = u64(0) - 4095;
-// An address further than this from the stack pointer is on another stack, which no dump size would help with.
-constexpr u64 kLargestStack = 64 << 20;
 
 std::optional<u64> user_register(const Records& records, const Sample& sample, i32 bit, u32 word_size) {
     u64 mask = records.layout(sample.event).sample_regs_user;
@@ -71,7 +69,7 @@ Outcome unwind_sample(const ProcessCode& process, const Records& records, const 
     StackDump dump(bytes, *stack_pointer, records.data().big_endian());
     Outcome outcome{walk_stack(process, *pc, registers, dump, addresses)};
     u64 reach = dump.missed() ? dump.missed() - dump.start() : dump.size();
-    if (outcome.end == StackEnd::kDumpTooSmall && reach < kLargestStack)
+    if (outcome.end == StackEnd::kDumpTooSmall && reach < UINT32_MAX - abi.word_size)
         outcome.wanted_size = static_cast<u32>(reach + abi.word_size);
     return outcome;
 }

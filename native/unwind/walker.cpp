@@ -8,6 +8,8 @@ namespace {
 // A dump holds under 64 KiB, and a frame takes at least a word of it.
 constexpr size_t kMaxFrames = 16384;
 constexpr u64 kCutMark = UINT64_MAX;
+// An address that is further away than these lies on another stack.
+constexpr u64 kLargestSignalFrame = 32 << 10, kLargestStack = 64 << 20;
 
 struct Frame {
     u64 pc;
@@ -25,10 +27,12 @@ public:
     StackEnd walk(Column<u64>& addresses) {
         for (size_t depth = 0; depth < kMaxFrames; ++depth) {
             const Site& site = process_.site_at(frame_.pc, frame_.running);
-            addresses.push_back(frame_.pc - (!frame_.running && !site.is_signal_trampoline()));
+            addresses.push_back(frame_.pc - (!frame_.running && !site.is_signal_trampoline() && !site.is_fibre_root));
+            if (site.is_last) return site.without_rules;
             dump_.forget_miss();
             std::optional<StackEnd> end = site.rules ? leave_by_rules(*site.rules) : leave_without_rules(site);
-            if (end == StackEnd::kDumpTooSmall && abi_.marks_cut) addresses.push_back(kCutMark);
+            if (abi_.marks_cut && (end == StackEnd::kDumpTooSmall || end == StackEnd::kOtherStack))
+                addresses.push_back(kCutMark);
             if (end) return *end;
             // Entry code whose CFI claims a caller finds the argument count in its place.
             bool is_entry = site.without_rules == StackEnd::kComplete;
@@ -81,14 +85,29 @@ private:
     std::optional<StackEnd> apply(const FrameRules& rules) {
         u64 cfa = 0, return_address = 0;
         if (!find_frame_address(rules, cfa) || !evaluate(rules.return_address, cfa, return_address))
-            return dump_.missed() || lost_to_short_dump_ ? StackEnd::kDumpTooSmall : StackEnd::kBadCfi;
+            return dump_.missed() ? why_missed(rules.cfa.source == abi_.stack_pointer)
+                                  : lost_to_short_dump_ ? StackEnd::kDumpTooSmall : StackEnd::kBadCfi;
         // Only a signal leads to another stack, and only a function that has called none can take no room.
         if (!rules.signal_frame && cfa < stack_pointer() + !frame_.running) return StackEnd::kBadCfi;
+        u64 callee_stack_pointer = stack_pointer();
         restore_registers(rules, cfa);
+        left_by_signal_ |= rules.signal_frame && stack_pointer() - callee_stack_pointer > kLargestSignalFrame;
         frame_.pc = process_.without_signature(return_address);
         frame_.running = rules.signal_frame;
         frame_.stack_pointer_guessed = false;
         return std::nullopt;
+    }
+
+    // Why the dump lacks the address that was last asked for. A frame of a fixed size cannot lead to another stack.
+    // Along with stack dumps perf records the mappings of data, which tell stacks apart.
+    StackEnd why_missed(bool frame_has_fixed_size) const {
+        if (left_by_signal_) return StackEnd::kOtherStack;
+        if (frame_has_fixed_size) return StackEnd::kDumpTooSmall;
+        u64 address = dump_.missed();
+        i32 here = process_.spaces.find(process_.pid, dump_.start()), there = process_.spaces.find(process_.pid, address);
+        bool is_further_up = address - dump_.start() < kLargestStack;
+        if (is_further_up && (here < 0 || there < 0 || here == there)) return StackEnd::kDumpTooSmall;
+        return here >= 0 && there < 0 ? StackEnd::kBadCfi : StackEnd::kOtherStack;
     }
 
     // Every rule sees the callee's registers, so none is set until all are worked out.
@@ -118,7 +137,9 @@ private:
             return std::nullopt;
         }
         if (follows_records_ && frame_.registers.get(abi_.frame_pointer) == u64{0}) return StackEnd::kComplete;
-        return follows_records_ && dump_.missed() ? StackEnd::kDumpTooSmall : site.without_rules;
+        if (left_by_signal_) return StackEnd::kOtherStack;
+        StackEnd end = follows_records_ && dump_.missed() ? why_missed(false) : site.without_rules;
+        return end == StackEnd::kBadCfi ? site.without_rules : end;
     }
 
     std::optional<Frame> caller_by_frame_record() {
@@ -155,6 +176,7 @@ private:
     StackDump& dump_;
     bool follows_records_ = false;
     bool lost_to_short_dump_ = false;
+    bool left_by_signal_ = false;
 };
 
 }  // namespace

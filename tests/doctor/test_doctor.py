@@ -251,8 +251,9 @@ def test_stacks_end_in_a_binary_that_is_missing():
 
 def test_stacks_at_the_kernels_depth_limit_are_counted(tmp_path):
     rec = RecordingBuilder(fields=SampleField.CALLCHAIN)
-    rec.sample(5, chain=[MARK_USER, *[5] * 127])
-    rec.sample(5, chain=[MARK_USER, *[5] * 126])
+    rec.mmap(BASE, 1 << 16, "/bin/deep")
+    rec.sample(BASE, chain=[MARK_USER, *[BASE] * 127])
+    rec.sample(BASE, chain=[MARK_USER, *[BASE] * 126])
 
     assert finding(rec.write(tmp_path), "stack-kernel-limit")["percent"] == 50
 

@@ -134,7 +134,7 @@ def test_minidebuginfo_adds_to_the_dynamic_symbols(tmp_path):
         ElfWriter().text().symbol("public", 0x1040, table=".dynsym").section(".gnu_debugdata", lzma.compress(inner))
     )
 
-    assert names_at(tmp_path, writer, 0x103F, 0x1040, 0x1060) == ["private+0x3f", "public+0x0", Cause.STRIPPED]
+    assert names_at(tmp_path, writer, 0x103F, 0x1040, 0x1060) == ["private+0x3f", "public+0x0", Cause.NO_SYMBOL]
 
 
 def test_damaged_minidebuginfo_costs_only_its_own_symbols(tmp_path):

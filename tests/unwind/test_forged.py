@@ -30,7 +30,7 @@ def x86(directory, arch):
         function("bare", f"push {bp}; pushed: mov {sp}, {bp}; call leaf; in_bare: nop", cfi=False),
         function("start", f".cfi_undefined {ip}; call external@PLT; in_start: hlt"),
         function("restorer", sigreturn, cfi=False),
-        function("endless", ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff; nop"),
+        function("endless", ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff; nop; nop"),
         function("circular", f".cfi_def_cfa_offset 0; .cfi_offset {ip}, 0; nop; in_circular: nop"),
     ]
     return Program(directory, arch, "".join(source))

@@ -30,9 +30,9 @@ def add_arguments(parser: CommandParser) -> None:
         metavar="PERCENT",
         type=float,
         default=DEFAULT_PERCENT_LIMIT,
-        help="what affects a smaller share of the profile is a note, not a problem (default: %(default)g)",
+        help="what harms a smaller share of the profile is a note, not a problem (default: %(default)g)",
     )
-    add("-v", "--verbose", action="store_true", help="list every binary, note and path tried")
+    add("-v", "--verbose", action="store_true", help="show every binary, note and path tried")
     add_filter_options(parser)
     add_symbol_options(parser)
 

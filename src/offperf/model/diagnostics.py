@@ -39,6 +39,7 @@ class StackEnd(IntEnum):
     DEPTH_LIMIT = 8
     BAD_CHAIN = 9
     DEFERRED_PART_MISSING = 10
+    OTHER_STACK = 11
 
 
 @dataclass(frozen=True)

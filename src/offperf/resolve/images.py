@@ -208,7 +208,7 @@ class ElfImage(Image):
     def gap_cause(self) -> Cause:
         if not len(self._elf_symbols) and self.search.first(Outcome.UNREADABLE):
             return Cause.BINARY_UNREADABLE
-        if self.symtab_elf or (self._go_table and not self._has_c_code):
+        if self.symtab_elf or self._mini_debug_elf or (self._go_table and not self._has_c_code):
             return Cause.NO_SYMBOL
         return Cause.STRIPPED if self.runtime_elf else self._cause_of_absence(Cause.BINARY_MISSING)
 
@@ -288,13 +288,19 @@ class ElfImage(Image):
                 self.locator.diagnostics.add("damaged-binary", error.cause, path=elf.path, remedy=error.remedy)
         return SymbolTable.of()
 
+    @cached_property
+    def _mini_debug_elf(self) -> ElfFile | None:
+        """MiniDebugInfo: a compressed file in the binary, with the symbols of the functions that it does not export."""
+        elf = self.runtime_elf
+        if elf is None or (packed := elf.section(".gnu_debugdata")) is None:
+            return None
+        try:
+            return ElfFile(uncompressed(elf.section_data(packed), elf.path), elf.path)
+        except SymbolFileError as error:
+            self.locator.diagnostics.add("damaged-binary", f".gnu_debugdata is unusable: {error.cause}", path=elf.path)
+            return None
+
     def _read_symbols(self, elf: ElfFile) -> SymbolTable:
-        sources = [elf]
-        if not elf.has_contents(".symtab") and (packed := elf.section(".gnu_debugdata")):  # MiniDebugInfo
-            try:
-                sources.insert(0, ElfFile(uncompressed(elf.section_data(packed), elf.path), elf.path))
-            except SymbolFileError as error:
-                self.locator.diagnostics.add(
-                    "damaged-binary", f".gnu_debugdata is unusable: {error.cause}", path=elf.path
-                )
+        packed = None if elf.has_contents(".symtab") else self._mini_debug_elf
+        sources = [packed, elf] if packed else [elf]
         return elf_symbol_table(sources, self.runtime_elf)

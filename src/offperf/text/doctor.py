@@ -1,6 +1,7 @@
 """The doctor's findings as text and as JSON."""
 
 import json
+import os
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -12,27 +13,33 @@ JSON_VERSION = 1
 
 _WIDTH = 110
 _INDENT = " " * 10
-_LISTED_BINARIES = 20
-_LISTED_NOTES = 20
-_LISTED_PATHS = 5
+_BINARIES_IF_HEALTHY = 3
+_BINARIES_WITH_PROBLEMS = 8
+_LISTED_NOTES = 2
+_LISTED_PATHS = 3
 _WIDEST_NAME = 40
 
 
 def checkup_text(checkup: Checkup, *, in_full: bool) -> str:
-    """Without `in_full`, long lists of binaries, notes and paths are cut."""
+    """Without `in_full` it has the problems, the first binaries and a line for each of the first notes."""
     problems = checkup.problems
     notes = checkup.findings[len(problems) :]
+    binaries = checkup.binaries[: None if in_full else _BINARIES_WITH_PROBLEMS if problems else _BINARIES_IF_HEALTHY]
     lines = [f"{checkup.path}: {_counted(checkup.samples, 'sample')}, {checkup.named_percent:.2f}% in named functions"]
-    lines += _binary_table(checkup.binaries, len(checkup.binaries) if in_full else _LISTED_BINARIES)
+    lines += _binary_table(binaries)
     remedies_given: set[tuple[str, tuple[str, ...]]] = set()
-    for title, findings, limit in (("Problems", problems, None), ("Notes", notes, None if in_full else _LISTED_NOTES)):
+    for title, findings in (("Problems", problems), ("Notes", notes if in_full else [])):
         lines += ["", title] if findings else []
-        for finding in findings[:limit]:
+        for finding in findings:
             lines += ["", *_finding(finding, (finding.remedy, finding.commands) in remedies_given, in_full)]
             remedies_given.add((finding.remedy, finding.commands))
-        lines += ["", *_more(len(findings) - limit)] if limit and len(findings) > limit else []
-    verdict = _counted(len(problems), "problem") if problems else "No problems"
-    return "\n".join([*map(one_line, lines), "", f"{verdict}, {_counted(len(notes), 'note')}.", ""])
+    verdict = f"{_counted(len(problems), 'problem') if problems else 'No problems'}, {_counted(len(notes), 'note')}."
+    if in_full:
+        lines += ["", verdict]
+    else:
+        hint = " -v shows everything." if notes or len(binaries) < len(checkup.binaries) else ""
+        lines += ["", *map(_note_in_a_line, notes[:_LISTED_NOTES]), verdict + hint]
+    return "\n".join([*map(one_line, lines), ""])
 
 
 def checkup_json(checkup: Checkup) -> str:
@@ -55,13 +62,19 @@ def _more(count: int) -> list[str]:
     return [f"{_INDENT}and {count} more; -v lists them"] if count > 0 else []
 
 
-def _binary_table(binaries: list[BinaryStatus], limit: int) -> list[str]:
-    if not binaries:
+def _binary_table(shown: list[BinaryStatus]) -> list[str]:
+    if not shown:
         return []
-    shown = binaries[:limit]
     width = min(max(len("Binary"), *(len(one_line(binary.name)) for binary in shown)), _WIDEST_NAME)
     rows = [f"{it.self_percent:7.2f}%  {it.percent:8.2f}%  {one_line(it.name):{width}}  {it.state}" for it in shown]
-    return ["", f"    Self  In stacks  {'Binary':{width}}  Symbols", *rows, *_more(len(binaries) - limit)]
+    return ["", f"    Self  In stacks  {'Binary':{width}}  Symbols", *rows]
+
+
+def _note_in_a_line(note: Finding) -> str:
+    share = "" if note.percent is None else f"{note.percent:.2f}%"
+    subject = f"{os.path.basename(note.subject)}: " if note.subject else ""
+    gist = one_line(f"Note: {subject}{note.message.partition('. ')[0].rstrip('.')}.")
+    return f"{share:>8}  {textwrap.shorten(gist, 2 * _WIDTH, placeholder='...')}"
 
 
 def _finding(finding: Finding, remedy_is_above: bool, in_full: bool) -> Iterator[str]:

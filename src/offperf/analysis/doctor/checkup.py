@@ -6,6 +6,8 @@ import numpy as np
 
 from offperf.analysis.doctor.commands import Commands
 from offperf.analysis.doctor.frame_pointers import missing_frame_pointers
+from offperf.analysis.doctor.generated_code import callers_lost_in_generated_code
+from offperf.analysis.doctor.harm import judged, rank
 from offperf.analysis.doctor.losses import losses
 from offperf.analysis.doctor.names import (
     about,
@@ -25,7 +27,7 @@ from offperf.resolve.profile import ResolvedProfile
 
 DEFAULT_PERCENT_LIMIT = 1.0
 
-_SAID_WITH_A_SHARE = ("stack-dump-too-small", "cfi-inexact", "unwind-unsupported")
+_SAID_WITH_A_SHARE = ("stack-dump-too-small", "stack-other-stack", "cfi-inexact", "unwind-unsupported")
 """When no finding has taken these up, they are about samples that the filters left out."""
 
 
@@ -34,7 +36,7 @@ def check_up(
     filters: Filters,
     percent_limit: float = DEFAULT_PERCENT_LIMIT,
 ) -> Checkup:
-    """What affects less than `percent_limit` of the profile is a note rather than a problem."""
+    """What harms less than `percent_limit` of the profile is a note rather than a problem."""
     shares, commands, symbols = Shares(profile, filters), Commands(profile), profile.symbols
     statuses = binary_statuses(profile, shares)
     symbols.frames_of(shares.locations, inline=True, lines=False)  # Shows up missing or damaged parts of the DWARF.
@@ -42,6 +44,7 @@ def check_up(
         *unnamed_code(profile, shares, commands),
         *cut_stacks(profile, shares, commands),
         *missing_frame_pointers(profile, shares, commands),
+        *callers_lost_in_generated_code(profile, shares, commands),
         *losses(profile, commands),
         *shared_code(profile, shares, percent_limit),
     ]
@@ -51,23 +54,13 @@ def check_up(
         ):
             findings.append(found._replace(percent=status.percent))
     findings += _from_diagnostics(profile, shares, statuses, findings, commands)
-    findings = [
-        found._replace(is_problem=False) if found.percent is not None and found.percent < percent_limit else found
-        for found in findings
-    ]
     return Checkup(
         path=profile.recording.path,
         samples=shares.sample_count,
         named_percent=shares.of_locations(symbols.cause_of(shares.locations) == Cause.RESOLVED).self_percent,
         binaries=sorted(statuses.values(), key=lambda status: (-status.self_percent, -status.percent, status.path)),
-        findings=sorted(findings, key=_rank),
+        findings=sorted((judged(found, percent_limit) for found in findings), key=rank),
     )
-
-
-def _rank(finding: Finding) -> tuple[bool, float, str]:
-    """A problem whose share is not known, such as a damaged recording, may affect everything."""
-    unknown = 101.0 if finding.is_problem else 0.0
-    return not finding.is_problem, -(unknown if finding.percent is None else finding.percent), finding.subject
 
 
 def _from_diagnostics(
@@ -106,9 +99,19 @@ def _from_diagnostics(
     return list(findings())
 
 
+def _lacks_an_id(profile: ResolvedProfile, diagnostic: Diagnostic) -> bool:
+    """Whether the file that it is about has no build id, so that perf had none to record."""
+    used_files = profile.symbols.locator.used_files()
+    return any(used.place.shown == diagnostic.path and not used.build_id for used in used_files)
+
+
 def _as_finding(profile: ResolvedProfile, diagnostic: Diagnostic, commands: Commands) -> Finding:
     remedy, steps = diagnostic.remedy or "", tuple[str, ...]()
-    if diagnostic.kind == "unverified-binary":
+    if diagnostic.kind == "unverified-binary" and (
+        commands.perf_had("--buildid-mmap") or _lacks_an_id(profile, diagnostic)
+    ):
+        remedy = "Link it with -Wl,--build-id." if _lacks_an_id(profile, diagnostic) else ""
+    elif diagnostic.kind == "unverified-binary":
         steps = (commands.record("--buildid-mmap"),)
     elif diagnostic.kind.startswith("kallsyms-") and diagnostic.warn:
         remedy, steps = "Save the recorded machine's kallsyms again, as root.", kallsyms_commands(commands)

@@ -1,17 +1,21 @@
 """Shell commands for remedies. What comes from the recording is quoted, since it may be anything."""
 
+import os
 import posixpath
 import re
 import shlex
 from contextlib import suppress
+from itertools import chain
 
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import ShortData
 from offperf.resolve.files.places import DELETED_SUFFIX
+from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.profile import ResolvedProfile
 
 SYMBOLS_DIR = "symbols"
 
+_PUBLIC_DEBUGINFOD = "https://debuginfod.elfutils.org/"
 _PLAIN_HOST = re.compile(r"\w[\w.-]*", re.ASCII)
 _PLAIN_PATH = re.compile(r"/[\w/.+@,=-]*", re.ASCII)
 _SHORT_WITH_VALUE = re.compile(r"-[agdnPqRsTvWNBbi]*[eptrcomFCGDujk]")
@@ -27,6 +31,7 @@ class Commands:
         self._options = profile.symbols.options
         self._machine = profile.symbols.locator.machine
         self.host = self._machine.hostname if _PLAIN_HOST.fullmatch(self._machine.hostname) else "HOST"
+        self._perf_options, self.program = _options_and_program(self._record_arguments() or ["--", "COMMAND"])
 
     def offperf(self, command: str, *flags: str) -> str:
         """With the recording and the symbol options in use. A new --kallsyms or --vmlinux replaces the old."""
@@ -45,7 +50,7 @@ class Commands:
     def fetch(self, path: str) -> tuple[str, ...]:
         """Copies a file from the recorded machine, and checks again. Here, the file can only have moved."""
         if self._machine.is_this_one():
-            return (self.search_here(),)
+            return self.search_here()
         path = path.removesuffix(DELETED_SUFFIX)
         if _PLAIN_PATH.fullmatch(path):
             copy = f"scp {self.host}:{path} {SYMBOLS_DIR}/"
@@ -53,8 +58,32 @@ class Commands:
             copy = self.save_output(f"cat -- {shlex.quote(path)}", f"{SYMBOLS_DIR}/{posixpath.basename(path)}")
         return f"mkdir -p {SYMBOLS_DIR} && {copy}", self.offperf("doctor", "--symbols-dir", SYMBOLS_DIR)
 
-    def search_here(self) -> str:
-        return self.offperf("doctor", "--symbols-dir", ".")
+    def search_here(self) -> tuple[str, ...]:
+        """Nothing, if this directory has been searched."""
+        searched = any(os.path.abspath(path) == os.getcwd() for path in self._options.symbols_dirs)
+        return () if searched else (self.offperf("doctor", "--symbols-dir", "."),)
+
+    def group_stripped(self) -> tuple[str, ...]:
+        return () if self._options.group_stripped else (self.offperf("report", "--group-stripped"),)
+
+    def download(self) -> tuple[str, ...]:
+        """Nothing, if the public server has been asked."""
+        urls = self._options.debuginfod_urls
+        asked = os.environ.get("DEBUGINFOD_URLS", "").split() if urls is None else urls
+        if _PUBLIC_DEBUGINFOD.rstrip("/") in (url.rstrip("/") for url in asked):
+            return ()
+        return (self.offperf("doctor", "--debuginfod", _PUBLIC_DEBUGINFOD),)
+
+    def pack_there(self) -> tuple[str, tuple[str, ...]]:
+        """The remedy for code that only the running kernel has."""
+        if self.is_packed:
+            return "Record again, and pack the recording before the kernel changes.", ()
+        remedy = "It has no file on the recorded machine either. Pack the recording there, before the kernel changes."
+        return remedy, (self.on_the_machine("offperf pack"),)
+
+    @property
+    def is_packed(self) -> bool:
+        return type(self._profile.symbols.locator.places.supplier) is not Supplier
 
     def on_the_machine(self, command: str) -> str:
         return command if self._machine.is_this_one() else f"ssh {self.host} {shlex.quote(command)}"
@@ -64,25 +93,44 @@ class Commands:
 
     def record(self, flag: str, value: str = "") -> str:
         """The recording's own command line, with one option set."""
-        words = self._record_arguments() or ["--", "COMMAND"]
-        spellings = (flag, _OTHER_SPELLINGS.get(flag, flag))
-        kept: list[str] = []
-        while words and words[0].startswith("-") and words[0] != "--":
-            size = 2 if _SHORT_WITH_VALUE.fullmatch(words[0]) or _LONG_WITH_VALUE.fullmatch(words[0]) else 1
-            name = words[0].partition("=")[0] if words[0].startswith("--") else words[0][:2]
-            if name not in spellings or (name == "-g" and words[0] != "-g"):
-                kept += words[:size]
-            words = words[size:]
-        return shlex.join(["perf", "record", *kept, flag, *filter(None, [value]), *words])
+        kept = [word for option in self._perf_options if not _spells(option, flag) for word in option]
+        return shlex.join(["perf", "record", *kept, flag, *filter(None, [value]), *self.program])
+
+    def record_program(self, program: list[str]) -> str:
+        """The recording's own command line, with other words for the program."""
+        return shlex.join(["perf", "record", *chain.from_iterable(self._perf_options), *program])
+
+    def perf_had(self, flag: str) -> bool:
+        return any(_spells(option, flag) for option in self._perf_options)
+
+    def program_had(self, words: str) -> bool:
+        return words in " ".join(self.program)
 
     def recorded_value(self, flag: str) -> str:
-        """Of a one-letter option on the recording's command line; empty when it was not given."""
-        line = " ".join(self._record_arguments()).partition(" -- ")[0]
-        found = re.search(rf"(?:^| )(?:{flag} ?|{_OTHER_SPELLINGS[flag]}[ =])(\S+)", line)
-        return found[1] if found else ""
+        """Of an option on the recording's command line; empty when it was not given."""
+        for first, *rest in reversed(self._perf_options):
+            if _spells([first], flag):
+                return rest[0] if rest else first.partition("=")[2] if first.startswith("--") else first[2:]
+        return ""
 
     def _record_arguments(self) -> list[str]:
         with suppress(ShortData, ValueError):
             words = self._profile.recording.features.reader(Feature.CMDLINE).strings()
             return words[words.index("record") + 1 :]
         return []
+
+
+def _options_and_program(words: list[str]) -> tuple[list[list[str]], list[str]]:
+    """Splits what follows `perf record`. An option is one word, or two if its value stands apart."""
+    options = []
+    while words and words[0].startswith("-") and words[0] != "--":
+        size = 2 if _SHORT_WITH_VALUE.fullmatch(words[0]) or _LONG_WITH_VALUE.fullmatch(words[0]) else 1
+        options.append(words[:size])
+        words = words[size:]
+    return options, words
+
+
+def _spells(option: list[str], flag: str) -> bool:
+    word = option[0]
+    name = word.partition("=")[0] if word.startswith("--") else word[:2]
+    return name in (flag, _OTHER_SPELLINGS.get(flag, flag)) and (name != "-g" or word == "-g")

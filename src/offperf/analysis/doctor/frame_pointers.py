@@ -8,17 +8,18 @@ from itertools import islice
 import numpy as np
 
 from offperf.analysis.doctor.commands import Commands
+from offperf.analysis.doctor.harm import is_c_library
 from offperf.analysis.doctor.names import about
 from offperf.analysis.doctor.result import Finding
 from offperf.analysis.doctor.shares import Shares
+from offperf.analysis.doctor.stack_facts import walked_by_frame_pointers
 from offperf.arch.disassembly import Disassembler
 from offperf.arch.instruction import Flow
-from offperf.arch.registers import Arch, arch_of_elf
-from offperf.model.columns import NO_ID, U64
+from offperf.arch.registers import X86, Arch, arch_of_elf
+from offperf.model.columns import NO_ID, U64, Mask
 from offperf.model.errors import SymbolFileError
 from offperf.model.tables import BinaryKind
 from offperf.objfile.cfi import function_ranges
-from offperf.perfdata.attr import BRANCH_CALL_STACK, EventAttr, SampleField
 from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
 
@@ -33,17 +34,18 @@ _SETS_UP_A_FRAME = {
     Arch.RISCV64: _RISCV_SET_UP,
     Arch.RISCV32: _RISCV_SET_UP,
 }
-_RUNTIME = re.compile(r"lib(c|m|pthread|stdc\+\+|c\+\+|gcc_s)[.-]|ld-(musl|linux|2)")
+_USUAL_LOSS_PERCENT = 25.0
+"""Nearly every such recording loses some callers in the C library and in leaves. Up to this share, that is a note."""
 
 
 def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: Commands) -> Iterator[Finding]:
-    walked = np.array([_walks_frame_pointers(event.attr) for event in profile.recording.events])[shares.case_event]
+    walked = walked_by_frame_pointers(profile, shares)
     if not walked.any():
         return
     symbols = profile.symbols
     binary = symbols.binary_of(shares.entry_location)
     # Every stack starts in the C or C++ runtime, and loses nothing of interest there.
-    counted = np.array([not _RUNTIME.match(known.name) for known in profile.binaries] + [False])[binary]
+    counted = np.array([not is_c_library(known.name) for known in profile.binaries] + [False])[binary]
     counted[shares.first_user_entries()] = True
     percents = shares.percent_by_id(np.where(counted & walked[shares.entry_case], binary, NO_ID), len(profile.binaries))
     weights = np.bincount(shares.entry_location, shares.case_percent[shares.entry_case])[shares.locations]
@@ -59,16 +61,44 @@ def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: C
                 f"It is built without frame pointers ({verdicts.count(False)} of {len(verdicts)} functions examined "
                 "have none), so the callers of its code are missing or wrong."
             )
-            remedy = "Build it with -fno-omit-frame-pointer (Rust: -C force-frame-pointers=yes), or unwind with DWARF."
-            steps = (commands.record("--call-graph", "dwarf"),)
-            found = about(image, Finding("no-frame-pointers", "", message, remedy, steps, float(percents[number])))
-            # Most distributions build their runtime libraries so, and few users can change that.
-            yield found._replace(tried=(), is_problem=not _RUNTIME.match(image.binary.name))
+            percent, is_usual = float(percents[number]), is_c_library(image.binary.name)
+            rebuild = "Build it with -fno-omit-frame-pointer (Rust: -C force-frame-pointers=yes), or unwind with DWARF."
+            found = Finding("no-frame-pointers", "", message, "Unwind with DWARF." if is_usual else rebuild)
+            yield _with_share(image, found, percent, is_usual, commands)
+        elif percent := _share_of_frameless_leaves(profile, shares, walked, number):
+            message = "Its hottest functions that call nothing set up no frame, so stacks skip their direct callers."
+            remedy = "Unwind with DWARF. GCC builds such functions so even with -fno-omit-frame-pointer."
+            yield _with_share(image, Finding("frameless-leaves", "", message, remedy), percent, True, commands)
 
 
-def _walks_frame_pointers(attr: EventAttr) -> bool:
-    in_another_way = attr.has(SampleField.STACK_USER) or attr.branch_sample_type & BRANCH_CALL_STACK
-    return attr.has(SampleField.CALLCHAIN) and not in_another_way and not attr.flag("exclude_callchain_user")
+def _with_share(image: Image, finding: Finding, percent: float, is_usual: bool, commands: Commands) -> Finding:
+    return about(image, finding)._replace(
+        commands=(commands.record("--call-graph", "dwarf"),),
+        percent=percent,
+        harm=percent,
+        tried=(),
+        is_problem=not is_usual or percent >= _USUAL_LOSS_PERCENT,
+    )
+
+
+def _share_of_frameless_leaves(profile: ResolvedProfile, shares: Shares, walked: Mask, binary: int) -> float:
+    """Only on x86: elsewhere the link register gives a leaf's caller."""
+    symbols, image = profile.symbols, profile.symbols.image(binary)
+    elf = image.runtime_elf
+    if elf is None or (arch := arch_of_elf(elf.machine, elf.is_64)) not in X86:
+        return 0.0
+    entries = shares.first_user_entries()
+    cases, locations = shares.entry_case[entries], shares.entry_location[entries]
+    functions = symbols.function_of(locations)
+    chosen = walked[cases] & (symbols.binary_of(locations) == binary) & (functions >= 0)
+    percents = np.bincount(functions[chosen], shares.case_percent[cases[chosen]])
+    total = 0.0
+    for number in np.argsort(-percents, kind="stable")[: min(_FUNCTIONS_JUDGED, np.count_nonzero(percents))].tolist():
+        function = symbols.functions[number]
+        is_read_whole = function.end - function.start <= _BYTES_READ and ".cold" not in function.name
+        if is_read_whole and _keeps_frame_pointer(image, arch, function.start, function.end) is None:
+            total += float(percents[number])
+    return total
 
 
 def _keep_frame_pointers(image: Image, sampled: U64) -> list[bool]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from offperf.analysis.doctor.commands import Commands
-from offperf.analysis.doctor.names import larger_buffer
 from offperf.analysis.doctor.result import Finding
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.findings import lost_totals
@@ -18,7 +17,7 @@ def losses(profile: ResolvedProfile, commands: Commands) -> Iterator[Finding]:
     if lost := max(lost_totals(recording)):
         message = f"{lost} samples or other records were lost while recording, and {kept} samples were kept."
         remedy = "Record with a larger buffer, or at a lower rate."
-        steps = (commands.record("-m", larger_buffer(commands)),)
+        steps = (commands.record("-m", _larger_buffer(commands)),)
         yield Finding("samples-lost", "", message, remedy, steps, 100 * lost / (lost + kept))
     if pauses := recording.record_counts.get(RecordType.THROTTLE):
         message = (
@@ -33,6 +32,22 @@ def losses(profile: ResolvedProfile, commands: Commands) -> Iterator[Finding]:
     if not kept and RecordType.STAT not in recording.record_counts:
         message = "It has no samples."
         yield Finding("no-samples", "", message, "Record for longer, at a higher rate, or an event that occurs.")
+
+
+def against_lost_records(profile: ResolvedProfile, commands: Commands) -> tuple[str, tuple[str, ...]]:
+    """The remedy for what a lost record would explain. There is none if no record was lost."""
+    if not max(lost_totals(profile.recording)):
+        return "", ()
+    return "Records were lost, so record with a larger buffer.", (commands.record("-m", _larger_buffer(commands)),)
+
+
+def _larger_buffer(commands: Commands) -> str:
+    """A value for -m: four times the recorded one, and at least 16 MiB."""
+    given = commands.recorded_value("-m").partition(",")[0].upper()
+    units = {"B": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+    digits = given.rstrip("BKMG")
+    size = int(digits) * units.get(given[-1], 4096) if digits.isdecimal() and len(digits) < 12 else 0
+    return f"{max(4 * size >> 20, 16)}M"
 
 
 def _paused_ns(recording: Recording) -> int:

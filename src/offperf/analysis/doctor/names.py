@@ -5,19 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from offperf.analysis.doctor.commands import Commands
+from offperf.analysis.doctor.harm import harm_of_unnamed, is_c_library
+from offperf.analysis.doctor.losses import against_lost_records
 from offperf.analysis.doctor.result import BinaryStatus, Finding, TriedPath
+from offperf.analysis.doctor.runtimes import Runtime, runtime_of, ways_to_get_a_map
 from offperf.analysis.doctor.shares import Share, Shares
 from offperf.model.columns import NO_ID, group_rows
 from offperf.model.diagnostics import Cause
-from offperf.model.tables import BinaryKind
+from offperf.model.tables import BinaryKind, CpuMode
 from offperf.resolve.files.search import Outcome, Role
 from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.unresolved import cause_phrase
 
-_PUBLIC_DEBUGINFOD = "https://debuginfod.elfutils.org/"
 _WITHOUT_FILES = (BinaryKind.ANONYMOUS, BinaryKind.KSYMBOL)
-_OR_PACK = "Or run offperf pack there, which collects all that the recording needs."
+_OR_PACK = " Or run offperf pack there, which collects all that the recording needs."
 
 
 def binary_statuses(profile: ResolvedProfile, shares: Shares) -> dict[int, BinaryStatus]:
@@ -42,11 +44,17 @@ def unnamed_code(profile: ResolvedProfile, shares: Shares, commands: Commands) -
     groups = group_rows(binary, cause)
     for group, share in shares.by_group(np.where(cause == Cause.RESOLVED, NO_ID, groups.of_row)).items():
         number, why = int(binary[groups.first_row[group]]), Cause(cause[groups.first_row[group]])
+        callers_matter = False
         if number < 0:
-            finding = _outside_binaries(why, share, commands)
+            modes = profile.locations.cpu_mode[shares.locations[groups.of_row == group]]
+            finding = _outside_binaries(profile, why, share, CpuMode.KERNEL in modes, commands)
         else:
-            finding = about(symbols.image(number), _in_binary(symbols.image(number), why, commands))
-        yield finding._replace(percent=share.percent, self_percent=share.self_percent)
+            image = symbols.image(number)
+            finding = about(image, _in_binary(profile, image, why, commands))
+            is_stripped_library = why in (Cause.STRIPPED, Cause.NO_SYMBOL) and ".so" in image.binary.name
+            callers_matter = not is_stripped_library and not is_c_library(image.binary.name)
+        harm = harm_of_unnamed(share.self_percent, share.percent, callers_matter=callers_matter and finding.is_problem)
+        yield finding._replace(percent=share.percent, self_percent=share.self_percent, harm=harm)
 
 
 def without_debug_information(image: Image, commands: Commands) -> Finding | None:
@@ -55,7 +63,7 @@ def without_debug_information(image: Image, commands: Commands) -> Finding | Non
         return None
     message = "It has symbols but no DWARF, so its inlined functions and source lines are not shown."
     remedy = "Put its debug file anywhere under this directory, or build it with -g."
-    return about(image, Finding("no-debug-info", "", message, remedy, (commands.search_here(),), is_problem=False))
+    return about(image, Finding("no-debug-info", "", message, remedy, commands.search_here(), is_problem=False))
 
 
 def about(image: Image, finding: Finding) -> Finding:
@@ -84,7 +92,9 @@ def _state(image: Image) -> str:
     return "ok" if image.search.verified or cannot_be_checked else "unverified"
 
 
-def _outside_binaries(cause: Cause, share: Share, commands: Commands) -> Finding:
+def _outside_binaries(
+    profile: ResolvedProfile, cause: Cause, share: Share, in_kernel: bool, commands: Commands
+) -> Finding:
     if cause is Cause.GUEST:
         message = "These addresses are in a guest or the hypervisor, whose code the recording does not describe."
         return Finding("guest-code", "", message, "Record inside the guest.")
@@ -93,40 +103,36 @@ def _outside_binaries(cause: Cause, share: Share, commands: Commands) -> Finding
         remedy = "Record again as root, or show kernel addresses to perf first."
         lift = commands.on_the_machine("sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1")
         return Finding("kernel-addresses-hidden", "", message, remedy, (lift,))
+    # What lost the frame pointer has a finding of its own, with the remedy that suits it.
     if not share.samples:
         message = "Some callers are in no mapping. They are stray words, read where code kept no frame pointer."
-        remedy = "Build with -fno-omit-frame-pointer, or unwind with DWARF."
-        steps = (commands.record("--call-graph", "dwarf"),)
-        return Finding("stray-frames", "", message, remedy, steps, is_problem=False)
+        return Finding("stray-frames", "", message, is_problem=False)
     message = "These addresses are in no mapping: its record was lost, or the code was there before perf looked."
-    remedy = "Record with a larger buffer. For kernel addresses, record as root with --kcore."
-    return Finding("no-mapping", "", message, remedy, (commands.record("-m", larger_buffer(commands)),))
+    remedy, steps = against_lost_records(profile, commands)
+    if not remedy and in_kernel and not commands.perf_had("--kcore"):
+        remedy, steps = "For those in the kernel, record as root with --kcore.", (commands.record("--kcore"),)
+    return Finding("no-mapping", "", message, remedy, steps)
 
 
-def larger_buffer(commands: Commands) -> str:
-    """A value for -m: four times the recorded one, and at least 16 MiB."""
-    given = commands.recorded_value("-m").partition(",")[0].upper()
-    units = {"B": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-    digits = given.rstrip("BKMG")
-    size = int(digits) * units.get(given[-1], 4096) if digits.isdecimal() and len(digits) < 12 else 0
-    return f"{max(4 * size >> 20, 16)}M"
-
-
-def _in_binary(image: Image, cause: Cause, commands: Commands) -> Finding:
+def _in_binary(profile: ResolvedProfile, image: Image, cause: Cause, commands: Commands) -> Finding:
     kind = image.binary.kind
     if kind is BinaryKind.ANONYMOUS:
         message = "These addresses are in memory that holds no code, so they are stray words taken for callers."
-        return Finding("stray-frames", "", message, "Build with -fno-omit-frame-pointer.", is_problem=False)
+        return Finding("stray-frames", "", message, is_problem=False)
     if kind is BinaryKind.JIT:
-        return _in_jit_code(image, cause, commands)
+        return _in_jit_code(image, cause, runtime_of(profile, image.binary.pid), commands)
     if kind is BinaryKind.KERNEL and cause is not Cause.NO_SYMBOL:
         return _in_kernel(image, cause, commands)
     fetch = commands.fetch(image.binary.path)
     match cause:
         case Cause.NO_SYMBOL:
             message = "These addresses lie between its symbols: in stubs, padding or functions that were stripped."
-            remedy = "Supply its full debug file, or group such code by function."
-            return Finding("no-symbol", "", message, remedy, (commands.offperf("report", "--group-stripped"),))
+            group = commands.group_stripped() if kind is BinaryKind.USER else ()
+            ways = [
+                "" if image.debug_elf else "supply its full debug file",
+                "group such code by function" if group else "",
+            ]
+            return Finding("no-symbol", "", message, _one_of(ways), group)
         case Cause.STRIPPED:
             return _stripped(image, commands)
         case Cause.OTHER_BOOT | Cause.KERNEL_SYMBOLS_MISSING:
@@ -138,33 +144,38 @@ def _in_binary(image: Image, cause: Cause, commands: Commands) -> Finding:
         case Cause.WRONG_BUILD:
             message = "Only another build of it was found. That is not used, since its names would be wrong."
             remedy = "Put the recorded build, or its debug file, anywhere under this directory; any name will do."
-            return Finding("wrong-build", "", message, remedy, (commands.search_here(),))
+            return Finding("wrong-build", "", message, remedy, commands.search_here())
         case Cause.BINARY_UNREADABLE:
             damaged = image.search.first(Outcome.UNREADABLE)
             message = f"It cannot be read: {damaged.detail if damaged else 'it is damaged'}".rstrip(".") + "."
             return Finding("binary-unreadable", "", message, "Supply a whole, readable copy.", fetch)
     if not image.binary.path.startswith("/"):
-        remedy = "It has no file on the recorded machine either. Pack the recording there, before the kernel changes."
-        return Finding("binary-missing", "", "It was not found.", remedy, (commands.on_the_machine("offperf pack"),))
-    remedy = f"Copy it from the recorded machine, or from wherever it was built. {_OR_PACK}"
+        return Finding("binary-missing", "", "It was not found.", *commands.pack_there())
+    remedy = "Copy it from the recorded machine, or from wherever it was built." + (
+        "" if commands.is_packed else _OR_PACK
+    )
     return Finding("binary-missing", "", "It was not found, so its functions have no names.", remedy, fetch)
 
 
 def _stripped(image: Image, commands: Commands) -> Finding:
     message = "It is stripped, and no debug file was found, so only its exported functions have names."
-    group = commands.offperf("report", "--group-stripped")
+    group = commands.group_stripped()
+    by_function = "group its addresses by function" if group else ""
     if image.binary.kind is BinaryKind.VDSO:
-        remedy = "The kernel's debug package has the full vDSO. Without it, group its addresses by function."
-        return Finding("stripped", "", message, remedy, (group,), is_problem=False)
+        remedy = _one_of(["install the kernel's debug package, which has the full vDSO", by_function])
+        return Finding("stripped", "", message, remedy, group, is_problem=False)
     if not _build_id(image):
-        remedy = "Supply the unstripped file, or group its addresses by function."
-        return Finding("stripped", "", message, remedy, (group,))
-    remedy = (
-        "Do one of these: put its debug file anywhere under this directory; download that, if the binary is from a "
-        "Linux distribution; or group its addresses by function."
-    )
-    download = commands.offperf("doctor", "--debuginfod", _PUBLIC_DEBUGINFOD)
-    return Finding("stripped", "", message, remedy, (commands.search_here(), download, group))
+        return Finding("stripped", "", message, _one_of(["supply the unstripped file", by_function]), group)
+    download = commands.download()
+    from_a_server = "download that, if the binary is from a Linux distribution" if download else ""
+    remedy = _one_of(["put its debug file anywhere under this directory", from_a_server, by_function])
+    return Finding("stripped", "", message, remedy, (*commands.search_here(), *download, *group))
+
+
+def _one_of(ways: list[str]) -> str:
+    """A sentence of those that are not empty."""
+    text = "; or ".join(filter(None, ways))
+    return text and f"{text[0].upper()}{text[1:]}."
 
 
 def _in_kernel(image: Image, cause: Cause, commands: Commands) -> Finding:
@@ -178,7 +189,7 @@ def _in_kernel(image: Image, cause: Cause, commands: Commands) -> Finding:
     return Finding(kind, image.binary.name, message, remedy, kallsyms_commands(commands))
 
 
-def _in_jit_code(image: Image, cause: Cause, commands: Commands) -> Finding:
+def _in_jit_code(image: Image, cause: Cause, runtime: Runtime | None, commands: Commands) -> Finding:
     pid = image.binary.pid
     if cause is Cause.NO_SYMBOL:
         message = f"The JIT map of process {pid} does not list these addresses."
@@ -186,9 +197,12 @@ def _in_jit_code(image: Image, cause: Cause, commands: Commands) -> Finding:
         return Finding("jit-map-incomplete", "", message, remedy)
     remedy = (
         f"Copy it from the recorded machine. In a container it has the container's pid in its name: pass it with "
-        f"--jit-map {pid}=FILE. Runtimes write one when asked: node --perf-basic-prof, python -X perf, "
-        "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, DOTNET_PerfMapEnabled=1."
+        f"--jit-map {pid}=FILE."
     )
+    if runtime is None:
+        remedy += f" Runtimes write one when asked. {ways_to_get_a_map()}."
+    elif cause is Cause.JIT_MAP_MISSING and not commands.program_had(runtime.for_names.split(" -")[-1]):
+        remedy = f"Unless that was done, run {runtime.name} with {runtime.for_names}, so that it writes one. {remedy}"
     state = "missing" if cause is Cause.JIT_MAP_MISSING else "unusable"
     message = f"Process {pid} ran generated code, and its JIT map is {state}."
     return Finding(f"jit-map-{state}", "", message, remedy, commands.fetch(image.binary.path))

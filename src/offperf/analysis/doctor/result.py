@@ -27,6 +27,8 @@ class Finding(NamedTuple):
     tried: tuple[TriedPath, ...] = ()
     is_problem: bool = True
     """False for a note: something harmless, or under the limit."""
+    harm: float | None = None
+    """The share of the profile whose answer it spoils, by which findings are ranked; None when that is not known."""
 
 
 class BinaryStatus(NamedTuple):
@@ -51,7 +53,7 @@ class Checkup(NamedTuple):
     binaries: list[BinaryStatus]
     """Those that samples or stacks pass through, the largest share first."""
     findings: list[Finding]
-    """Problems and then notes, the largest share first."""
+    """Problems and then notes, the most harmful first."""
 
     @property
     def problems(self) -> list[Finding]:

@@ -78,6 +78,10 @@ class Shares:
         percent = np.bincount(id_of_entry[rows], self.case_percent[self.entry_case[rows]], id_count)
         return np.asarray(percent, np.float64)
 
+    def cases_with(self, entries: Mask) -> Mask:
+        """For each case, whether it has one of the chosen entries."""
+        return np.bincount(self.entry_case[entries], minlength=len(self.case_end)) > 0
+
     def outermost_locations(self) -> I32:
         """For each case."""
         return self.entry_location[np.searchsorted(self.entry_case, np.arange(len(self.case_end)), "right") - 1]

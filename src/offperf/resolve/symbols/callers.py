@@ -56,14 +56,15 @@ def begin_functions_uncalled(
             image.is_bytecode
             or bool(_TRAMPOLINE.fullmatch(image.symbol(rows.item(at)).name))
             or (before is not None and before.name.startswith(_PADDING_SYMBOLS))
-            or not _may_end_in_call(image.read_code(max(elf_vaddr - _LONGEST_CALL, 0), _LONGEST_CALL), arch)
+            or not may_follow_a_call(image, arch, elf_vaddr)
             or any(map(_INTERRUPT_ENTRY.fullmatch, callees_of(at)))
         )
     return uncalled
 
 
-def _may_end_in_call(code: bytes, arch: Arch) -> bool:
+def may_follow_a_call(image: Image, arch: Arch, elf_vaddr: int) -> bool:
     """True also where the code is not at hand, or its calls are not known here."""
+    code = image.read_code(max(elf_vaddr - _LONGEST_CALL, 0), _LONGEST_CALL)
     if len(code) < _LONGEST_CALL:
         return True
     if arch in X86:

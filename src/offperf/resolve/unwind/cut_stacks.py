@@ -35,6 +35,13 @@ class CutStacks:
             reason, remedy = self._why_dumps_fell_short(cut)
             message = f"{cut} of {total} stacks ({cut / total:.1%}) lack their outer frames, {reason}"
             self._add("stack-dump-too-small", message, remedy, cut / total)
+        if count := self._ends.item(StackEnd.OTHER_STACK):
+            message = (
+                f"{count} of {total} stacks ({count / total:.1%}) lack their outer frames, which lie on another stack: "
+                "a signal handler ran on an alternate one, or a runtime switched stacks"
+            )
+            remedy = "A dump holds one stack. Record with --call-graph fp, for which C needs -fno-omit-frame-pointer."
+            self._add("stack-other-stack", message, remedy, count / total)
         if count := self._ends.item(StackEnd.UNSUPPORTED_ARCH):
             message = (
                 f"{count} samples show only their innermost user frame: "

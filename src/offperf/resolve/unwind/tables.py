@@ -5,14 +5,23 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from offperf._native import CfiTable
+from offperf.arch.registers import arch_of_elf
 from offperf.model.diagnostics import StackEnd
 from offperf.model.errors import SymbolFileError
 from offperf.model.tables import BinaryKind
 from offperf.objfile.cfi import debug_frame_table, eh_frame_table
 from offperf.objfile.elf import ElfFile
+from offperf.resolve.symbols.callers import may_follow_a_call
 from offperf.resolve.symbols.symbolizer import Symbolizer
 
 _STUB_SECTIONS = (".plt", ".plt.got", ".plt.sec", ".iplt")
+_GO_STACK_SWITCHES = {
+    **dict.fromkeys(
+        ("systemstack", "morestack", "asmcgocall", "cgocallback", "nanotime1", "walltime"), StackEnd.OTHER_STACK
+    ),
+    "mcall": StackEnd.COMPLETE,  # The goroutine has been put aside, and the scheduler works for none.
+}
+"""These functions of Go's runtime make their calls on another stack, which their CFI does not say."""
 
 
 class FileRange(NamedTuple):
@@ -29,6 +38,7 @@ class BinaryCode(NamedTuple):
     stubs: tuple[FileRange, ...] = ()
     entry_vaddr: int = 0
     eh_frame: CfiTable | None = None
+    is_go: bool = False
 
 
 class UnwindTables:
@@ -55,6 +65,19 @@ class UnwindTables:
                 self._debug_frames[binary] = [table for table in tables if table]
             return self._debug_frames[binary]
 
+    def may_follow_a_call(self, binary: int, elf_vaddr: int) -> bool:
+        with self._lock:
+            image = self._symbols.image(binary)
+            elf = image.runtime_elf
+            return elf is None or may_follow_a_call(image, arch_of_elf(elf.machine, elf.is_64), elf_vaddr)
+
+    def end_at_stack_switch(self, binary: int, elf_vaddr: int) -> StackEnd | None:
+        """For the address of a call in a Go program."""
+        with self._lock:
+            symbol = self._symbols.image(binary).symbol_at(elf_vaddr)
+        package, _, name = (symbol.name if symbol else "").removesuffix(".abi0").partition(".")
+        return _GO_STACK_SWITCHES.get(name) if package == "runtime" else None
+
     def _load(self, binary: int) -> BinaryCode:
         if self._symbols.binaries[binary].kind is BinaryKind.JIT:
             return self._generated_code(binary)
@@ -71,6 +94,7 @@ class UnwindTables:
             tuple(FileRange(section.offset, section.size, section.addr) for section in stubs),
             elf.entry,
             self._read(eh_frame_table, elf),
+            is_go=any(map(elf.section, (".go.buildinfo", ".gopclntab"))),
         )
 
     def _generated_code(self, binary: int) -> BinaryCode:

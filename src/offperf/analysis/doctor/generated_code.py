@@ -1,0 +1,76 @@
+"""Finds the processes whose generated code loses its callers, for want of frame pointers."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from offperf.analysis.doctor.commands import Commands
+from offperf.analysis.doctor.result import Finding
+from offperf.analysis.doctor.runtimes import JAVA, PYTHON, Runtime, runtime_of
+from offperf.analysis.doctor.shares import Shares
+from offperf.analysis.doctor.stack_facts import binaries_of_kind, cut_in_generated_code
+from offperf.model.columns import NO_ID, Mask
+from offperf.model.tables import BinaryKind
+from offperf.resolve.profile import ResolvedProfile
+
+_JAVA_METHOD = re.compile(r"\S+ \S+\.\S+\(.*\)|L\S+;\S+")
+
+
+def callers_lost_in_generated_code(profile: ResolvedProfile, shares: Shares, commands: Commands) -> Iterator[Finding]:
+    is_generated = binaries_of_kind(profile, BinaryKind.JIT)
+    if not profile.has_stacks or not is_generated.any():
+        return
+    binary = profile.symbols.binary_of(shares.entry_location)
+    entries = np.flatnonzero(is_generated[binary])
+    # A process may have several such binaries: its map, and each of its jitdumps.
+    pid_of_case = np.full(len(shares.case_end), NO_ID)
+    pid_of_case[shares.entry_case[entries]] = np.array([it.pid for it in profile.binaries])[binary[entries]]
+    cut = cut_in_generated_code(profile, shares)
+    in_method, in_nested_methods = _java_methods(profile, shares, is_generated[binary])
+    for pid in np.unique(pid_of_case[pid_of_case >= 0]).tolist():
+        runtime, own = runtime_of(profile, pid), pid_of_case == pid
+        lost = own & cut
+        if runtime is JAVA and not commands.program_had(JAVA.for_callers):
+            # Where the register is left alone the stack looks whole, but it skips the compiled callers.
+            nested, broken = (shares.case_percent[own & mask].sum() for mask in (in_nested_methods, cut))
+            if nested < broken or (not nested and _java_launcher(commands) >= 0):
+                lost = own & (cut | in_method)
+        if lost.any():
+            yield _finding(pid, runtime, commands)._replace(percent=float(shares.case_percent[lost].sum()))
+
+
+def _java_methods(profile: ResolvedProfile, shares: Shares, entry_is_generated: Mask) -> tuple[Mask, Mask]:
+    """For each case, whether it has a compiled method, and whether it has one that another called."""
+    symbols, case = profile.symbols, shares.entry_case
+    function = np.where(entry_is_generated, symbols.function_of(shares.entry_location), NO_ID)
+    methods = [at for at in np.unique(function).tolist() if at >= 0 and _JAVA_METHOD.match(symbols.functions[at].name)]
+    is_method = np.isin(function, methods)
+    location = shares.entry_location
+    # A case lists its sampled address twice.
+    is_nested = is_method[1:] & is_method[:-1] & (case[1:] == case[:-1]) & (location[1:] != location[:-1])
+    return shares.cases_with(is_method), shares.cases_with(np.append(is_nested, False))
+
+
+def _java_launcher(commands: Commands) -> int:
+    """Its place among the words of the recorded program; -1 if something else started the JVM."""
+    return next((at for at, word in enumerate(commands.program) if posixpath.basename(word) == "java"), -1)
+
+
+def _finding(pid: int, runtime: Runtime | None, commands: Commands) -> Finding:
+    name = f"{runtime.name} process" if runtime else "process"
+    message = f"Generated code in {name} {pid} keeps no frame pointer, so its callers are missing or wrong."
+    remedy, steps = "", tuple[str, ...]()
+    if runtime is None:
+        remedy = "Have the runtime keep frame pointers, or write a jitdump with unwinding records for DWARF stacks."
+    elif runtime is PYTHON and not commands.program_had("perf_jit"):
+        remedy = "Run Python 3.13 or later with -X perf_jit, and record with -k 1 --call-graph dwarf."
+    elif runtime.for_callers and not commands.program_had(runtime.for_callers):
+        remedy = f"Run it with {runtime.for_callers}."
+        if runtime is JAVA and (at := _java_launcher(commands)) >= 0:
+            words = [word for word in commands.program if word != "-XX:-PreserveFramePointer"]
+            steps = (commands.record_program([*words[: at + 1], runtime.for_callers, *words[at + 1 :]]),)
+    else:
+        message = f"Stacks of {name} {pid} end in generated code that has no frame, such as a stub or a prologue."
+    return Finding("jit-no-frame-pointers", "", message, remedy, steps)

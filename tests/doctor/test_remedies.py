@@ -1,0 +1,223 @@
+"""Real programs with something wrong: the doctor names the cause, and its remedy, followed as printed, mends it."""
+
+import json
+import os
+import platform
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.command import run_offperf
+from support.programs import require, run_tool, unavailable
+
+SPIN = """
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+#define APART __attribute__((noinline))
+volatile long sink;
+APART void spin(void) { for (volatile long i = 0; i < 40000000; i++) sink += i; }
+"""
+ON_AN_ALTERNATE_STACK = """
+APART void handler(int number) { spin(); sink++; }
+APART void planted(void) { raise(SIGUSR1); sink++; }
+APART void outer(void) { planted(); sink++; }
+int main(void) {
+    char local[65536];
+    stack_t stack = {.ss_sp = PLACE, .ss_size = 65536};
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+    memset(stack.ss_sp, 1, 65536);
+    sigaltstack(&stack, 0);
+    sigaction(SIGUSR1, &action, 0);
+    outer();
+}
+"""
+IN_A_FIBRE = """
+ucontext_t home, fibre;
+APART void planted(void) { spin(); sink++; }
+int main(void) {
+    getcontext(&fibre);
+    fibre.uc_stack = (stack_t){.ss_sp = memset(malloc(65536), 1, 65536), .ss_size = 65536};
+    fibre.uc_link = &home;
+    makecontext(&fibre, planted, 0);
+    return swapcontext(&home, &fibre);
+}
+"""
+ON_A_GROWN_STACK = """
+void call_on(void (*function)(void), char *top);
+asm("call_on: .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16; mov %rsp, %rbp;"
+    ".cfi_def_cfa_register %rbp; mov %rsi, %rsp; call *%rdi; leave; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
+APART void planted(void) { call_on(spin, (char *)memset(malloc(65536), 1, 65536) + 65536); sink++; }
+int main(void) { planted(); }
+"""
+IN_THE_C_LIBRARY = """
+char text[1 << 16];
+APART void planted(void) { for (int i = 0; i < 40000; i++) sink += memchr(text + sink, 1, 60000) != 0; }
+int main(void) { planted(); }
+"""
+IN_A_LEAF = """
+APART void leaf(void) { for (long i = 0; i < 40000000; i++) sink += i; }
+APART void planted(void) { leaf(); sink++; }
+int main(void) { planted(); }
+"""
+JAVA = """
+public class App {
+    static long sink;
+    static long leaf(long x) { for (int i = 0; i < 2000; i++) x = x * 31 + (x >>> 7); return x; }
+    static long planted(int n) { long s = 0; for (int i = 0; i < n; i++) s += leaf(i + s); return s; }
+    public static void main(String[] a) { for (int k = 0; k < 2000; k++) sink += planted(100); }
+}
+"""
+GO = """
+package main
+import "runtime"
+//go:noinline
+func planted() { for i, text := 0, make([]byte, 4096); i < 30000; i++ { runtime.Stack(text, false) } }
+func main() { planted() }
+"""
+RECORD = "perf record -N -q -e cpu-clock:u -F 999 -o perf.data"
+
+
+@pytest.fixture(autouse=True)
+def in_a_directory_of_its_own(tmp_path, monkeypatch):
+    if platform.machine() != "x86_64":
+        pytest.skip("what these programs lose depends on the architecture")
+    monkeypatch.chdir(tmp_path)
+
+
+def run(command):
+    require("perf")
+    done = subprocess.run(shlex.split(command), capture_output=True, text=True, check=False)
+    if done.returncode:
+        unavailable(f"perf cannot record here: {done.stderr.strip()[:200]}")
+
+
+def build(source, *flags):
+    Path("p.c").write_text(SPIN + source)
+    run_tool("gcc", "-O1", "-g", "-w", "-fno-omit-frame-pointer", *flags, "p.c", "-o", "p")
+
+
+def findings(*flags):
+    return json.loads(run_offperf("doctor", "--json", *flags).stdout)["findings"]
+
+
+def serious_problems(*flags):
+    return [found for found in findings("--percent-limit", "25", *flags) if found["is_problem"]]
+
+
+def share_with(caller):
+    stacks = [line.rpartition(" ") for line in run_offperf("export", "--format", "folded").stdout.splitlines()]
+    return sum(int(weight) for stack, _, weight in stacks if caller in stack) / sum(int(it[2]) for it in stacks)
+
+
+def assert_the_remedy_finds(caller, kind):
+    (problem,) = serious_problems()
+    assert problem["kind"] == kind
+    assert share_with(caller) < 0.5
+
+    run(*problem["commands"])
+
+    assert share_with(caller) > 0.5
+    assert serious_problems() == []
+    return problem
+
+
+@pytest.mark.parametrize("place", ["malloc(65536)", "local"])
+def test_a_handler_on_an_alternate_stack(place):
+    build(ON_AN_ALTERNATE_STACK, f"-DPLACE={place}", "-O0")
+    run(f"{RECORD} --call-graph dwarf ./p")
+    (problem,) = serious_problems()
+    assert (problem["kind"], share_with("outer")) == ("stack-other-stack", 0)
+
+    run(*problem["commands"])
+
+    assert serious_problems() == []
+    assert share_with("handler") > 0.5
+
+
+def test_a_function_that_switches_stacks():
+    build(ON_A_GROWN_STACK, "-O0")
+    run(f"{RECORD} --call-graph dwarf ./p")
+
+    assert_the_remedy_finds("planted", "stack-other-stack")
+
+
+def test_gos_switch_to_the_system_stack():
+    Path("p.go").write_text(GO)
+    run_tool("go", "build", "-o", "p", "p.go")
+    run(f"{RECORD} --call-graph dwarf ./p")
+
+    assert_the_remedy_finds("main.main", "stack-other-stack")
+
+
+def test_a_fibres_root_is_a_proper_end():
+    build(IN_A_FIBRE)
+    run(f"{RECORD} --call-graph dwarf ./p")
+
+    assert serious_problems() == []
+    assert share_with(";planted;spin") > 0.5
+    assert all(found["percent"] < 25 for found in findings() if found["kind"].startswith("stack-"))
+
+
+def test_a_caller_that_the_c_library_loses_in_every_stack():
+    build(IN_THE_C_LIBRARY)
+    run(f"{RECORD} -g ./p")
+
+    assert "-fno-omit" not in assert_the_remedy_finds("planted", "no-frame-pointers")["remedy"]
+
+
+def test_a_caller_that_a_leaf_loses_in_every_stack():
+    build(IN_A_LEAF, "-momit-leaf-frame-pointer")
+    run(f"{RECORD} -g ./p")
+
+    assert_the_remedy_finds("planted", "frameless-leaves")
+
+
+def test_a_program_without_frame_pointers():
+    build(IN_A_LEAF, "-fomit-frame-pointer")
+    run(f"{RECORD} -g ./p")
+
+    assert_the_remedy_finds("planted", "no-frame-pointers")
+
+
+def test_a_depth_that_the_command_line_limited():
+    build(IN_A_LEAF, "-O0")
+    run(f"{RECORD} --call-graph fp,2 ./p")
+
+    assert_the_remedy_finds("main", "stack-kernel-limit")
+
+
+def test_java_without_frame_pointers():
+    Path("App.java").write_text(JAVA)
+    run_tool("javac", "App.java")
+    options = "-XX:CompileCommand=dontinline,App::* -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
+    run(f"{RECORD} -g java {options} App")
+    maps = {binary["path"] for binary in json.loads(run_offperf("doctor", "--json").stdout)["binaries"]}
+
+    assert assert_the_remedy_finds("planted", "jit-no-frame-pointers")["remedy"] == (
+        "Run it with -XX:+PreserveFramePointer."
+    )
+    maps |= {binary["path"] for binary in json.loads(run_offperf("doctor", "--json").stdout)["binaries"]}
+    for path in maps:
+        if path.endswith(".map"):
+            os.remove(path)
+
+
+def test_a_stripped_program_and_an_unverified_one():
+    build(IN_A_LEAF, "-O0", "-Wl,--build-id")
+    os.mkdir("kept")
+    run_tool("objcopy", "--only-keep-debug", "p", "kept/any name")
+    run_tool("objcopy", "--strip-all", "p")
+    run(f"{RECORD} -B ./p")
+    (unverified,) = (it for it in findings() if it["kind"] == "unverified-binary" and it["subject"].endswith("/p"))
+
+    run(*unverified["commands"])
+
+    assert "unverified-binary" not in [found["kind"] for found in findings()]
+    (stripped,) = serious_problems()
+    search, _, group = (shlex.split(command)[1:] for command in stripped["commands"])
+    assert serious_problems(*search[1:]) == []
+    assert "0x0000" not in run_offperf(*group, "--stdio", "--dsos", "p").stdout
