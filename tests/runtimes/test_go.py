@@ -17,7 +17,7 @@ from support.command import run_offperf
 from support.naming import load, names_in, sampled, sampled_locations, warnings_in
 from support.programs import require
 
-SOURCE = Path(__file__).parent / "programs/planted.go"
+SOURCE = Path(__file__).parent / "programs/app.go"
 
 
 def built(directory, go, *flags, arch="amd64"):
@@ -67,10 +67,14 @@ def stacks(recording, symfs):
 @pytest.mark.parametrize(
     ("go", "flags", "arch", "recorded_arch"),
     [
+        ("go1.15", [], "amd64", "x86_64"),
+        ("go1.17", [], "amd64", "x86_64"),
         ("go", [], "amd64", "x86_64"),
         ("go", [], "arm", "armv7l"),
         ("go", [], "s390x", "s390x"),
         ("go", ["-buildmode=pie", "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"], "amd64", "x86_64"),
+        ("go1.26", [], "amd64", "x86_64"),
+        ("go1.26", ["-buildmode=pie"], "arm64", "aarch64"),
     ],
     ids=str,
 )
@@ -83,7 +87,7 @@ def test_names_lines_and_inlined_calls_are_those_of_the_dwarf(tmp_path, go, flag
     lean = stacks(recording, tmp_path / "lean")
 
     assert not ElfFile.open(tmp_path / "lean/app").section(".debug_info")
-    assert [("main.mix", "planted.go", 3), ("main.step", "planted.go", 5), ("main.churn", "planted.go", 11)] in lean
+    assert [("main.mix", "app.go", 3), ("main.step", "app.go", 5), ("main.churn", "app.go", 11)] in lean
     assert lean == stacks(recording, tmp_path / "full")
 
 
