@@ -3,6 +3,7 @@
 namespace offperf {
 void bind_columns(nb::module_&);
 void bind_dwarf(nb::module_&);
+void bind_intel_pt(nb::module_&);
 void bind_missing_pages(nb::module_&);
 void bind_records(nb::module_&);
 void bind_scheduling(nb::module_&);
@@ -34,6 +35,7 @@ NB_MODULE(_native, module) {
 
     bind_columns(module);
     bind_dwarf(module);
+    bind_intel_pt(module);
     bind_missing_pages(module);
     bind_records(module);
     bind_scheduling(module);

@@ -69,7 +69,7 @@ const std::map<std::string, u64 Sample::*> kSampleMembers = {
     MEMBER(user_regs_at), MEMBER(user_stack_at),  MEMBER(user_stack_size),
     MEMBER(intr_regs_at), MEMBER(intr_regs_abi),  MEMBER(user_stack_capacity),
     MEMBER(weight),       MEMBER(data_src),       MEMBER(transaction),
-    MEMBER(phys_addr),    MEMBER(data_page_size), MEMBER(code_page_size),
+    MEMBER(phys_addr),    MEMBER(data_page_size), MEMBER(code_page_size), MEMBER(aux_at), MEMBER(aux_size),
     MEMBER(cgroup),       MEMBER(period),         MEMBER(counter_value_at),
 };
 

@@ -149,6 +149,10 @@ Sample Records::parse_sample(u64 offset) const {
     if (type & kSampleCgroup) sample.cgroup = body.read<u64>();
     if (type & kSampleDataPageSize) sample.data_page_size = body.read<u64>();
     if (type & kSampleCodePageSize) sample.code_page_size = body.read<u64>();
+    if (type & kSampleAux) {
+        sample.aux_size = body.read<u64>();
+        sample.aux_at = pass_array(body, sample.aux_size, 1);
+    }
     return sample;
 }
 

@@ -30,6 +30,7 @@ enum SampleField : u64 {
     kSampleTransaction = 1 << 17,
     kSampleRegsIntr = 1 << 18,
     kSamplePhysAddr = 1 << 19,
+    kSampleAux = 1 << 20,
     kSampleCgroup = 1 << 21,
     kSampleDataPageSize = 1 << 22,
     kSampleCodePageSize = 1 << 23,
@@ -66,6 +67,7 @@ struct Sample : SampleHead {
     u64 user_stack_at = 0, user_stack_size = 0, user_stack_capacity = 0;
     u64 intr_regs_abi = 0, intr_regs_at = 0;
     u64 weight = 0, data_src = 0, transaction = 0, phys_addr = 0, cgroup = 0, data_page_size = 0, code_page_size = 0;
+    u64 aux_at = 0, aux_size = 0;
 };
 
 // A record's id belongs to no event.

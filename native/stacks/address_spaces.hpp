@@ -72,11 +72,13 @@ public:
     i32 epoch() const { return epoch_; }
     void advance_to(i32 epoch) { epoch_ = epoch; }
     // The mapping that holds the address in a process (or in kKernelSpace), or -1.
-    i32 find(i32 pid, u64 address) {
+    i32 find(i32 pid, u64 address) { return piece(pid, address).mapping; }
+    // It is good until the next look-up.
+    const SpaceHistory::Piece& piece(i32 pid, u64 address) {
         SpaceHistory::Piece& piece = recent_[((address >> 16) * 0x9e3779b1 + static_cast<u32>(pid) * 41) >> 8 & 255];
         if (piece.space != pid || address - piece.start >= piece.size || !piece.epochs.holds(epoch_))
             piece = history_->search(pid, address, epoch_);
-        return piece.mapping;
+        return piece;
     }
     i32 find(u8 cpu_mode, i32 pid, u64 address) {
         if (cpu_mode == kModeUser) return find(pid, address);

@@ -9,10 +9,11 @@ from offperf.cli.input_options import add_force_option, add_input_option
 from offperf.cli.parser import CommandParser, whole_number
 from offperf.cli.query_options import add_query_options, query
 from offperf.cli.symbol_options import add_symbol_options, open_profile
+from offperf.cli.trace_views import add_trace_views, trace_view
 from offperf.model.errors import UsageError
 from offperf.perfdata.records import RecordType
 from offperf.query.event_switch import EventSwitch
-from offperf.sources.traces.itrace import NO_DECODING, SCRIPT_DEFAULT
+from offperf.sources.traces.itrace import NO_DECODING
 from offperf.text.script.fields import FIELDS, FieldChoice
 from offperf.text.script.options import Clock, ScriptOptions
 from offperf.text.script.stream import Script
@@ -21,6 +22,7 @@ EXAMPLES = """
 offperf script --symfs symfs --kallsyms kallsyms
 offperf script -F comm,tid,time,ip,sym,symoff,dso --inline
 offperf script --show-text-poke-events -F +disasm
+offperf script --call-trace --graph-function handle_request
 offperf script --json | jq .symbol
 """
 
@@ -38,9 +40,8 @@ _SHOWN_RECORDS = {
 _ABSENT = {
     "-s --script -g --gen-script -l --list -a --all-cpus": "Use the Python API (offperf.open) or --json instead.",
     "--dlfilter --dlarg --list-dlfilters": "Use the Python API (offperf.open) or --json instead.",
-    "--call-trace --call-ret-trace --insn-trace --xed --graph-function --max-blocks": (
-        "Hardware traces are not decoded; turn them into samples with perf inject --itrace."
-    ),
+    "--xed": "offperf disassembles by itself: use --insn-trace=disasm, or -F +disasm.",
+    "--max-blocks": "",
     "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux": "Guests are not resolved; use perf kvm.",
     "--addr2line": "offperf reads DWARF itself.",
     "--per-event-dump": "Run it once for each kind of event, hiding the others as in -F trace:",
@@ -93,6 +94,7 @@ def add_arguments(parser: CommandParser) -> None:
         meaning = f"print {' and '.join(kind.name for kind in types)} records{', in file order' * (name == 'round')}"
         add(f"--show-{name}-events", dest="records", action="append_const", const=types, default=[], help=meaning)
 
+    add_trace_views(parser)
     add_filter_options(parser, {"comms": "-c", "cpu": "-C", "symbols": "-S"})
     add = parser.add_argument_group("more filters").add_argument
     add("--addr-range", type=whole_number, default=1, metavar="N", help="bytes that each address in -S covers")
@@ -106,23 +108,26 @@ def add_arguments(parser: CommandParser) -> None:
 
 
 def run(args: argparse.Namespace, console: Console) -> None:
+    view = trace_view(args)
     options = ScriptOptions(
-        fields=FieldChoice(args.fields, also=["pid"] if args.json else []),
+        fields=FieldChoice([*view.fields, *args.fields], also=["pid"] if args.json else []),
         records=tuple(kind for types in args.records for kind in types),
         call_chains=not args.hide_call_graph,
         stop_at=name_list(args.stop_bt),
         clock=args.clock or Clock.RECORDED,
-        nanoseconds=args.ns,
+        nanoseconds=args.ns or bool(view.letters),
         latency_layout=args.Latency,
         full_source_path=args.full_source_path,
         show_kernel_path=args.show_kernel_path,
         json=args.json,
+        dso_width=view.dso_width,
+        within=name_list(args.graph_function),
     )
     chosen = query(args).filtered(
         time_is_relative=options.clock is Clock.SINCE_FIRST_LINE, address_range=args.addr_range
     )
     dumps = args.dump_raw_trace or args.dump_unsorted_raw_trace
-    itrace = NO_DECODING if dumps else chosen.source.itrace or SCRIPT_DEFAULT
+    itrace = NO_DECODING if dumps else view.itrace(chosen.source.itrace)
     chosen = chosen._replace(source=chosen.source._replace(itrace=itrace))
     if args.json and (args.header or args.header_only or dumps):
         raise UsageError("--json cannot be combined with --header, --header-only or -D, which print plain text")

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import I64, U8, U16, U32, U64, Mask, starts_of
@@ -141,7 +142,9 @@ class SampleFields:
         first, counts = (column.astype(np.int64) for column in self._read("branches_at", "branch_count"))
         starts = starts_of(counts)
         offsets = np.repeat(first - _BRANCH_SIZE * starts[:-1], counts) + _BRANCH_SIZE * np.arange(starts[-1])
-        flags = self.buffer.integers_at(offsets + 16)
+        source, target, flags = (self.buffer.integers_at(offsets + at) for at in (0, 8, 16))
+        if (traced := self._batch.extra.get("last_branches")) is not None:
+            starts, source, target, flags = _with_traced(traced, counts, source, target, flags)
 
         def bits(shift: int, width: int) -> U32:
             shift = 64 - shift - width if self._recording.big_endian else shift
@@ -149,8 +152,8 @@ class SampleFields:
 
         return Branches(
             starts,
-            source=self.buffer.integers_at(offsets),
-            target=self.buffer.integers_at(offsets + 8),
+            source=source,
+            target=target,
             mispredicted=bits(0, 1) != 0,
             predicted=bits(1, 1) != 0,
             in_transaction=bits(2, 1) != 0,
@@ -160,3 +163,13 @@ class SampleFields:
             speculation=bits(24, 2).astype(np.uint8),
             new_type=bits(26, 4).astype(np.uint8),
         )
+
+
+def _with_traced(traced: NDArray[np.void], counts: I64, *recorded: U64) -> tuple[I64, U64, U64, U64]:
+    """The starts and words of the branches, where the samples that recorded none have those that a trace shows."""
+    traced_counts = np.where(counts == 0, traced["count"].astype(np.int64), 0)
+    is_traced = np.repeat(counts == 0, counts + traced_counts)
+    words = np.empty((3, len(is_traced)), np.uint64)
+    words[:, ~is_traced] = recorded
+    words[:, is_traced] = traced["words"][np.arange(traced["words"].shape[1]) < traced_counts[:, None]].T
+    return starts_of(counts + traced_counts), words[0], words[1], words[2]

@@ -195,6 +195,14 @@ class KernelImage(ElfImage):
         """From kcore, which also holds modules, trampolines and BPF programs."""
         return self.running_code.bytes_at(runtime_addr & U64_MASK, size) if self.running_code else b""
 
+    def runtime_address_of(self, name: str) -> int | None:
+        """None unless exactly one symbol has that name."""
+        rows = [row for found, row in self.symbols.names_containing(name, demangled=False) if found == name]
+        if len(rows) != 1:
+            return None
+        own_address = self.symbols.start.item(rows[0])
+        return (own_address + self.slide_at(own_address)) & U64_MASK
+
     def module_shift(self, name: str, start: int) -> int | None:
         """How far a module lay, in the recorded boot, from where kallsyms lists it. None if it is not listed.
 

@@ -67,6 +67,11 @@ class Timeline:
     def last_epoch(self) -> int:
         return len(self._beginnings)
 
+    @property
+    def epoch_ends_ns(self) -> U64:
+        """For each epoch but the last."""
+        return self._beginnings.time_ns
+
     def advance(self, chunk: Chunk) -> None:
         """Takes in what is new in a chunk. On a later pass nothing is."""
         side = chunk.side.take(slice(max(self._side_records_seen - chunk.first_side_record, 0), None))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from offperf.model.errors import UsageError, unknown_name
+from offperf.model.traces import SYNTH_TYPE
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.recording import Recording
 
@@ -26,7 +27,9 @@ FIELDS = {
     "period": Field(),
     "event": Field(),
     "flags": Field(),
+    "callindent": Field(),
     "trace": Field(),
+    "synth": Field(),
     "addr": Field(SampleField.ADDR, "-d"),
     "data_src": Field(SampleField.DATA_SRC, "-d"),
     "weight": Field(_WEIGHTS, "-W"),
@@ -51,13 +54,14 @@ FIELDS = {
     "phys_addr": Field(SampleField.PHYS_ADDR, "--phys-data"),
     "data_page_size": Field(SampleField.DATA_PAGE_SIZE, "--data-page-size"),
     "code_page_size": Field(SampleField.CODE_PAGE_SIZE, "--code-page-size"),
+    "ipc": Field(),
     "srccode": Field(),
 }
 """In the order in which they print."""
 
 ABSENT_FIELDS = (
-    *("brcntr", "brstackdisasm", "brstackinsn", "brstackinsnlen", "callindent", "ipc", "machine_pid", "metric"),
-    *("synth", "vcpu"),
+    *("brcntr", "brstackdisasm", "brstackinsn", "brstackinsnlen", "machine_pid", "metric"),
+    *("vcpu"),
 )
 
 _OTHER = "other"
@@ -68,8 +72,9 @@ _KIND_OF_TYPE = {
     EventType.HW_CACHE.value: "cache",
     EventType.RAW.value: "raw",
     EventType.BREAKPOINT.value: "break",
+    SYNTH_TYPE: "synth",
 }
-_PREFIXES = ("hw", "sw", "trace", "raw", "break")
+_PREFIXES = ("hw", "sw", "trace", "raw", "break", "synth")
 _LOCATION = {"ip", "sym", "symoff", "dso"}
 _USUAL = {"comm", "tid", "cpu", "time", "period", "event", *_LOCATION}
 _MEMORY = {"addr", "data_src", "weight", "ins_lat", "retire_lat", "phys_addr", "data_page_size", "code_page_size"}
@@ -78,8 +83,9 @@ _DEFAULTS = {
     "sw": _USUAL | {"bpf-output"},
     "trace": {"comm", "tid", "cpu", "time", "event", "trace"},
     "raw": _USUAL | _MEMORY,
+    "synth": _USUAL - {"period"} | {"synth"},
 }
-_ONLY_FOR = {"trace": ("trace",), "bpf-output": ("sw", "trace")}
+_ONLY_FOR = {"synth": ("synth",), "trace": ("trace",), "bpf-output": ("sw", "trace")}
 
 
 class FieldChoice:

@@ -10,8 +10,9 @@ from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, U64, group_rows
 from offperf.model.diagnostics import Cause
 from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal, render
+from offperf.model.traces import SYNTH_TYPE, BranchFlag, Trouble
 from offperf.perfdata.sample_fields import Registers, SampleFields
-from offperf.text.script import payloads
+from offperf.text.script import payloads, traces
 from offperf.text.script.branches import BRANCH_FIELDS, branch_locations, branch_type
 from offperf.text.script.json_values import address, array, boolean, key, number, origin_members, quoted, runs_as_arrays
 from offperf.text.script.parts import GrowingTexts, choose, only_where, per_distinct, texts_of
@@ -26,7 +27,7 @@ class SampleObjects(EventPrinter):
         values = profile.fields(samples)
         wall_offset_ns = profile.recording.features.wall_clock_offset_ns
         parts = [
-            b'{"type":"sample"',
+            b'{"type":"trace_error"' if self.is_trace_error else b'{"type":"sample"',
             *origin_members(self.origins(samples, shown_time_ns), fields, self._comms.current(), wall_offset_ns),
         ]
         if "period" in fields:
@@ -46,7 +47,27 @@ class SampleObjects(EventPrinter):
             parts += self._trace(samples, values)
         if fields.intersection(BRANCH_FIELDS):
             parts += self._branches(samples, values)
-        return [*parts, *self._payload(values), *self._code(samples), b"}\n"]
+        return [*parts, *self._decoded(samples), *self._payload(values), *self._code(samples), b"}\n"]
+
+    def _decoded(self, samples: SampleBatch) -> list[Part]:
+        """The members that only the samples of a branch trace have."""
+        fields, extra, attr = self.fields, samples.extra, self.event.attr
+        if "depth" not in extra or self.event.ids:
+            return []
+        if self.is_trace_error:
+            return [key("error"), per_distinct(lambda trouble: f'"{Trouble(trouble).name.lower()}"', extra["addr"])]
+        parts: list[Part] = []
+        if "flags" in fields:
+            names = per_distinct(lambda flags: json.dumps(BranchFlag(flags).words), extra["flags"])
+            parts += [key("flags"), names]
+        if "callindent" in fields and attr.is_branch_trace:
+            parts += number("depth", extra["depth"])
+        if "ipc" in fields and attr.type != SYNTH_TYPE:
+            parts += [part for name in ("instructions", "cycles") for part in number(name, extra[name], extra["cycles"] > 0)]
+        if self.shows_synth:
+            packets = (extra["addr"], extra["instructions"])
+            parts += [key("synth"), per_distinct(lambda *raw: traces.payload_json(attr, *raw), *packets)]
+        return parts
 
     def _payload(self, values: SampleFields) -> list[Part]:
         fields = self.fields

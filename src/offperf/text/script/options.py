@@ -26,3 +26,7 @@ class ScriptOptions(NamedTuple):
     full_source_path: bool = False
     show_kernel_path: bool = False
     json: bool = False
+    dso_width: int = 0
+    """Of the binary's name in front of the callindent field."""
+    within: tuple[str, ...] = ()
+    """Of a decoded trace, only what happens in calls of these functions is printed."""

@@ -21,12 +21,13 @@ from offperf.model.strings import (
     render,
     without_forged_lines,
 )
+from offperf.model.traces import SYNTH_TYPE, TraceEvent
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.records import RecordType
 from offperf.perfdata.sample_fields import SampleFields
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.tracepoints import kernel_names
-from offperf.text.script import payloads
+from offperf.text.script import payloads, traces
 from offperf.text.script.addresses import AddressText
 from offperf.text.script.branches import BRANCH_FIELDS, branch_stacks
 from offperf.text.script.options import ScriptOptions
@@ -39,8 +40,6 @@ if TYPE_CHECKING:
     from offperf.text.script.code import SourceCode
 
 CODE_FIELDS = frozenset(("insn", "insnlen", "disasm"))
-# Only samples decoded from a hardware trace have branch flags, and perf leaves the column blank for all others.
-_BLANK_FLAGS = b" " * 24
 
 
 class EventPrinter:
@@ -83,6 +82,14 @@ class EventPrinter:
         return "addr" in self.fields or (by_default and self.event.attr.has(SampleField.ADDR))
 
     @property
+    def shows_synth(self) -> bool:
+        return "synth" in self.fields and self.event.attr.type == SYNTH_TYPE
+
+    @property
+    def is_trace_error(self) -> bool:
+        return self.event.attr.type == SYNTH_TYPE and self.event.attr.config == TraceEvent.ERRORS
+
+    @property
     def shows_trace(self) -> bool:
         return (
             "trace" in self.fields and self.event.attr.type == EventType.TRACEPOINT and self.layout.has(SampleField.RAW)
@@ -122,13 +129,15 @@ class EventPrinter:
 class SampleLines(EventPrinter):
     def parts(self, found: Aggregate, shown_time_ns: U64) -> list[Part]:
         samples, values = found.rows, self.profile.fields(found.rows)
+        if self.is_trace_error:
+            return traces.error_lines(self.profile, samples)
         parts = self._prefix.parts(self.origins(samples, shown_time_ns))
         if "period" in self.fields:
             parts += [decimal(samples.period, 10), b" "]
         if "event" in self.fields:
             parts.append(self._event_name)
         if "flags" in self.fields:
-            parts.append(_BLANK_FLAGS)
+            parts.append(traces.flags_field(samples))
         parts += self._branch(found, values) if self.event.attr.is_branch_trace else self._sample(found, values)
         parts.append(b"\n")
         if "srccode" in self.fields:
@@ -136,9 +145,13 @@ class SampleLines(EventPrinter):
         return parts
 
     def _branch(self, found: Aggregate, values: SampleFields) -> list[Part]:
-        samples, parts = found.rows, self._location(found)
+        samples = found.rows
+        parts = self._call_indent.parts(samples, values.addr) if "callindent" in self.fields else []
+        parts += self._location(found)
         if self.shows_addr:
             parts += [b" => ", *self._addr(samples, values)]
+        if "ipc" in self.fields:
+            parts += traces.ipc_field(samples)
         if not self.with_chain:
             parts += self._source_line(found)
         return parts + self._instruction(samples)
@@ -149,6 +162,8 @@ class SampleLines(EventPrinter):
         if self.shows_trace:
             own_breaks = self.trace_format.line_breaks if self.trace_format else 0
             parts.append(without_forged_lines(self.trace_text(samples, values), own_breaks))
+        if self.shows_synth:
+            parts.append(traces.synth_field(self.event.attr, samples))
         if self.shows_addr:
             parts += self._addr(samples, values)
         if "data_src" in fields:
@@ -170,7 +185,8 @@ class SampleLines(EventPrinter):
         if "phys_addr" in fields:
             parts.append(hexadecimal(values.phys_addr, 16))
         sizes = (name for name in ("data_page_size", "code_page_size") if name in fields)
-        return parts + [per_distinct(payloads.page_size, values.column(name)) for name in sizes]
+        parts += [per_distinct(payloads.page_size, values.column(name)) for name in sizes]
+        return parts + (traces.ipc_field(samples) if "ipc" in fields else [])
 
     def _location(self, found: Aggregate) -> list[Part]:
         addresses = self.addresses
@@ -209,6 +225,10 @@ class SampleLines(EventPrinter):
     @cached_property
     def _prefix(self) -> Prefix:
         return prefix_for(self.profile, self.event.attr, self.fields, self.options)
+
+    @cached_property
+    def _call_indent(self) -> traces.CallIndent:
+        return traces.CallIndent(self.profile, self.addresses)
 
     @cached_property
     def _data_sources(self) -> payloads.DataSources:

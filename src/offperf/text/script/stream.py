@@ -72,6 +72,11 @@ class Script:
             _ = profile.text_pokes  # Later ones say what the code was before, so all are read first.
         self._sample_printers: dict[int, EventPrinter] = {}
         self._record_printers: dict[int, SideRecordPrinter] = {}
+        self._calls = None
+        if options.within:
+            from offperf.query.within_calls import WithinCalls
+
+            self._calls = WithinCalls(profile, options.within)
         self._reference_ns = 0
         self._block_lines = _FIRST_BLOCK_LINES
 
@@ -116,6 +121,8 @@ class Script:
                 yield None
 
     def _printed(self, batch: SampleBatch) -> Aggregate:
+        if self._calls:
+            batch = batch.take(self._calls.passing(batch))
         if self._switch:
             batch = batch.take(passing_rows(self._profile, self._query.filters, batch))
             batch = batch.take(self._switch.passing(batch))

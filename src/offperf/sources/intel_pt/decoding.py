@@ -1,0 +1,123 @@
+"""One pass over a trace. Other threads walk its segments, while this one merges their paths and makes the samples."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from offperf import _native
+from offperf.model import batch
+from offperf.model.columns import I32, I64, U8, U32, U64
+from offperf.model.parallel import thread_count
+from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.intel_pt import segments
+from offperf.sources.intel_pt.code import CodeSupply
+from offperf.sources.intel_pt.events import SampleSettings
+from offperf.sources.intel_pt.lanes import Lane, Rows
+from offperf.sources.intel_pt.setup import Setup
+
+# What a walker and the sampler answer.
+_WALKED, _PATH_IS_FULL, _NEEDS_CODE = range(3)
+_SAMPLED, _BATCH_IS_FULL = -1, -2
+
+_MOST_THREADS = 8
+_STEPS_A_BYTE = 8
+"""Limits a path, which few reach. The rest of that segment is walked when its turn comes."""
+_SMALLEST_SEGMENT = 4 << 10
+_FULL_SIZE_LANES = 4
+_MOST_HISTORY = 1 << 20
+"""The callers or last branches in one batch."""
+
+
+class SampleColumns(NamedTuple):
+    """`Samples` in native/intel_pt/sampler.hpp, which explains those from `callers` on."""
+
+    time_ns: U64
+    period: U64
+    ip: U64
+    addr: U64
+    """A branch's target, or the payload of another event."""
+    instructions: U64
+    cycles: U64
+    """Both since the last sample that has them, or 0. An event with a payload has more of that in `instructions`."""
+    cpu: I32
+    pid: I32
+    tid: I32
+    epoch: I32
+    depth: I32
+    flags: U32
+    kind: U8
+    callers: I32
+    caller_ends: I64
+    caller_rows: I64
+    caller_addresses: U64
+    caller_is_interrupted: U8
+    branches: U64
+    branch_count: U32
+
+
+class Decoding(NamedTuple):
+    """All that a pass needs. The code that one pass has decoded serves the next."""
+
+    profile: ResolvedProfile
+    setup: Setup
+    settings: SampleSettings
+    lanes: list[Lane]
+    code: CodeSupply
+    births: Rows
+    probes: Rows
+    switch_address: int
+
+    def samples(self) -> Iterator[SampleColumns]:
+        cpus = np.array([lane.cpu for lane in self.lanes], np.int32)
+        tables = (rows.view(np.uint64) for rows in (self.births, self.probes))
+        sampler = _native.TraceSampler(self.code.store, self.settings, cpus, *tables)
+        most = min(batch.BATCH_SAMPLES, _MOST_HISTORY // max(self.settings.most_callers, self.settings.most_branches, 1))
+        threads = min(thread_count(), _MOST_THREADS)
+        total, done = sum(lane.size for lane in self.lanes), 0
+        workers = ThreadPoolExecutor(threads) if threads > 1 and total > segments.SEGMENT_BYTES else None
+        ahead = -(-2 * threads // max(len(self.lanes), 1))
+        walks = [self._walks(lane, workers, ahead) for lane in self.lanes]
+        try:
+            while (status := sampler.run(most)) != _SAMPLED:
+                if status == _BATCH_IS_FULL:
+                    yield SampleColumns(**sampler.take_samples())
+                elif walk := next(walks[status], None):
+                    sampler.feed(status, walk[0])
+                    self.profile.progress("Decoding the trace", done := done + walk[1], total)
+                else:
+                    sampler.close(status)
+            yield SampleColumns(**sampler.take_samples())
+        finally:
+            if workers:
+                workers.shutdown(cancel_futures=True)
+
+    def _walks(
+        self, lane: Lane, workers: ThreadPoolExecutor | None, ahead: int
+    ) -> Iterator[tuple[_native.TraceWalker, int]]:
+        """Walkers that have a path to hand over, in order, each with how many bytes that completes."""
+        spaces, switches = self.profile.timeline.spaces, lane.switches.view(np.uint64)
+        shared = _native.BufferToWalk(self.code.store, spaces, lane.epoch_ends, self.setup, switches, self.switch_address)
+        # Each lane holds a path at all times, so with many of them the paths are made shorter.
+        share = segments.SEGMENT_BYTES * _FULL_SIZE_LANES // len(self.lanes)
+        size = min(segments.SEGMENT_BYTES, max(share, _SMALLEST_SEGMENT))
+        most_steps = _STEPS_A_BYTE * size
+        coming = segments.segments_of(lane.stretches, size)
+        begun: deque[tuple[_native.TraceWalker, int, Future[int] | None]] = deque()
+        while True:
+            while len(begun) <= (ahead if workers else 0) and (segment := next(coming, None)):
+                walker = _native.TraceWalker(shared, segment)
+                begun.append((walker, segment.end, workers.submit(walker.walk, most_steps) if workers else None))
+            if not begun:
+                return
+            walker, own_bytes, future = begun.popleft()
+            status = future.result() if future else walker.walk(most_steps)
+            while status != _WALKED:
+                if status == _NEEDS_CODE:
+                    self.code.supply(*walker.wanted())
+                else:
+                    yield walker, 0
+                status = walker.walk(most_steps)
+            yield walker, own_bytes

@@ -1,0 +1,107 @@
+"""The samples of an Intel PT trace.
+
+They have these extra columns: `addr`, a branch's target or another event's payload; `flags`, of BranchFlag; `depth`, how
+many calls of the thread are open once the branch is taken; and `instructions` and `cycles`, which count from the last
+sample that has them and are 0 where the cycles are not known.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from offperf.model.batch import SampleBatch
+from offperf.model.columns import U16, U64
+from offperf.model.tables import CpuMode
+from offperf.model.traces import TraceEvent, Trouble
+from offperf.perfdata.aux_trace import AuxTrace
+from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.intel_pt.code import CodeSupply
+from offperf.sources.intel_pt.decoding import Decoding, SampleColumns
+from offperf.sources.intel_pt.events import events_of, sample_settings, wanted_kinds
+from offperf.sources.intel_pt.history import History
+from offperf.sources.intel_pt.lanes import PROBE, births, lanes_of, probes
+from offperf.sources.intel_pt.setup import Setup, setup_of
+from offperf.sources.intel_pt.troubles import Troubles
+from offperf.sources.traces.interleave import among_records
+from offperf.sources.traces.itrace import DEFAULT, Itrace
+
+_USUAL_STACK_DEPTH = 16
+_HIDDEN_BY = {"-o": Trouble.OVERFLOW, "-l": Trouble.LOST_DATA}
+
+
+def with_intel_pt(profile: ResolvedProfile, trace: AuxTrace, itrace: Itrace) -> ResolvedProfile:
+    if itrace == DEFAULT:
+        itrace = itrace._replace(branches=False, stack_depth=_USUAL_STACK_DEPTH)
+    setup = setup_of(profile.recording, trace, itrace)
+    lanes = lanes_of(profile, trace, setup)
+    is_probed = bool(itrace.recorded_stack_depth or itrace.recorded_last_branches)
+    if is_probed and not setup.has_times:
+        message = "its trace has no usable timestamps, so --itrace=G and L add nothing to the recorded samples"
+        profile.diagnostics.add("trace-timeless", message, path=profile.recording.path, remedy="Record with tsc=1.")
+        itrace, is_probed = itrace._replace(recorded_stack_depth=0, recorded_last_branches=0), False
+    if itrace.log:
+        profile.diagnostics.add("trace-log", "--itrace=d writes no log", remedy="offperf doctor counts the errors.")
+    decoding = Decoding(
+        profile,
+        setup,
+        sample_settings(itrace, setup),
+        lanes,
+        CodeSupply(profile, has_kernel=setup.has_kernel),
+        births(profile),
+        probes(profile) if is_probed else np.empty(0, PROBE),
+        _switch_address(profile, setup) if any(len(lane.switches) > 1 for lane in lanes) else 0,
+    )
+    events = events_of(profile.recording.events, itrace, setup, has_cpus=any(lane.cpu >= 0 for lane in lanes))
+    return profile.with_source(partial(_samples, decoding, itrace), events)
+
+
+def _switch_address(profile: ResolvedProfile, setup: Setup) -> int:
+    kernel = profile.symbols.kernel if setup.has_kernel and setup.has_times and not setup.quick else None
+    return (kernel and kernel.runtime_address_of("__switch_to")) or 0
+
+
+def _samples(decoding: Decoding, itrace: Itrace, profile: ResolvedProfile, stacks: bool) -> Iterator[SampleBatch]:
+    history = History(profile, itrace, partial(_modes, decoding.code.kernel_start), stacks=stacks)
+    batches = among_records(profile, _decoded(decoding, itrace, profile, history), stacks)
+    return map(history.added_to_recorded, batches) if len(decoding.probes) else batches
+
+
+def _modes(kernel_start: int, addresses: U64) -> U16:
+    return np.where(addresses >= np.uint64(kernel_start), np.uint16(CpuMode.KERNEL), np.uint16(CpuMode.USER))
+
+
+def _decoded(decoding: Decoding, itrace: Itrace, profile: ResolvedProfile, history: History) -> Iterator[SampleBatch]:
+    kinds, troubles, to_skip = wanted_kinds(itrace, decoding.setup), Troubles(profile), itrace.skip
+    event_of_kind = np.zeros(len(TraceEvent), np.uint16)
+    event_of_kind[kinds] = len(profile.recorded.recording.events) + np.arange(len(kinds))
+    hidden = [trouble for flag, trouble in _HIDDEN_BY.items() if flag in itrace.error_flags]
+    for made in decoding.samples():
+        batch = history.added_to(_as_batch(profile, decoding, made, event_of_kind), made)
+        if made.kind.max(initial=0) >= TraceEvent.PEBS:
+            is_error = made.kind == TraceEvent.ERRORS
+            troubles.add(batch.take(is_error), pebs_records=int(np.count_nonzero(made.kind == TraceEvent.PEBS)))
+            batch = batch.take(np.isin(made.kind, kinds) & ~(is_error & np.isin(made.addr, hidden)))
+        if to_skip:
+            batch, to_skip = batch.take(slice(to_skip, None)), max(to_skip - batch.size, 0)
+        yield batch
+    troubles.report()
+
+
+def _as_batch(profile: ResolvedProfile, decoding: Decoding, made: SampleColumns, event_of_kind: U16) -> SampleBatch:
+    modes = _modes(decoding.code.kernel_start, made.ip)
+    if decoding.setup.has_kernel:  # The start of a trace comes from no address, so it has the mode of where it leads.
+        starts = np.flatnonzero((made.ip == 0) & (made.kind == TraceEvent.BRANCHES))
+        modes[starts] = _modes(decoding.code.kernel_start, made.addr[starts])
+    return SampleBatch.of(
+        len(made.kind),
+        time_ns=made.time_ns,
+        period=made.period,
+        event=event_of_kind.take(made.kind),
+        misc=modes,
+        cpu=made.cpu,
+        thread=profile.timeline.names.threads_at(made.pid, made.tid, made.epoch),
+        location=profile.locate_at(made.epoch, made.pid, made.ip, modes),
+        epoch=made.epoch,
+        extra={name: getattr(made, name) for name in ("addr", "flags", "depth", "instructions", "cycles")},
+    )
