@@ -50,6 +50,7 @@ void new_walker(Walker* self, BufferToWalk& buffer, nb::handle given) {
     READ(segment, end), READ(segment, offset), READ(segment, nearby_tsc), READ(segment, ends_in_loss), READ(segment, fixed_time);
     segment.start = static_cast<Segment::Start>(nb::cast<u8>(given.attr("start")));
     segment.bytes = borrow_span<u8>(given.attr("data"));
+    segment.pieces = borrow_span<i64>(given.attr("pieces"));
     new (self) Walker(buffer.settings, buffer.code, buffer.schedule, buffer.spaces, segment);
 }
 

@@ -36,7 +36,7 @@ struct Note {
         kEnding,        // the next step ends the trace
         kPart,          // small: how many instructions of the next step ran
         kJump,          // no instruction made it. a: from, b: to, small: flags
-        kVisit,         // in quick mode, an instruction at a
+        kVisit,         // in quick mode, an instruction at a; b and small are as for a jump
         kEvent,         // of `kind`, at a; b and small say more
         kGap,           // data is missing, so no stack is known
     };

@@ -114,7 +114,7 @@ void Sampler::apply(Lane& lane, const Note& note) {
         case Note::kJump: return branch(lane, note.a, note.b, note.small, nullptr);
         case Note::kVisit:
             ++lane.now.instructions;
-            return sample_instruction(lane, note.a, 0, 0);
+            return sample_instruction(lane, note.a, note.b, note.small);
         case Note::kGap: return forget_stacks(lane);
         case Note::kEvent:
             if (note.kind == Kind::kError) lane.thread->stack.doubt();

@@ -166,6 +166,7 @@ void Walker::arrive_at_fup() {
     note_time(Note::kTime);
     for (Note& note : awaiting_fup_) note.a = ip, path_.add(note);
     awaiting_fup_.clear();
+    if (settings_.quick == 1 && fup_stands_alone_) path_.add({Note::kVisit, {}, 0, ip});
     if (std::exchange(fup_stands_alone_, false)) apply_mode();
     else interrupt(ip);
     if (std::exchange(changes_transaction_, false)) path_.add({Note::kEvent, Kind::kTransaction, aborts_ ? u32{kAborts} : 0, ip});
@@ -184,7 +185,9 @@ void Walker::interrupt(u64 from) {
     u32 flags = aborts_ ? kAborts : ends ? kIsAsync : kIsAsync | kIsCall | kIsInterrupt;
     note_time(Note::kTime);
     if (aborts_) apply_mode();
-    if (flow_ == Flow::kOn) path_.add({Note::kJump, {}, kIsBranch | flags | (ends ? u32{kEndsTrace} : 0), from, to.value});
+    flags |= kIsBranch | (ends ? u32{kEndsTrace} : 0);
+    if (settings_.quick) path_.add({Note::kVisit, {}, flags, from, to.value});
+    if (flow_ == Flow::kOn) path_.add({Note::kJump, {}, flags, from, to.value});
     if (ends) {
         flow_ = Flow::kOff, resume_ip_ = from;
         return;
@@ -224,7 +227,7 @@ void Walker::arrive_at_psb() {
     apply_mode();
     path_.add({Note::kState, {}, state_flags()});
     if (!is_silent) {
-        path_.add({Note::kEvent, Kind::kPsb, 0, packet_.value, segment_.offset + psb_offset_});
+        path_.add({Note::kEvent, Kind::kPsb, 0, packet_.value, segment_.recorded_position(psb_offset_)});
         if (psb_ratio_) path_.add({Note::kEvent, Kind::kCbr, 0, packet_.value, psb_ratio_});
     }
     if (!packet_.has_ip) {
@@ -253,9 +256,9 @@ void Walker::read_quickly() {
     bool begins = packet_.type == PacketType::kTipEnable || std::exchange(after_overflow_, false);
     if (packet_.type == PacketType::kTipEnable) catch_up_with_gap(ip_);
     if (begins) begin(ip_);
+    if (packet_.type == PacketType::kFup && !begins) return arrive_at_fup();
     path_.add({Note::kVisit, {}, 0, ip_});
-    if (packet_.type == PacketType::kFup && !begins) arrive_at_fup();
-    else apply_mode();
+    apply_mode();
 }
 
 void Walker::begin(u64 ip) {

@@ -28,6 +28,15 @@ struct Segment {
     Start start;
     bool ends_in_loss;
     u64 fixed_time = 0;  // for a trace that came in a sample, that sample's
+    // Pairs of where a piece starts in the bytes, and where it does among all of the buffer's that are in the recording.
+    Span<i64> pieces = {};
+
+    u64 recorded_position(u64 at) const {
+        u64 position = at;
+        for (size_t word = 0; word + 1 < pieces.size && pieces[word] <= static_cast<i64>(at); word += 2)
+            position = at - pieces[word] + pieces[word + 1];
+        return position;
+    }
 };
 
 class Walker {

@@ -18,7 +18,7 @@ class TraceView(NamedTuple):
             if given and not given.decodes:
                 raise UsageError("--no-itrace leaves no calls or instructions to print", remedy="Leave it out.")
             given = parse_itrace(f"{self.letters} {given.text if given else ''}".strip())
-        return (given or SCRIPT_DEFAULT)._replace(errors_are_samples=True)
+        return (given or SCRIPT_DEFAULT)._replace(is_for_listing=True)
 
 
 _CALL_FIELDS = "-ip,-addr,-event,-period,+callindent"

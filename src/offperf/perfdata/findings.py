@@ -10,7 +10,7 @@ from offperf.perfdata.recording import Recording
 from offperf.perfdata.records import MISC_LOST_TO_BPF, RecordType, SimpleperfRecord, parse_lost_count
 
 _AUX_TRACE_KINDS = {1: "Intel PT", 2: "Intel BTS", 3: "CoreSight", 4: "Arm SPE", 5: "s390 CPUM-SF", 6: "HiSilicon PTT"}
-_DECODED_KINDS: tuple[str, ...] = ("Arm SPE",)
+_DECODED_KINDS = ("Intel PT", "Arm SPE")
 
 
 def lost_totals(recording: Recording) -> tuple[int, int]:

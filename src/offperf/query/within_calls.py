@@ -22,7 +22,9 @@ class WithinCalls:
     def __init__(self, profile: ResolvedProfile, names: tuple[str, ...]) -> None:
         if profile.recorded is profile:
             remedy = "For recorded call stacks, use --focus."
-            raise UsageError("--graph-function needs a decoded Intel PT trace", path=profile.recording.path, remedy=remedy)
+            raise UsageError(
+                "--graph-function needs a decoded Intel PT trace", path=profile.recording.path, remedy=remedy
+            )
         self._profile = profile
         self._names = frozenset(names)
         attrs = [event.attr for event in profile.recording.events]
@@ -40,8 +42,12 @@ class WithinCalls:
         rows = np.flatnonzero(self._is_decoded[batch.event] & ~passing)
         profile, batch = self._profile, batch.take(rows)
         is_branch, depth = self._is_branch[batch.event], batch.extra["depth"]
-        calls, returns = (is_branch & (batch.extra["flags"] & flag.value != 0) for flag in (BranchFlag.CALL, BranchFlag.RETURN))
-        functions = profile.symbols.function_of(np.where(is_branch, profile.locate(batch, batch.extra["addr"]), batch.location))
+        calls, returns = (
+            is_branch & (batch.extra["flags"] & flag.value != 0) for flag in (BranchFlag.CALL, BranchFlag.RETURN)
+        )
+        functions = profile.symbols.function_of(
+            np.where(is_branch, profile.locate(batch, batch.extra["addr"]), batch.location)
+        )
         # A call of another binary's function shows only its stub, since the jump from there is no call.
         is_wanted = profile.symbols.functions_named(lambda name: name.removesuffix(_STUB_SUFFIX) in self._names)
         threads, new = self._threads.add(profile.threads.tid[batch.thread])

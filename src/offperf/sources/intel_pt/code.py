@@ -10,10 +10,10 @@ from offperf import _native
 from offperf.arch.instruction import LONGEST_INSTRUCTION
 from offperf.model.columns import U64, U64_MASK, starts_of
 from offperf.model.tables import BinaryKind
+from offperf.resolve.images import Placed
 from offperf.resolve.jit.images import JitdumpImage
 from offperf.resolve.kernel.images import ModuleImage
 from offperf.resolve.profile import ResolvedProfile
-from offperf.resolve.symbols.images import Placed
 
 _UNMAPPED_KERNEL = -2
 """As in native/intel_pt/code.hpp."""
@@ -75,7 +75,9 @@ class CodeSupply:
         if binary is None or self._profile.binaries[binary].kind in (BinaryKind.KERNEL, BinaryKind.KSYMBOL):
             if kernel is None:
                 return b""
-            return kernel.read_runtime_code(address, size) or kernel.read_code((address - kernel.slide) & U64_MASK, size)
+            return kernel.read_runtime_code(address, size) or kernel.read_code(
+                (address - kernel.slide) & U64_MASK, size
+            )
         image = self._symbols.image(binary)
         place = (address, mappings.start[mapping], mappings.file_offset[mapping])
         own_address = image.addresses(Placed(*np.array(place, np.uint64)[:, None]))[1].item()

@@ -74,7 +74,9 @@ class Decoding(NamedTuple):
         cpus = np.array([lane.cpu for lane in self.lanes], np.int32)
         tables = (rows.view(np.uint64) for rows in (self.births, self.probes))
         sampler = _native.TraceSampler(self.code.store, self.settings, cpus, *tables)
-        most = min(batch.BATCH_SAMPLES, _MOST_HISTORY // max(self.settings.most_callers, self.settings.most_branches, 1))
+        most = min(
+            batch.BATCH_SAMPLES, _MOST_HISTORY // max(self.settings.most_callers, self.settings.most_branches, 1)
+        )
         threads = min(thread_count(), _MOST_THREADS)
         total, done = sum(lane.size for lane in self.lanes), 0
         workers = ThreadPoolExecutor(threads) if threads > 1 and total > segments.SEGMENT_BYTES else None
@@ -99,7 +101,9 @@ class Decoding(NamedTuple):
     ) -> Iterator[tuple[_native.TraceWalker, int]]:
         """Walkers that have a path to hand over, in order, each with how many bytes that completes."""
         spaces, switches = self.profile.timeline.spaces, lane.switches.view(np.uint64)
-        shared = _native.BufferToWalk(self.code.store, spaces, lane.epoch_ends, self.setup, switches, self.switch_address)
+        shared = _native.BufferToWalk(
+            self.code.store, spaces, lane.epoch_ends, self.setup, switches, self.switch_address
+        )
         # Each lane holds a path at all times, so with many of them the paths are made shorter.
         share = segments.SEGMENT_BYTES * _FULL_SIZE_LANES // len(self.lanes)
         size = min(segments.SEGMENT_BYTES, max(share, _SMALLEST_SEGMENT))

@@ -45,7 +45,7 @@ def wanted_kinds(itrace: Itrace, setup: Setup) -> list[TraceEvent]:
         **dict.fromkeys((TraceEvent.CBR, TraceEvent.PSB), itrace.power),
         **dict.fromkeys(_POWER, itrace.power and bool(setup.attr.config & Control.POWER)),
         **dict.fromkeys((TraceEvent.EVT, TraceEvent.IFLAG), itrace.interrupts and setup.has_events),
-        TraceEvent.ERRORS: itrace.errors and itrace.errors_are_samples,
+        TraceEvent.ERRORS: itrace.errors and itrace.is_for_listing,
     }
     return [kind for kind, wanted in is_wanted.items() if wanted]
 
@@ -65,7 +65,7 @@ def sample_settings(itrace: Itrace, setup: Setup) -> SampleSettings:
         period=min(period, 1 << 62),
         period_is_time=is_time,
         approximates_cycles=itrace.approximate_ipc or not setup.has_cyc,
-        tracks_depth=TraceEvent.BRANCHES in kinds or itrace.errors_are_samples,
+        tracks_depth=TraceEvent.BRANCHES in kinds or itrace.is_for_listing,
         most_callers=max(itrace.stack_depth, itrace.recorded_stack_depth),
         most_branches=max(itrace.last_branches, itrace.recorded_last_branches),
     )
@@ -94,7 +94,9 @@ def events_of(recorded: list[Event], itrace: Itrace, setup: Setup, *, has_cpus: 
         )
         is_counter = kind in _HARDWARE_CONFIGS and kind is not TraceEvent.TRANSACTIONS
         event = Event(default_event_name(attr) if is_counter else kind.name.lower(), attr, (), len(events))
-        events.append(_with_history(event, itrace.stack_depth, itrace.last_branches) if kind in _WITH_HISTORY else event)
+        events.append(
+            _with_history(event, itrace.stack_depth, itrace.last_branches) if kind in _WITH_HISTORY else event
+        )
     return events
 
 

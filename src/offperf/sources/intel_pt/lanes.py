@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from offperf.model.columns import U64, U64_MASK
 from offperf.perfdata.attr import SampleField
-from offperf.perfdata.aux_trace import AuxFlag, AuxTrace, Piece, TraceBuffer
+from offperf.perfdata.aux_trace import AuxFlag, AuxTrace, TraceBuffer
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import MISC_COMM_EXEC, MISC_SWITCH_OUT, RecordType, parse_comm, parse_task
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.intel_pt.segments import Stretch, stretches_of
+from offperf.sources.intel_pt.segments import Part, Stretch, stretches_of
 from offperf.sources.intel_pt.setup import Setup
 
 Rows: TypeAlias = NDArray[np.void]
@@ -34,7 +34,7 @@ class Lane(NamedTuple):
 
     @property
     def size(self) -> int:
-        return sum(len(piece.data) for stretch in self.stretches for piece in stretch.pieces)
+        return sum(len(part.data) for stretch in self.stretches for part in stretch.parts)
 
 
 def lanes_of(profile: ResolvedProfile, trace: AuxTrace, setup: Setup) -> list[Lane]:
@@ -128,7 +128,7 @@ def _timeless(profile: ResolvedProfile, switches: Rows) -> Rows:
 
 
 class _Marks:
-    """For a trace without times: the epoch at each AUX record, which the kernel wrote after the bytes that it covers."""
+    """For a trace without times: the epoch at each AUX record, which comes after the bytes that it covers."""
 
     def __init__(self, profile: ResolvedProfile) -> None:
         self._last_epoch = profile.timeline.last_epoch
@@ -158,9 +158,9 @@ def _lanes_of_samples(profile: ResolvedProfile, setup: Setup) -> Iterator[Lane]:
         for time_ns, pid, tid, cpu, at, size in zip(*columns, *(part.tolist() for part in extents), strict=True):
             if size:
                 tsc = setup.ticks_of_ns((time_ns - setup.zero_ns) & U64_MASK) & U64_MASK
-                piece = Piece(chunk.buffer.data[at : at + size], 0, tsc, tid)
+                part = Part(chunk.buffer.data[at : at + size], 0, 0, tsc)
                 stretches, switches = found.setdefault((cpu, tid if cpu < 0 else 0), ([], []))
-                stretches.append(Stretch([piece], fixed_time=time_ns or len(stretches) + 1))
+                stretches.append(Stretch([part], fixed_time=time_ns or len(stretches) + 1))
                 switches.append((stretches[-1].fixed_time, stretches[-1].fixed_time, pid, tid))
     for (cpu, _), (stretches, switches) in found.items():
         yield Lane(cpu, stretches, np.array(switches, SWITCH), profile.timeline.epoch_ends_ns)

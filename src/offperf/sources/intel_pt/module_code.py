@@ -8,8 +8,8 @@ import numpy as np
 from offperf.model.errors import SymbolFileError
 from offperf.objfile import elf as abi
 from offperf.objfile.elf import ElfFile, Section, string_at
+from offperf.resolve.images import Image
 from offperf.resolve.kernel.images import KernelImage
-from offperf.resolve.symbols.images import Image
 
 _RELATIVE_32 = (2, 4)
 """R_X86_64_PC32 and R_X86_64_PLT32. No other relocation changes where an instruction leads."""

@@ -1,8 +1,8 @@
 """The samples of an Intel PT trace.
 
-They have these extra columns: `addr`, a branch's target or another event's payload; `flags`, of BranchFlag; `depth`, how
-many calls of the thread are open once the branch is taken; and `instructions` and `cycles`, which count from the last
-sample that has them and are 0 where the cycles are not known.
+They have these extra columns: `addr`, a branch's target or another event's payload; `flags`, of BranchFlag; `depth`,
+how many calls of the thread are open once the branch is taken; and `instructions` and `cycles`, which count from the
+last sample that has them and are 0 where the cycles are not known.
 """
 
 from collections.abc import Iterator

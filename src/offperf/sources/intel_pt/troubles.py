@@ -66,7 +66,12 @@ class Troubles:
             add("trace-gaps", message, path=path, remedy="'offperf doctor' says what to do.")
         if self._pebs_records:
             message = f"{self._pebs_records} PEBS records in its trace are not turned into samples"
-            add("trace-pebs", message, path=path, remedy="Record them without aux-output, or use perf inject --itrace=o.")
+            add(
+                "trace-pebs",
+                message,
+                path=path,
+                remedy="Record them without aux-output, or use perf inject --itrace=o.",
+            )
 
     def _explained(self, trouble: Trouble, number: int) -> tuple[str, str]:
         if trouble in _WHATEVER_THE_CODE:
@@ -81,8 +86,13 @@ class Troubles:
         if in_kernel:
             return f"the code of {binary.name} is not at hand", _KCORE
         if binary.kind in (BinaryKind.JIT, BinaryKind.ANONYMOUS):
-            return f"no jitdump holds the code of {binary.name}", "Have the runtime write one; a JIT map has only names."
-        why = image.gap_cause if image.gap_cause in (Cause.WRONG_BUILD, Cause.BINARY_UNREADABLE) else Cause.BINARY_MISSING
+            return (
+                f"no jitdump holds the code of {binary.name}",
+                "Have the runtime write one; a JIT map has only names.",
+            )
+        why = (
+            image.gap_cause if image.gap_cause in (Cause.WRONG_BUILD, Cause.BINARY_UNREADABLE) else Cause.BINARY_MISSING
+        )
         state = "ends before that address" if image.runtime_elf else CAUSE_PHRASES[why]
         remedy = f"Put {binary.path} under --symfs, or run 'offperf pack' on the recorded machine."
         return f"the code of {binary.name} is missing ({state})", remedy

@@ -16,6 +16,10 @@ def _decoder(kind: int | None) -> Decoder | None:
         from offperf.sources.traces.spe.source import with_spe_samples
 
         return with_spe_samples
+    if kind == TraceKind.INTEL_PT:
+        from offperf.sources.intel_pt.source import with_intel_pt
+
+        return with_intel_pt
     return None
 
 

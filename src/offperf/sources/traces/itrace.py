@@ -31,8 +31,8 @@ class Itrace(NamedTuple):
     errors: bool = False
     error_flags: frozenset[str] = frozenset()
     """Such as `-o`, which hides overflows."""
-    errors_are_samples: bool = False
-    """For the views that list them. No letter sets it."""
+    is_for_listing: bool = False
+    """For views that list samples in order: errors become samples, and all get a depth. No letter sets it."""
     log: bool = False
     log_flags: frozenset[str] = frozenset()
     first_level_cache: bool = False

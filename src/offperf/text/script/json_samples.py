@@ -63,7 +63,9 @@ class SampleObjects(EventPrinter):
         if "callindent" in fields and attr.is_branch_trace:
             parts += number("depth", extra["depth"])
         if "ipc" in fields and attr.type != SYNTH_TYPE:
-            parts += [part for name in ("instructions", "cycles") for part in number(name, extra[name], extra["cycles"] > 0)]
+            parts += [
+                part for name in ("instructions", "cycles") for part in number(name, extra[name], extra["cycles"] > 0)
+            ]
         if self.shows_synth:
             packets = (extra["addr"], extra["instructions"])
             parts += [key("synth"), per_distinct(lambda *raw: traces.payload_json(attr, *raw), *packets)]

@@ -81,7 +81,7 @@ def ipc_field(samples: SampleBatch) -> list[Part]:
     known = _column(samples, "cycles") > 0
     instructions, cycles = (_column(samples, name)[known] for name in ("instructions", "cycles"))
     whole, hundredths = np.divmod(100 * instructions // cycles, 100)
-    ratio = [decimal(whole), b".", decimal(hundredths, 2, zero_padded=True)]
+    ratio: list[Part] = [decimal(whole), b".", decimal(hundredths, 2, zero_padded=True)]
     return [only_where(known, [b" \t IPC: ", *ratio, b" (", decimal(instructions), b"/", decimal(cycles), b") "])]
 
 
@@ -92,7 +92,11 @@ def payload_fields(attr: EventAttr, value: int, more: int) -> dict[str, int | st
             return {"IP": more, "payload": value}
         case TraceEvent.CBR:
             nominal = attr.config1
-            return {"cbr": value, "freq": 100 * value, "percent": (100 * value + nominal // 2) // nominal if nominal else 0}
+            return {
+                "cbr": value,
+                "freq": 100 * value,
+                "percent": (100 * value + nominal // 2) // nominal if nominal else 0,
+            }
         case TraceEvent.PSB:
             return {"psb offs": value}
         case TraceEvent.MWAIT:
@@ -123,7 +127,9 @@ def synth_field(attr: EventAttr, samples: SampleBatch) -> Text:
     def spell(value: int, more: int) -> str:
         fields = payload_fields(attr, value, more)
         if attr.config == TraceEvent.CBR:
-            text = f" cbr: {value:2} freq: {fields['freq']:4} MHz " + (f"({fields['percent']:3}%) " if attr.config1 else "")
+            text = f" cbr: {value:2} freq: {fields['freq']:4} MHz " + (
+                f"({fields['percent']:3}%) " if attr.config1 else ""
+            )
         else:
             shown = (f" {name}: {f'{it:#x}' if name in _IN_HEX and it else it}" for name, it in fields.items())
             text = "".join(shown) + " " + (f"{_as_text(value)} " if attr.config == TraceEvent.PTWRITE else "")
@@ -188,7 +194,9 @@ class CallIndent:
         middle: list[Part] = [names]
         if len(nameless := np.flatnonzero(lengths == 0)):
             addresses = np.zeros(samples.size, np.uint64)
-            addresses[nameless] = np.where(places[nameless] < 0, 0, self._profile.locations.runtime_addr[places[nameless]])
+            addresses[nameless] = np.where(
+                places[nameless] < 0, 0, self._profile.locations.runtime_addr[places[nameless]]
+            )
             if (has_address := addresses > 0).any():
                 middle.append(only_where(has_address, [hexadecimal(addresses[has_address], 16)]))
                 lengths += 16 * has_address
