@@ -8,7 +8,7 @@ namespace {
 
 using namespace pt;
 
-// `given` is a named tuple with the same fields, in offperf.sources.intel_pt.
+// `given` is a named tuple with the same fields, in offperf.sources.traces.intel_pt.
 #define READ(into, name) into.name = nb::cast<decltype(into.name)>(given.attr(#name))
 
 // Rows come as the words of a structured array.

@@ -42,11 +42,11 @@ public:
     // Those since the last call.
     u64 take_cycles() { return std::exchange(cycles_, 0); }
 
-    // Without CYC packets, cycles are worked out from the time for which code is `running`.
+    // Cycles count only while traced code is `running`. Without CYC packets they are worked out from the time.
     void read(const Packet& packet, bool running) {
         switch (packet.type) {
             case PacketType::kCyc:
-                cycles_ += packet.value;
+                cycles_ += running ? packet.value : 0;
                 cycles_since_anchor_ += packet.value;
                 return;
             case PacketType::kTsc: {

@@ -5,7 +5,7 @@
 
 namespace offperf::pt {
 
-// What a sample is of. `Kind` in offperf.sources.intel_pt.events has the same order.
+// What a sample is of. `Kind` in offperf.sources.traces.intel_pt.events has the same order.
 enum class Kind : u8 {
     kBranch, kInstruction, kCycles, kTransaction, kPtwrite, kCbr, kPsb, kMwait, kPowerEntry, kExecutionStop, kPowerExit,
     kEvent, kInterruptFlag, kPebs, kError, kProbe,

@@ -16,7 +16,7 @@ struct SampleSettings {
     u32 most_callers = 0, most_branches = 0;
 };
 
-// `SampleColumns` in offperf.sources.intel_pt.decoding says what they hold.
+// `SampleColumns` in offperf.sources.traces.intel_pt.decoding says what they hold.
 struct Samples {
     Column<u64> time_ns, period, ip, addr, instructions, cycles;
     Column<i32> cpu, pid, tid, epoch, depth, callers;

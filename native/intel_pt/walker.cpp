@@ -35,8 +35,7 @@ Packet Walker::next_steering() {
     for (follows_cyc_ = false;;) {
         Packet packet = reader_.next();
         if (packet.steers()) return packet;
-        follows_cyc_ = packet.type == PacketType::kCyc;
-        if (follows_cyc_) clock_.read(packet, true), time_has_moved_ = true;
+        if (packet.type == PacketType::kCyc) clock_.read(packet, flow_ != Flow::kOff), time_has_moved_ = follows_cyc_ = true;
         else read_aside(packet);
     }
 }

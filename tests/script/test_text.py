@@ -72,7 +72,7 @@ def test_prefix_chooses_the_events(tmp_path):
         ("ip,+sym", "mixes"),
         ("cpu", "--sample-cpu"),
         ("+tod", "CLOCK_MONOTONIC"),
-        ("+ipc", "does not have perf's 'ipc' field"),
+        ("+metric", "does not have perf's 'metric' field"),
         ("soft:ip", "unknown event type"),
     ],
 )

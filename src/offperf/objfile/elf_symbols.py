@@ -52,7 +52,10 @@ def elf_symbol_table(
         # Where the stub stands for the function's address, lld moves the symbol onto it.
         found = [at for at in names_at(resolver) if types[at] == e.STT_GNU_IFUNC] or names_at(stub)
         texts = (names.text(name_ids.item(at), False).removesuffix("$plt") for at in found)
-        return min(texts, key=alias_rank, default=None)
+        own = min(texts, key=alias_rank, default=None)
+        # perf takes the name that the resolver's address goes by. That serves unless it hides which function is meant.
+        usual = table.name(row, demangled=False) if own and (row := table.row_at(resolver)) >= 0 else ""
+        return usual if own and usual.lstrip("_").startswith(own.lstrip("_")) else own
 
     if not (entries := plt_entries(runtime, ifunc_name)):
         return table

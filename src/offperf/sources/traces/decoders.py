@@ -17,7 +17,7 @@ def _decoder(kind: int | None) -> Decoder | None:
 
         return with_spe_samples
     if kind == TraceKind.INTEL_PT:
-        from offperf.sources.intel_pt.source import with_intel_pt
+        from offperf.sources.traces.intel_pt.source import with_intel_pt
 
         return with_intel_pt
     return None

@@ -59,10 +59,7 @@ FIELDS = {
 }
 """In the order in which they print."""
 
-ABSENT_FIELDS = (
-    *("brcntr", "brstackdisasm", "brstackinsn", "brstackinsnlen", "machine_pid", "metric"),
-    *("vcpu"),
-)
+ABSENT_FIELDS = ("brcntr", "brstackdisasm", "brstackinsn", "brstackinsnlen", "machine_pid", "metric", "vcpu")
 
 _OTHER = "other"
 _KIND_OF_TYPE = {

@@ -90,7 +90,7 @@ class CodeSupply:
         return self._symbols.image(binary).read_code(own_address, size)
 
     def _linked_module(self, binary: int, start: int) -> bytes:
-        from offperf.sources.intel_pt.module_code import linked_code
+        from offperf.sources.traces.intel_pt.module_code import linked_code
 
         return linked_code(self._symbols.image(binary), start, self._symbols.kernel)
 

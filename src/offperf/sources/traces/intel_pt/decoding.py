@@ -12,11 +12,11 @@ from offperf.model import batch
 from offperf.model.columns import I32, I64, U8, U32, U64
 from offperf.model.parallel import thread_count
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.intel_pt import segments
-from offperf.sources.intel_pt.code import CodeSupply
-from offperf.sources.intel_pt.events import SampleSettings
-from offperf.sources.intel_pt.lanes import Lane, Rows
-from offperf.sources.intel_pt.setup import Setup
+from offperf.sources.traces.intel_pt import segments
+from offperf.sources.traces.intel_pt.code import CodeSupply
+from offperf.sources.traces.intel_pt.events import SampleSettings
+from offperf.sources.traces.intel_pt.lanes import Lane, Rows
+from offperf.sources.traces.intel_pt.setup import Setup
 
 # What a walker and the sampler answer.
 _WALKED, _PATH_IS_FULL, _NEEDS_CODE = range(3)

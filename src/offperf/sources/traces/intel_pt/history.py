@@ -10,7 +10,7 @@ from offperf.model.tables import AddressKind
 from offperf.model.traces import TraceEvent
 from offperf.perfdata.attr import SampleField
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.intel_pt.decoding import SampleColumns
+from offperf.sources.traces.intel_pt.decoding import SampleColumns
 from offperf.sources.traces.itrace import Itrace
 
 

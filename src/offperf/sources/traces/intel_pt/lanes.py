@@ -13,8 +13,8 @@ from offperf.perfdata.aux_trace import AuxFlag, AuxTrace, TraceBuffer
 from offperf.perfdata.fields import ShortData
 from offperf.perfdata.records import MISC_COMM_EXEC, MISC_SWITCH_OUT, RecordType, parse_comm, parse_task
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.intel_pt.segments import Part, Stretch, stretches_of
-from offperf.sources.intel_pt.setup import Setup
+from offperf.sources.traces.intel_pt.segments import Part, Stretch, stretches_of
+from offperf.sources.traces.intel_pt.setup import Setup
 
 Rows: TypeAlias = NDArray[np.void]
 

@@ -16,13 +16,13 @@ from offperf.model.tables import CpuMode
 from offperf.model.traces import TraceEvent, Trouble
 from offperf.perfdata.aux_trace import AuxTrace
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.intel_pt.code import CodeSupply
-from offperf.sources.intel_pt.decoding import Decoding, SampleColumns
-from offperf.sources.intel_pt.events import events_of, sample_settings, wanted_kinds
-from offperf.sources.intel_pt.history import History
-from offperf.sources.intel_pt.lanes import PROBE, births, lanes_of, probes
-from offperf.sources.intel_pt.setup import Setup, setup_of
-from offperf.sources.intel_pt.troubles import Troubles
+from offperf.sources.traces.intel_pt.code import CodeSupply
+from offperf.sources.traces.intel_pt.decoding import Decoding, SampleColumns
+from offperf.sources.traces.intel_pt.events import events_of, sample_settings, wanted_kinds
+from offperf.sources.traces.intel_pt.history import History
+from offperf.sources.traces.intel_pt.lanes import PROBE, births, lanes_of, probes
+from offperf.sources.traces.intel_pt.setup import Setup, setup_of
+from offperf.sources.traces.intel_pt.troubles import Troubles
 from offperf.sources.traces.interleave import among_records
 from offperf.sources.traces.itrace import DEFAULT, Itrace
 

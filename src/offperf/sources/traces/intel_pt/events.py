@@ -6,7 +6,7 @@ from offperf.model.traces import SYNTH_TYPE, BranchFlag, TraceEvent
 from offperf.perfdata.attr import FLAG_NAMES, EventType, SampleField
 from offperf.perfdata.event_names import default_event_name
 from offperf.perfdata.recording import Event
-from offperf.sources.intel_pt.setup import Control, Setup
+from offperf.sources.traces.intel_pt.setup import Control, Setup
 from offperf.sources.traces.itrace import Itrace
 
 _HARDWARE_CONFIGS = {
