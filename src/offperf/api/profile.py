@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     import pyarrow
 
     from offperf.analysis.annotate.source_view import SourceView
+    from offperf.analysis.c2c.result import Contention, Ranking
     from offperf.analysis.doctor.result import Checkup
     from offperf.api.annotations import Annotations
     from offperf.api.header import Header
@@ -114,6 +115,23 @@ class Profile:
         from offperf.analysis.doctor.checkup import check_up
 
         return check_up(self._resolved, query_of(filters, FilterKeywords).filters, percent_limit)
+
+    def cache_lines(
+        self,
+        *,
+        display: "Ranking | None" = None,
+        coalesce: Names = "iaddr",
+        show_all: bool = False,
+        double_cl: bool = False,
+        **filters: Unpack[FilterKeywords],
+    ) -> "Contention":
+        """What `offperf c2c report` shows: the cache lines that CPUs take from each other, and who uses each offset."""
+        from offperf.analysis.c2c.contention import contention
+        from offperf.analysis.c2c.result import ContentionOptions
+
+        chosen = query_of(filters, FilterKeywords).filters
+        options = ContentionOptions(display, tuple(words_of(coalesce)), show_all, double_cl, filters=chosen)
+        return contention(self._resolved, options)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

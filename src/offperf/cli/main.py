@@ -23,6 +23,8 @@ COMMANDS = {
     "spans": "time what starts and ends: system calls, locks, probes, block I/O, interrupts",
     "trace": "sum up each thread's system calls",
     "lock contention": "show who waited for the kernel's locks",
+    "mem report": "show which memory accesses were slow, and where their data came from",
+    "c2c report": "find the cache lines that CPUs fight over, as in false sharing",
     "view": "open a flame graph, timeline and hot code in a web browser",
     "merge": "sum the recordings of many hosts into one report or export",
     "export": "write a flame graph, or the profile in another tool's format",

@@ -12,6 +12,7 @@ from offperf.perfdata.container import FIRST_FORMAT_MAGICS
 from offperf.perfdata.features import Feature
 from offperf.perfdata.fields import FieldReader, ShortData
 from offperf.perfdata.recording import Recording
+from offperf.perfdata.topology import memory_blocks
 from offperf.perfdata.tracepoints.spelling import bit_list
 from offperf.perfdata.units import scaled_size, seconds
 from offperf.text.attr import attr_settings
@@ -173,12 +174,9 @@ def _sample_times(section: FieldReader, _: Recording) -> _Lines:
 
 
 def _memory_nodes(section: FieldReader, _recording: Recording) -> _Lines:
-    _version, block_size, count = section.words(3)
-    yield f"memory nodes (nr {count}, block size {block_size:#x}):"
-    for _ in range(count):
-        node, _size, bit_count = section.words(3)
-        words = section.words((bit_count + 63) // 64)
-        blocks = int.from_bytes(b"".join(word.to_bytes(8, "little") for word in words), "little")
+    block_size, nodes = memory_blocks(section)
+    yield f"memory nodes (nr {len(nodes)}, block size {block_size:#x}):"
+    for node, blocks in nodes:
         yield f" {node:3} [{scaled_size(block_size * blocks.bit_count())}]: {bit_list(blocks)}"
 
 

@@ -1,5 +1,6 @@
 """The call trees of a report's rows, grown when they are asked for."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -81,6 +82,13 @@ class CallGraphs:
         self._total_period = total_period
         self._outermost_first = outermost_first
         self._labels: dict[int, str] = {}
+
+    def with_total(self, total_period: int) -> "CallGraphs":
+        """The same graphs, for rows whose threshold is a share of another total."""
+        _ = self._weighed
+        other = copy.copy(self)
+        other._total_period = total_period
+        return other
 
     @cached_property
     def _weighed(self) -> _native.RowTree:

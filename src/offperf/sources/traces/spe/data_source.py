@@ -45,7 +45,7 @@ _HISILICON = {
 }
 _ARM_PARTS = {
     "Neoverse N1, N2, V1, V2, V3": (0xD0C, 0xD49, 0xD40, 0xD4F, 0xD84),
-    "Cortex-A78, A78AE, A78C, A715, A720, A720AE, A725": (0xD41, 0xD42, 0xD4B, 0xD4D, 0xD81, 0xD89, 0xD87),
+    "Cortex-A78C, A715, A720, A720AE, A725": (0xD4B, 0xD4D, 0xD81, 0xD89, 0xD87),
     "Cortex-X1, X1C, X3, X4, X925": (0xD44, 0xD4C, 0xD4E, 0xD82, 0xD85),
 }
 _CODES_OF_MODEL = {
@@ -84,8 +84,11 @@ def _data_source(model: int, operation: int, is_store: int, events: int, code: i
     if operation != Operation.MEMORY:
         return bits.NOT_RECORDED
     codes = _CODES_OF_MODEL.get(model, {})
-    # A store retires before it reaches a cache, and these cores say nothing of where it went.
-    place = _NOT_KNOWN if is_store and codes in (_ARM, _AMPERE) else codes.get(code) or _place_by_events(events)
+    if is_store:
+        # The codes are for loads. Of the listed cores, only Ampere's give a store events that say where it went.
+        place = _NOT_KNOWN if codes in (_ARM, _HISILICON) else _place_by_events(events)
+    else:
+        place = codes.get(code) or _place_by_events(events)
     word = place | (bits.STORE if is_store else bits.LOAD)
     if events & (Happened.TLB_ACCESS | Happened.TLB_WALK):
         word |= Tlb.WALKER | (Tlb.MISS if events & Happened.TLB_WALK else Tlb.HIT)

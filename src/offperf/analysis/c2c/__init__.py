@@ -1,0 +1,1 @@
+"""Cache lines that CPUs take from each other, as `perf c2c` finds them."""
