@@ -1,8 +1,10 @@
 """Small valid inputs for each target to start from."""
 
+import io
 import re
 import struct
 import subprocess
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -128,6 +130,38 @@ def _symbol_list_seeds(programs: Path) -> Iterator[bytes]:
     yield from (path.read_bytes() for path in sorted((ROOT / "examples/symfs/tmp").iterdir()))
 
 
+def _go_table_seeds(_: Path) -> Iterator[bytes]:
+    """A real table is too large, so this one, at address 0x1000, has one function with one inlined call."""
+    names, units, paths = b"main.f\0main.g\0".ljust(16, b"\0"), bytes(8), b"app.go\0\0"
+    values = b"\0\x02\x10\0\x12\x08\x02\x08\0\0\x04\x02\x02\x01\x0a\0"
+    index = struct.pack("<4I", 0, 16, 16, 0)
+    function = struct.pack("<10I3xB3I4I", 0, 0, 0, 0, 1, 1, 4, 3, 0, 0, 4, 0, 0, 9, *[0xFFFFFFFF] * 3, 0)
+    for magic in (0xFFFFFFF1, 0xFFFFFFF0, 0xFFFFFFFA, 0xFFFFFFFB):
+        table = struct.pack("<I2xBB", magic, 1, 8) + _words(1, 1, 0x400000, 72, 88, 96, 104, 120)
+        table += names + units + paths + values + index + function
+        tree = struct.pack("<4I", 0, 7, 0, 1)
+        yield table + tree + _words(0x1000, 0x1048, *[0] * 20, 0x400000, *[0] * 17, 0x1000 + len(table))
+
+
+def _runtime_file_seeds(_: Path) -> Iterator[bytes]:
+    def sized(data: bytes) -> bytes:
+        return struct.pack("<I", len(data)) + data
+
+    with zipfile.ZipFile(apk := io.BytesIO(), "w") as archive:
+        archive.writestr("classes.dex", bytes(99), zipfile.ZIP_DEFLATED)
+        archive.writestr("lib/a.so", b"\x7fELF")
+    yield apk.getvalue()
+    lines = struct.pack("<IIQ3QII", 2, 53, 0, 0x1000, 1, 0x1000, 7, 0) + b"a.js\0"
+    load = struct.pack("<IIQII4Q", 0, 62, 0, 1, 1, 0x1000, 0x1000, 4, 0) + b"f\0code"
+    yield struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 1, 0, 0) + lines + load
+    yield b'[report] # why\n\tsort_order = "sym,\\\ndso"\n[a "b"]\nc\n'
+    yield sized(b"/a.so\0" + struct.pack("<IQIQI", 2, 0, 1, 16, 4) + b"f\0" + _words(0))
+    yield sized(b"\n\x05/a.so\x10\x02\x18\x80 \x22\x07\x08\x10\x10\x04\x1a\x01f\x32\x02\x08\x10")
+    yield b"\1\0\0\0" + sized(b"/a.so\0") + bytes(20) + sized(b"") + struct.pack("<IQI", 1, 16, 4) + sized(b"f\0")
+    yield struct.pack("<IHHIHH", 32772, 0, 24, 32769, 0, 16) + sized(b"1 T ") + struct.pack("<IHH", 32773, 0, 8)
+    yield b"event_type_info\0sched:sched_switch,2,91\0"
+
+
 def _demangle_seeds(programs: Path) -> Iterator[bytes]:
     source = ROOT / "tests/symbols/programs/manglings.cpp"
     assembly = subprocess.check_output(["clang++", "-std=c++20", "-w", "-S", source, "-o", "-"], cwd=programs)
@@ -160,6 +194,8 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "cfi": _cfi_seeds,
     "demangle": _demangle_seeds,
     "spe": _spe_seeds,
+    "go_table": _go_table_seeds,
+    "runtime_files": _runtime_file_seeds,
     "symbol_lists": _symbol_list_seeds,
     "tracepoints": _tracepoint_seeds,
 }

@@ -13,6 +13,8 @@ from offperf.model.diagnostics import Cause
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table
 from offperf.objfile.layout import Layout
+from offperf.perfdata.attr import SampleField
+from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import run_offperf
 from support.naming import load, names_in, sampled, sampled_locations, warnings_in
 from support.programs import require
@@ -89,6 +91,33 @@ def test_names_lines_and_inlined_calls_are_those_of_the_dwarf(tmp_path, go, flag
     assert not ElfFile.open(tmp_path / "lean/app").section(".debug_info")
     assert [("main.mix", "app.go", 3), ("main.step", "app.go", 5), ("main.churn", "app.go", 11)] in lean
     assert lean == stacks(recording, tmp_path / "full")
+
+
+@pytest.mark.parametrize("go", ["go1.15", "go", "go1.26"])
+@pytest.mark.parametrize(
+    ("arch", "recorded_arch", "registers"), [("amd64", "x86_64", 0b111 << 6), ("arm64", "aarch64", 0b1111 << 29)]
+)
+def test_stack_dumps_unwind_as_with_the_debug_frame(tmp_path, go, arch, recorded_arch, registers):
+    elf = built(tmp_path, go, arch=arch)
+    table = elf_symbol_table([elf], elf)
+    spans = {
+        table.name(row, demangled=False): (table.start.item(row), table.end.item(row)) for row in range(len(table))
+    }
+    fields = BASIC | SampleField.CALLCHAIN | SampleField.REGS_USER | SampleField.STACK_USER
+    rec = RecordingBuilder(events=[EventSpec(fields=fields, user_regs=registers)], arch=recorded_arch)
+    code = elf.loads[0]
+    rec.mmap(code.vaddr, code.file_size, "/app", offset=code.offset)
+    # Every word of the stack is another address, so a caller shows which word was read.
+    stack = rec.words(range(spans["runtime.mallocgc"][0] + 4, spans["runtime.mallocgc"][0] + 260, 4))
+    for ip in range(spans["main.plantedCaller"][0], spans["main.plantedCaller"][0] + 80, 4):
+        regs = [0, 0x7000, ip] if arch == "amd64" else [0, spans["main.main"][0] + 24, 0x7000, ip]
+        rec.sample(ip, regs=regs, stack=stack)
+    command = ("script", "-i", rec.write(tmp_path), "-F", "ip", "--no-inline", "--max-stack", "2", "--symfs")
+
+    lean, full = (run_offperf(*command, tmp_path / name).lines for name in ("lean", "full"))
+
+    assert lean == full
+    assert len(set(lean[1:20:2])) > 1
 
 
 @pytest.fixture(scope="module")

@@ -130,6 +130,19 @@ def test_text_that_was_moved_before_the_recording_began(tmp_path):
     assert names(rec.write(tmp_path), symfs=tmp_path) == ["own+0x4"]
 
 
+def test_hole_in_the_text_of_a_running_process(tmp_path):
+    one_function("own").write(tmp_path / "x.so")
+    rec = RecordingBuilder()
+    rec.mmap(BASE, 0x1000, "/x.so")
+    rec.mmap(BASE + 0x1000, 0x1000, "//anon")
+    rec.mmap(BASE + 0x2000, 0x1000, "/x.so", offset=0x2000)
+    rec.mmap(BASE + 0x3000, 0x1000, "//anon")
+    rec.sample(BASE + 0x1004)
+    rec.sample(BASE + 0x3004)
+
+    assert names(rec.write(tmp_path), symfs=tmp_path) == ["own+0x4", Cause.JIT_MAP_MISSING]
+
+
 def write_apk(path, libraries):
     """Returns where each library starts."""
     starts = []

@@ -1,7 +1,7 @@
 """Go's table of functions, `.gopclntab`. The runtime needs it for its own tracebacks, so stripping leaves it in.
 
 For each function it has a name and some *value tables*, which give a number for every instruction: its file, its line,
-and its entry in the function's tree of inlined calls.
+the size of the frame, and its entry in the function's tree of inlined calls.
 """
 
 import re
@@ -56,6 +56,13 @@ class _Function(NamedTuple):
     """The address of its inlined calls, which from Go 1.18 on counts from a base."""
 
 
+class FrameSizes(NamedTuple):
+    start: int
+    sizes: list[tuple[int, int]]
+    """Up to each offset into the function, how many bytes it has taken from the stack."""
+    is_outermost: bool
+
+
 def read_go_table(elf: ElfFile) -> "GoTable | None":
     """None if it has none, as a debug file."""
     memory = LoadedData(elf)
@@ -106,6 +113,22 @@ class GoTable:
             file[:], line[:], files = NO_ID, 0, {}
         starts = starts_of([len(stack) for stack in stacks])
         return SourceStacks(starts, name, file, line, [*map(self._names.at, names)], [*map(self._paths.at, files)])
+
+    def frame_sizes(self) -> Iterator[FrameSizes]:
+        """Of the functions that have them, and in which they make sense."""
+        layout = {2: "12xI17xB", 16: "12xI17xB", 18: "12xI17xB", 20: "12xI21xB"}[self._version]
+        bounds = self.bounds.tolist()
+        for start, end, at in zip(bounds, bounds[1:], self._records.tolist(), strict=False):
+            with suppress(*_DAMAGE):
+                table, flags = self._unpack(layout, at)
+                ends, sizes = self._values(table, end - start)
+                if (
+                    ends
+                    and min(sizes[:-1]) >= 0
+                    and ends[-1] <= min(end - start, _ABSENT)
+                    and end < 1 << 8 * self._word_size
+                ):
+                    yield FrameSizes(start, [*zip(ends, sizes, strict=False)], self._version > 2 and bool(flags & 1))
 
     def shortcomings(self, *, inline: bool) -> Iterator[str]:
         """What the look-ups so far had to leave out."""

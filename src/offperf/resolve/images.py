@@ -63,6 +63,11 @@ class Image:
         return self.elf_with(".debug_info")
 
     @cached_property
+    def go_table(self) -> "GoTable | None":
+        """For a Go program, the runtime's own table of functions."""
+        return None
+
+    @cached_property
     def section_addresses(self) -> dict[str, int]:
         """For a relocatable file, where each section lies in the binary's own addresses."""
         return {}
@@ -196,8 +201,8 @@ class ElfImage(Image):
 
     def _symbols_of_files(self) -> SymbolTable:
         table = self._elf_symbols
-        if not self.symtab_elf and self._go_table:
-            table = self._go_table.added_to(table)
+        if not self.symtab_elf and self.go_table:
+            table = self.go_table.added_to(table)
         if self.locator.options.group_stripped and self.runtime_elf:
             from offperf.objfile.unnamed_functions import with_unnamed_functions
 
@@ -208,7 +213,7 @@ class ElfImage(Image):
     def gap_cause(self) -> Cause:
         if not len(self._elf_symbols) and self.search.first(Outcome.UNREADABLE):
             return Cause.BINARY_UNREADABLE
-        if self.symtab_elf or self._mini_debug_elf or (self._go_table and not self._has_c_code):
+        if self.symtab_elf or self._mini_debug_elf or (self.go_table and not self._has_c_code):
             return Cause.NO_SYMBOL
         return Cause.STRIPPED if self.runtime_elf else self._cause_of_absence(Cause.BINARY_MISSING)
 
@@ -224,10 +229,10 @@ class ElfImage(Image):
 
     @property
     def has_lines(self) -> bool:
-        return bool(self.debug_elf or self._go_table)
+        return bool(self.debug_elf or self.go_table)
 
     def source_stacks(self, elf_vaddrs: U64, *, inline: bool, lines: bool) -> "SourceStacks":
-        if self.debug_elf or not (table := self._go_table):
+        if self.debug_elf or not (table := self.go_table):
             return super().source_stacks(elf_vaddrs, inline=inline, lines=lines)
         found = table.look_up(elf_vaddrs, inline=inline, lines=lines)
         for problem in table.shortcomings(inline=inline):
@@ -259,7 +264,7 @@ class ElfImage(Image):
         return bytes(self.runtime_elf.data[self.layout.file_offsets(address).item() :][:size])
 
     @cached_property
-    def _go_table(self) -> "GoTable | None":
+    def go_table(self) -> "GoTable | None":
         elf = self.runtime_elf
         if elf is None or not any(map(elf.section, _SECTIONS_OF_GO)):
             return None

@@ -3,7 +3,7 @@
 The recording shows only an executable anonymous mapping, as for JIT code, and never shows that a file was unmapped.
 So such a mapping is taken for a file's code only if it lies on the code of the program itself, which is never unloaded,
 if it covers exactly a library's code, or if it is made of whole huge pages and lies within a file's code or, in a
-process that was already running, next to it.
+process that was already running, next to it. In such a process it may also fill a hole in a file's code.
 """
 
 from bisect import bisect
@@ -71,16 +71,27 @@ class MovedText:
             is_first = text_life not in lives_seen
             lives_seen.add(text_life)
             low, high, offset = table.start[text], table.end[text], table.file_offset[text]
-            if not is_first and not has_huge and int(low) not in starts:
+            if not is_first and not has_huge and starts.isdisjoint((int(low), int(high))):
                 continue
             is_program = is_first and self._is_program(text, beginnings[text_life - 1] if text_life else -1)
             covers = (start < high) & (end > low) if is_program else is_huge & (start >= low) & (end <= high)
             covers |= (start == low) & (end == high)
             # perf lists the mappings of a running process as they are by then: with a hole where the code moved.
             adjoins = is_huge & is_sealed & ((start == high) | (end == low)) & (text_life == 0)
+            adjoins |= (start == high) & np.isin(end, self._continuations(text, texts)) & (text_life == 0)
             moved = (life == text_life) & ((covers & (numbers > number)) | adjoins) & (start + offset >= low)
             changes["binary"][rows[moved]] = table.binary[text]
             changes["file_offset"][rows[moved]] = start[moved] + np.uint64((int(offset) - int(low)) & U64_MASK)
+
+    def _continuations(self, text: int, texts: I64) -> U64:
+        """Where those of `texts` start that map the same file at the same distance."""
+        table = self._texts
+        distances = table.start[texts] - table.file_offset[texts]
+        distance = (table.start.item(text) - table.file_offset.item(text)) & U64_MASK
+        starts: U64 = table.start[
+            texts[(table.binary[texts] == table.binary[text]) & (distances == np.uint64(distance))]
+        ]
+        return starts
 
     def _is_program(self, first_text: int, beginning: int) -> bool:
         name = self._binaries[self._texts.binary[first_text]].name

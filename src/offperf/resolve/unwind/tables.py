@@ -11,6 +11,7 @@ from offperf.model.errors import SymbolFileError
 from offperf.model.tables import BinaryKind
 from offperf.objfile.cfi import debug_frame_table, eh_frame_table
 from offperf.objfile.elf import ElfFile
+from offperf.resolve.images import Image
 from offperf.resolve.symbols.callers import may_follow_a_call
 from offperf.resolve.symbols.symbolizer import Symbolizer
 
@@ -62,7 +63,7 @@ class UnwindTables:
                 image = self._symbols.image(binary)
                 files = {elf.path: elf for elf in (image.runtime_elf, image.debug_elf) if elf}
                 tables = (self._read(debug_frame_table, elf) for elf in files.values())
-                self._debug_frames[binary] = [table for table in tables if table]
+                self._debug_frames[binary] = [table for table in tables if table] or _go_frames(image)
             return self._debug_frames[binary]
 
     def may_follow_a_call(self, binary: int, elf_vaddr: int) -> bool:
@@ -119,3 +120,12 @@ class UnwindTables:
     def _report_damage(self, state: str, elf: ElfFile) -> None:
         message = f"its call frame information {state}, so stacks may end early in it"
         self._symbols.diagnostics.add("cfi-damaged", message, path=elf.path, remedy="Copy the file again.")
+
+
+def _go_frames(image: Image) -> list[CfiTable]:
+    if image.go_table is None or image.runtime_elf is None:
+        return []
+    from offperf.objfile.go_frames import go_frame_table
+
+    table = go_frame_table(image.go_table, image.runtime_elf)
+    return [table] if table else []
