@@ -9,7 +9,8 @@ find_package(nanobind CONFIG REQUIRED)
 # The vptr and function checks need a runtime that Atheris does not load together with ASan's.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
 file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS ../native/*.cpp)
-file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS ../native/*/bind.cpp ../native/module.cpp)
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS ../native/*/bind.cpp ../native/module.cpp
+  ../native/common/missing_pages.cpp)
 list(REMOVE_ITEM loop_sources ${binding_sources})
 include_directories(../native)
 
