@@ -79,6 +79,13 @@ def test_without_a_name_the_costliest_functions_come_first(recording):
     assert [view.function.name for view in views] == ["mix", "price", "tax"]
 
 
+def test_perfs_settings_for_instructions_do_not_stand_in_the_way(recording, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text("[annotate]\nhide_src_code = true\ndisassembler_style = intel\n")
+    monkeypatch.setenv("PERF_CONFIG", str(tmp_path / "config"))
+
+    assert "return x / 7;" in run_offperf("annotate", "-i", recording, "--my-code", "tax").stdout
+
+
 def test_what_cannot_be_shown_is_refused_with_a_remedy(recording):
     command = ("annotate", "-i", recording, "--source-only")
 

@@ -1,12 +1,14 @@
 """The total's verdict, and cost that only moved."""
 
 import json
+import os
+import subprocess
 
 import pytest
 
 import offperf
 from offperf.text.amounts import readable
-from support.command import run_offperf
+from support.command import PROGRAM, run_offperf
 from support.line_samples import Program
 from support.sketches import Sketch
 
@@ -73,6 +75,15 @@ def test_runs_that_agree_show_a_small_change_of_the_total(jit):
 
     assert offperf.diff(base, new).fails(3)
     assert not offperf.diff(base[0], new[0]).fails(3)
+
+
+def test_a_terminal_gets_units_and_a_pipe_plain_numbers(jit):
+    command = [*map(str, command_on(jit({"f": 100}), jit({"f": 218}))), "-c", "change", "-q"]
+    ours, theirs = os.openpty()
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+        subprocess.run([*PROGRAM, *command], stdout=terminal, env={**os.environ, "PERF_PAGER": ""}, check=True)
+        assert b"+118 ms" in screen.read(1000)
+    assert " +118000000 " in run_offperf(*command).stdout
 
 
 def test_gate_without_a_limit_is_refused(jit):

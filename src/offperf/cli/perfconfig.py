@@ -70,6 +70,7 @@ def _graph(field: str, convert: Callable[[str], Any]) -> Callable[[str], dict[st
 _REPORT, _ANNOTATE, _DIFF = ("report",), ("annotate",), ("diff",)
 _STYLES = _one_of("graph", "fractal", "flat", "folded", "none")
 _JUDGING = ("base", "fail_above", "json", "markdown", "html")
+_SOURCE_ONLY = ("source_only", "my_code", "diff")
 _SETTINGS = {
     "buildid.dir": _Setting((), "own_cache", os.path.expanduser),
     "hist.percentage": _Setting(_REPORT + _DIFF, "percentage", _one_of("relative", "absolute")),
@@ -83,12 +84,12 @@ _SETTINGS = {
     "call-graph.sort-key": _Setting(_REPORT, _GRAPH_SETTINGS, _graph("key", _one_of("function", "address", "srcline"))),
     "call-graph.threshold": _Setting(_REPORT, _GRAPH_SETTINGS, _graph("threshold", percentage)),
     "call-graph.print-limit": _Setting(_REPORT, _GRAPH_SETTINGS, _graph("print_limit", whole_number), ("tui",)),
-    "annotate.hide_src_code": _Setting(_ANNOTATE, "source", _negated),
-    "annotate.show_nr_samples": _Setting(_ANNOTATE, "show_nr_samples", _boolean, ("percent_type",)),
+    "annotate.hide_src_code": _Setting(_ANNOTATE, "source", _negated, _SOURCE_ONLY),
+    "annotate.show_nr_samples": _Setting(_ANNOTATE, "show_nr_samples", _boolean, ("percent_type", "diff")),
     "annotate.show_total_period": _Setting(
         _ANNOTATE, "show_total_period", _boolean, ("show_nr_samples", "percent_type")
     ),
-    "annotate.disassembler_style": _Setting(_ANNOTATE, "disassembler_style", _one_of("att", "intel")),
+    "annotate.disassembler_style": _Setting(_ANNOTATE, "disassembler_style", _one_of("att", "intel"), _SOURCE_ONLY),
     "annotate.demangle": _Setting(_ANNOTATE + _REPORT, "demangle", _boolean),
     "annotate.demangle_kernel": _Setting(_ANNOTATE + _REPORT, "demangle_kernel", _boolean),
     "diff.compute": _Setting(_DIFF, "compute", _one_of("delta", "delta-abs", "ratio"), _JUDGING),

@@ -169,7 +169,7 @@ def _in_file(old: _Side, old_file: str | None, new: _Side, new_file: str | None)
             was = text if has_old_text and now is not None and (text or "").split() != now.split() else None
             after = news.get(later, (None, LineCost()))[1]
             changes[later, 0] = LineChange(new_file, line, later, text if now is None else now, cost, after, was)
-    origin = {moved(line): line for line in range(max(len(old_text), *olds, 0), 0, -1)}
+    origin = {moved(line): line for line in range(max(len(old_text), *olds, *(() if old_text else news), 0), 0, -1)}
     for line, (text, cost) in news.items():
         changes.setdefault((line, 0), LineChange(new_file, origin.get(line), line, text, LineCost(), cost))
     return [changes[place] for place in sorted(changes)]
