@@ -171,6 +171,12 @@ def test_with_children_a_new_callee_of_an_unchanged_caller_only_moved(jit):
     assert {row.symbol for row in grown} == {"main", "work", "mix"}
 
 
+def test_with_children_a_new_callee_does_not_hide_in_its_callers_noise(jit):
+    diff = diff_of(jit({"main": 600}), jit({"main": 600, "main;extra": 50}), children=True)
+
+    assert [row.symbol for row in diff.regressions(5)] == ["extra"]
+
+
 def test_closures_that_swapped_numbers_only_moved(jit):
     before, after = ({f"a;main.run.func{first}": 500, f"b;main.run.func{3 - first}": 100} for first in (1, 2))
 

@@ -86,8 +86,8 @@ class _Finder:
                     moves.remove(other)
                     move = _Move(other.kind, move.grown | other.grown, move.others | other.others)
                 moves.append(move)
-            elif children and (hosts := self._former_hosts(row)):
-                moves.append(_Move(MatchKind.INLINING, frozenset([row]), hosts, is_within_others=True))
+            elif children:
+                moves += self._out_of_its_callers(row)
         return moves
 
     def _sources(self, row: int, *, children: bool) -> Iterator[tuple[int, MatchKind]]:
@@ -127,14 +127,19 @@ class _Finder:
         )
         return before ^ after
 
-    def _former_hosts(self, row: int) -> frozenset[int]:
-        """For a function that is new on the stacks, its callers that were there before."""
-        name, links = self._names[row], self._links
-        callers = self._along(links.callers, name)
-        if self._before[row] and not any(links.is_inlined(name, caller) for caller in callers):
-            return frozenset()
+    def _out_of_its_callers(self, row: int) -> list[_Move]:
+        """With Children: a function that is new on the stacks, under callers that have not grown with it."""
+        name, amount = self._names[row], self._change.amount
+        callers = self._along(self._links.callers, name)
+        was_inlined = any(self._links.is_inlined(name, caller) for caller in callers)
+        if self._before[row] and not was_inlined:
+            return []
         earlier = np.flatnonzero(self._before).tolist()
-        return frozenset(other for other in earlier if self._names[other] in callers and self._agree(row, other))
+        hosts = [other for other in earlier if self._names[other] in callers and self._agree(row, other)]
+        if not hosts or amount[hosts].sum() > (1 - _LEAST_COVERED) * amount[row]:
+            return []
+        kind = MatchKind.INLINING if was_inlined else MatchKind.MOVED
+        return [_Move(kind, frozenset([row]), frozenset(hosts), is_within_others=True)]
 
     def _may_be_jit_inlining(self, row: int, other: int) -> bool:
         """Without stacks, the only sign of it is that one of two functions has next to no cost on one side."""
