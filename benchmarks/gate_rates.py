@@ -53,9 +53,8 @@ def main() -> None:
     base = paths.pop(BASELINE)
     totals = [int(offperf.open(path).samples.period.sum()) for path in base]
     mean, load = statistics.mean(totals), os.getloadavg()[2]
-    print(
-        f"A run takes {mean / 1e6:.0f} ms and varies by {statistics.stdev(totals) / mean:.1%}; the load is {load:.1f}.\n"
-    )
+    spread = statistics.stdev(totals) / mean
+    print(f"A run takes {mean / 1e6:.0f} ms and varies by {spread:.1%}; the load is {load:.1f}.\n")
     print(f"| Added | {' | '.join(f'{runs} a side' for runs in RUNS_A_SIDE)} |\n|{' --- |' * (len(RUNS_A_SIDE) + 1)}")
     for name, new in paths.items():
         print(f"| {name} | {' | '.join(failures(base, new, runs) for runs in RUNS_A_SIDE)} |", flush=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -10,6 +11,7 @@ import offperf
 from offperf.text.amounts import readable
 from support.command import PROGRAM, run_offperf
 from support.line_samples import Program
+from support.paths import ROOT
 from support.sketches import Sketch
 
 LOOP = """{ long x = n; for (long i = 0; i < n; i++) x = x * 31 + (x >> 7); return x; }"""
@@ -237,3 +239,11 @@ def test_changed_inlining_is_seen_without_stacks(tmp_path, flags, kind):
 )
 def test_amounts_have_three_digits_and_a_unit(amount, in_nanoseconds, text):
     assert readable(amount, in_nanoseconds=in_nanoseconds, signed=True) == text
+
+
+@pytest.mark.parametrize("page", ["diff.md", "my-code.md"])
+def test_the_manuals_examples_run(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+    exec(code, {})

@@ -42,7 +42,7 @@ def annotated_source(profile: ResolvedProfile, options: AnnotateOptions) -> Iter
         views.sources.report_missing()
     if is_empty:
         reaches = f" reaches {options.percent_limit:g}% and" if options.percent_limit else ""
-        remedy = "Build with -g, or supply the debug files. Plain annotate shows the instructions."
+        remedy = "Lower --percent-limit." if reaches else "Build with -g, or supply the debug files."
         raise OffperfError(f"no function{reaches} has source lines", path=profile.recording.path, remedy=remedy)
 
 
