@@ -43,12 +43,14 @@ class Comparison:
         if row.baseline:
             inputs = [self.space.recording(row.baseline), recording]
 
-        *theirs, ours = (self._try([tool, *job.split(), *inputs], piped_input) for tool in (*self.perfs, self.offperf))
+        theirs = [self._try([perf, *(row.perf_job or job).split(), *inputs], piped_input) for perf in self.perfs]
+        ours = self._try([self.offperf, *job.split(), *inputs], piped_input)
         self.offperf_failed |= ours is None or ours.timed_out
         best = min(filter(None, theirs), default=None)
         times = [_time(result) for result in (*theirs, ours)]
         memory = [_megabytes(result.peak_bytes) if result else "" for result in (best, ours)]
-        return _line([f"`{job}`", row.workload.name, *times, _ratio(best, ours), *memory, *recording_cells])
+        title = f"`{job}`" + (f" against `{row.perf_job}`" if row.perf_job else "")
+        return _line([title, row.workload.name, *times, _ratio(best, ours), *memory, *recording_cells])
 
     def _describe_recording(self, recording: Path) -> list[str]:
         cells = [

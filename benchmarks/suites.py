@@ -10,12 +10,13 @@ HOTTEST = "HOTTEST"
 
 
 class Row(NamedTuple):
-    """`job` is the same for perf and offperf. `baseline` is the first recording of a diff."""
+    """`job` is also perf's, unless there is a `perf_job`. `baseline` is the first recording of a diff."""
 
     name: str
     job: str
     workload: Workload
     baseline: Workload | None = None
+    perf_job: str | None = None
 
 
 SUITES = {
@@ -32,6 +33,8 @@ SUITES = {
         Row("dwarf-script", "script --inline", workloads.DWARF),
         Row("tracepoints-script", "script", workloads.TRACEPOINTS),
         Row("tracepoints-trace", "trace -s", workloads.TRACEPOINTS),
+        Row("switches-latency", "sched latency", workloads.SWITCHES),
+        Row("switches-off-cpu", "report --stdio --event off-cpu", workloads.SWITCHES, perf_job="sched latency"),
     ],
     "growth": [
         Row("flat-x10-report", "report --stdio", workloads.FLAT_X10),

@@ -16,6 +16,8 @@ STACK_HZ = 20_000
 DWARF_HZ = 4_000
 # Two reads and two writes, each entered and left, and two switches.
 EVENTS_PER_ROUND_TRIP = 10
+SYSTEM_CALLS = "sched:sched_switch,raw_syscalls:sys_enter,raw_syscalls:sys_exit"
+SCHEDULER = "sched:sched_switch,sched:sched_waking,sched:sched_stat_runtime"
 LIBRARY_UNITS = 120
 
 
@@ -47,13 +49,13 @@ def node(name: str, samples: int) -> Workload:
     return Workload(name, f"-e cpu-clock -F {STACK_HZ} -m 32M -g", lambda _: command, writes_jit_map=True)
 
 
-def ping_pong(name: str, events: int) -> Workload:
+def ping_pong(name: str, round_trips: int, tracepoints: str) -> Workload:
     def command(space: Workspace) -> Command:
         if not (TRACEFS / "events").exists():
             space.run(["mount", "-t", "tracefs", "tracefs", TRACEFS])
-        return [space.compile("ping_pong.c"), str(events // EVENTS_PER_ROUND_TRIP)]
+        return [space.compile("ping_pong.c"), str(round_trips)]
 
-    return Workload(name, "-e sched:sched_switch,raw_syscalls:sys_enter,raw_syscalls:sys_exit -m 128M", command)
+    return Workload(name, f"-e {tracepoints} -m 128M", command)
 
 
 def _parallel_build(space: Workspace) -> Command:
@@ -84,12 +86,13 @@ FLAT = interpreter("flat", 1_500_000)
 FLAT_HALF = interpreter("flat-half", 750_000)
 STACKS = node("stacks", 400_000)
 DWARF = interpreter_with_dwarf_stacks("dwarf", 20_000)
-TRACEPOINTS = ping_pong("tracepoints", 1_000_000)
+TRACEPOINTS = ping_pong("tracepoints", 1_000_000 // EVENTS_PER_ROUND_TRIP, SYSTEM_CALLS)
+SWITCHES = ping_pong("switches", 10_000_000 // 2, SCHEDULER)
 
 FLAT_X10 = interpreter("flat-x10", 15_000_000)
 STACKS_X10 = node("stacks-x10", 4_000_000)
 DWARF_X10 = interpreter_with_dwarf_stacks("dwarf-x10", 200_000)
-TRACEPOINTS_X10 = ping_pong("tracepoints-x10", 10_000_000)
+TRACEPOINTS_X10 = ping_pong("tracepoints-x10", 10_000_000 // EVENTS_PER_ROUND_TRIP, SYSTEM_CALLS)
 COMPRESSED = interpreter("compressed", 20_000, "-m 64M --call-graph dwarf -z", hz=DWARF_HZ)
 COMPRESSED_X10 = interpreter("compressed-x10", 200_000, "-m 64M --call-graph dwarf -z", hz=DWARF_HZ)
 PIPED = interpreter("piped", 20_000, "-m 64M --call-graph dwarf", hz=DWARF_HZ, piped=True)

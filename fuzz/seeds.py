@@ -69,7 +69,12 @@ def _record_seeds(_: Path) -> Iterator[bytes]:
             yield _shortened(path.read_bytes())
 
 
-def _shortened(recording: bytes) -> bytes:
+def _scheduling_seeds(_: Path) -> Iterator[bytes]:
+    for name in ("sched", "switches", "waits"):
+        yield _shortened((ROOT / "tests" / "fixtures" / f"{name}.data").read_bytes(), 100)
+
+
+def _shortened(recording: bytes, of_each_type: int = _RECORDS_OF_EACH_TYPE) -> bytes:
     """Keeps a few records of each type from a little-endian recording."""
     is_pipe = struct.unpack_from("<Q", recording, 8)[0] == 16
     start, size = (16, len(recording) - 16) if is_pipe else struct.unpack_from("<QQ", recording, 40)
@@ -77,7 +82,7 @@ def _shortened(recording: bytes) -> bytes:
     while at < start + size:
         kind, misc, length = struct.unpack_from("<IHH", recording, at)
         seen[kind, misc] += 1
-        if seen[kind, misc] <= _RECORDS_OF_EACH_TYPE:
+        if seen[kind, misc] <= of_each_type:
             kept += recording[at : at + length]
         at += length
     head, features = bytearray(recording[:start]), bytearray(recording[at:])
@@ -189,6 +194,7 @@ def _words(*values: int) -> bytes:
 
 SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "records": _record_seeds,
+    "scheduling": _scheduling_seeds,
     "elf": _elf_seeds,
     "dwarf": _dwarf_seeds,
     "cfi": _cfi_seeds,

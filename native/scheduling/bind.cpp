@@ -56,6 +56,7 @@ void bind_scheduling(nb::module_& module) {
         .def("take_turns", [](Scheduler& self) { return rows_to_numpy(std::move(self.turns)); })
         .def("take_parallelism", [](Scheduler& self) { return to_numpy(std::move(self.parallelism)); })
         .def("totals", [](const Scheduler& self) { return rows_to_numpy(self.totals()); })
+        .def("whole_cpus", &Scheduler::whole_cpus)
         .def("findings", [](const Scheduler& self) {
             return nb::make_tuple(self.findings.losses, self.findings.contradictions, self.findings.inferred_returns);
         });

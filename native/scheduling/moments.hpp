@@ -24,10 +24,13 @@ enum class Happening : i32 {
     kLoss,
 };
 
+constexpr i32 kNoPriority = INT32_MIN;
+
 // An event's role, and where its fields stand in the raw data; -1 for those that it lacks.
 struct EventRole {
     Happening happening;
-    i32 current_at, flags_at, other_at, value_at, value_size;
+    i32 current_at, flags_at, other_at, value_at, priority_at, value_size;
+    i32 raw_at;  // where the raw data and its size stand in a record; -1 if that differs between samples
 };
 
 struct Moment {
@@ -39,6 +42,7 @@ struct Moment {
     i32 host_tid = -1;
     i32 other_tid = -1, other_pid = -1;  // the thread that comes next, or is woken, moved, made or ended
     u64 value = 0;                       // a period, a run time, the state of a thread that leaves, or a record's misc
+    i32 priority = kNoPriority;          // of the thread that comes next
     Site site{};
     u8 cpu_mode = 0;
     bool in_interrupt = false;

@@ -63,7 +63,8 @@ void Scheduler::finish() {
 
 Column<ThreadTotals> Scheduler::totals() const {
     Column<ThreadTotals> all;
-    for (const Thread& own : threads_) all.push_back(own);
+    for (const Thread& own : threads_)
+        if (own.is_recorded || sees_all_threads_) all.push_back(own);
     return all;
 }
 
@@ -135,7 +136,9 @@ void Scheduler::on_switch(Thread* leaving, const Moment& moment) {
             turn.waited_ns = time_between(leaving->out_ns, leaving->in_ns);
             turn.delay_ns = time_between(leaving->ready_ns, leaving->in_ns);
             if (leaving->moved_ns < leaving->in_ns) turn.delay_before_move_ns = time_between(leaving->ready_ns, leaving->moved_ns);
-            turn.ran_ns = time_between(leaving->in_ns, now_ns_);
+            bool is_whole = here.losses.empty() || here.losses.back().end_ns <= leaving->in_ns;
+            turn.ran_ns = is_whole ? time_between(leaving->in_ns, now_ns_) : 0;
+            turn.priority_on_arrival = leaving->in_ns ? leaving->priority : kNoPriority;
             turn.state_before = leaving->left_in;
             turn.has_moved = leaving->has_moved;
         } else if (moment.host_tid == 0) {
@@ -159,6 +162,7 @@ void Scheduler::on_switch(Thread* leaving, const Moment& moment) {
     here.current = nullptr;
     if (!next) return;
     arrive(*next, moment, now_ns_);
+    next->priority = moment.priority;
     next->awaits_switch_record = options_.has_switch_records;
 }
 
@@ -230,6 +234,9 @@ void Scheduler::on_loss(const Moment& moment) {
     Cpu& here = cpu(moment.cpu);
     Loss loss{moment.cpu < 0 ? 0 : here.latest_ns, now_ns_};
     here.losses.push_back(loss);
+    // Losses that overlap become one, so that the list is in order by both ends.
+    for (; !losses_.empty() && losses_.back().end_ns >= loss.start_ns && moment.cpu >= 0; losses_.pop_back())
+        loss.start_ns = std::min(loss.start_ns, losses_.back().start_ns);
     losses_.push_back(loss);
     here.idle_in_ns = here.idle_out_ns = 0;
     ++findings.losses;
@@ -242,7 +249,7 @@ void Scheduler::seen_running(Thread& own, const Moment& moment) {
         bool was_lost = sees_returns() || (!losses_.empty() && losses_.back().end_ns >= own.since_ns);
         if (is_waiting(own.state) && !was_lost) {
             ++findings.inferred_returns;
-            arrive(own, moment, inferred_return(own, moment));
+            arrive(own, moment, inferred_return(own, moment), false);
         } else {
             findings.contradictions += is_waiting(own.state);
             change(own, State::kRunning, now_ns_, false);
@@ -273,21 +280,25 @@ void Scheduler::leave(Thread& own, State state) {
     own.left_in = state;
 }
 
-void Scheduler::arrive(Thread& own, const Moment& moment, u64 at_ns) {
+void Scheduler::arrive(Thread& own, const Moment& moment, u64 at_ns, bool was_seen) {
     if (is_asleep(own.state)) explain_wake(own, at_ns);
     bool is_expected = own.state != State::kRunning;
     findings.contradictions += !is_expected && own.is_recorded;
     if (!is_expected || (!losses_.empty() && losses_.back().end_ns > own.out_ns)) own.out_ns = 0;
     if (!is_expected || (!losses_.empty() && losses_.back().end_ns > own.ready_ns)) own.ready_ns = 0;
+    // A thread that has never run waits for the CPU that it then gets.
+    if (own.cpu < 0) own.cpu = moment.cpu;
     change(own, State::kRunning, at_ns, is_expected);
-    if (own.ready_ns && own.ready_ns <= at_ns && counts(moment.cpu)) {
+    if (was_seen && own.ready_ns && own.ready_ns <= at_ns && counts(moment.cpu)) {
         u64 delay_ns = at_ns - own.ready_ns;
         ++own.delays;
         own.delay_ns += delay_ns;
         if (delay_ns > own.longest_delay_ns) own.longest_delay_ns = delay_ns, own.longest_delay_end_ns = at_ns;
     }
-    own.has_moved = own.cpu >= 0 && own.cpu != moment.cpu;
-    own.in_ns = own.seen_ns = at_ns;
+    own.has_moved = own.cpu != moment.cpu;
+    own.seen_ns = at_ns;
+    own.in_ns = was_seen ? at_ns : 0;
+    own.priority = kNoPriority;
     own.early_wake_ns = 0;
     own.epoch = moment.epoch;
     own.cpu = moment.cpu;
@@ -342,6 +353,8 @@ void Scheduler::emit(Thread& own, State state, u64 end_ns, u64 length_ns, bool w
 Turn& Scheduler::add_turn(const Moment& moment, const Thread* current, const Thread* other) {
     Turn& turn = *turns.extend(1) = {};
     turn.row = moment.row;
+    turn.epoch = moment.epoch;
+    turn.priority_on_arrival = kNoPriority;
     turn.happening = static_cast<u8>(moment.happening);
     turn.state_before = State::kUnknown;
     turn.pid = current ? current->pid : moment.pid;

@@ -25,12 +25,13 @@ struct SchedulerOptions {
 // A scheduler tracepoint. For a switch, the times are those of the turn on the CPU that ends with it.
 struct Turn {
     u64 waited_ns, delay_ns, delay_before_move_ns, ran_ns;
-    i32 row, pid, tid, other_pid, other_tid;
+    i32 row, epoch, pid, tid, other_pid, other_tid;
+    i32 priority_on_arrival;
     u8 happening;
     State state_before;  // what the thread left in, before it waited
     u16 has_moved;
 };
-static_assert(sizeof(Turn) == 56);
+static_assert(sizeof(Turn) == 64);
 
 struct ThreadTotals {
     u64 running_ns = 0, waiting_ns = 0;
@@ -51,7 +52,10 @@ public:
     void take(const Moment& moment);
     // Ends all stretches at the time of the last record.
     void finish();
+    // Of the threads whose switches were recorded.
     Column<ThreadTotals> totals() const;
+    // How many CPUs have had all their threads recorded so far.
+    size_t whole_cpus() const { return sees_all_threads_ ? cpus_.size() : 0; }
 
     Column<Stretch> stretches;
     Column<Turn> turns;
@@ -75,6 +79,7 @@ private:
         u64 child_ended_ns = 0;
         // For turns; 0 when not known.
         u64 in_ns = 0, out_ns = 0, ready_ns = 0, moved_ns = 0;
+        i32 priority = kNoPriority;
         State left_in = State::kUnknown;
         bool has_moved = false;
     };
@@ -105,7 +110,7 @@ private:
     void seen_running(Thread& thread, const Moment& moment);
     u64 inferred_return(const Thread& thread, const Moment& moment) const;
     void leave(Thread& thread, State state);
-    void arrive(Thread& thread, const Moment& moment, u64 at_ns);
+    void arrive(Thread& thread, const Moment& moment, u64 at_ns, bool was_seen = true);
     void explain_wake(Thread& thread, u64 at_ns);
     void change(Thread& thread, State state, u64 at_ns, bool is_vouched_for = true);
     void emit(Thread& thread, State state, u64 end_ns, u64 length_ns, bool with_waker);

@@ -1,4 +1,4 @@
-// A stretch of time in which one thread did one thing. sources/scheduling/stretches.py mirrors these types.
+// A stretch of time in which one thread did one thing. sources/scheduling/machine.py mirrors these types.
 #pragma once
 
 #include "common/column.hpp"

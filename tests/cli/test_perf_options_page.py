@@ -9,13 +9,14 @@ from offperf.analysis.report.figures import FIGURES
 from offperf.analysis.report.keys import SORT_KEYS
 from offperf.cli.main import COMMANDS
 from offperf.cli.parser import command_parser
-from offperf.text.script.fields import ABSENT_FIELDS, FIELDS
+from offperf.text.script.fields import ABSENT_FIELDS, FIELDS, WAIT_FIELDS
 from support.command import run_offperf
 from support.paths import ROOT, recording
 from support.programs import require
 
 SECTIONS = dict(re.findall(r"^## (.*)\n([^#]*)", (ROOT / "docs" / "perf-options.md").read_text(), re.MULTILINE))
-OWN_KEYS = {"comm_nodigit", "function", "host", "kernel", "recording", "inline", "samples", "tgid"}
+OWN_KEYS = {"state", "waker", "waker_pid", "waker_symbol", "duration", "duration_children"}
+OWN_KEYS |= {"comm_nodigit", "function", "host", "kernel", "recording", "inline", "samples", "tgid"}
 BOTH_COMMANDS = pytest.mark.parametrize("command", ["report", "script"])
 
 
@@ -62,7 +63,7 @@ def test_each_option_of_the_installed_perf_is_listed(command):
 
 
 def test_the_fields_agree_with_the_table_of_fields():
-    assert listed("Fields of script") == (set(FIELDS), set(ABSENT_FIELDS))
+    assert listed("Fields of script") == (set(FIELDS) - set(WAIT_FIELDS), set(ABSENT_FIELDS))
 
 
 def test_the_sort_keys_agree_with_the_tables_of_keys():

@@ -4,6 +4,7 @@ import pytest
 
 import offperf
 from offperf.analysis.report.keys import SORT_KEYS
+from offperf.analysis.report.keys.scheduling import PARALLELISM, WAIT_KEYS
 from offperf.analysis.report.options import Mode
 from offperf.perfdata.attr import SampleField as F
 from offperf.perfdata.features import Feature
@@ -143,8 +144,10 @@ def test_tracepoints_sort_by_their_text_or_their_fields(tmp_path):
 @pytest.mark.parametrize("key", SORT_KEYS.values(), ids=SORT_KEYS)
 def test_each_key_keeps_every_sample_and_is_documented(key):
     name = {Mode.BRANCHES: "synthetic-lbr", Mode.MEMORY: "faults", None: "before"}[key.mode]
-    profile = offperf.open(recording(name), symfs=SYMFS, kallsyms=KALLSYMS)
-    report = profile.report(key.name, mode=key.mode and key.mode.value)
+    profile = offperf.open(
+        recording("waits" if key in (*WAIT_KEYS, PARALLELISM) else name), symfs=SYMFS, kallsyms=KALLSYMS
+    )
+    report = profile.report(key.name, mode=key.mode and key.mode.value, event="wall" if key in WAIT_KEYS else None)
 
     assert sum(row.samples for row in report) == sum(report.total_samples.values()) > 0
     assert key.name in report[0].as_dict()

@@ -138,6 +138,7 @@ def diff(
         match=match,
         sources=moved_sources(path_text(prefix), prefix_strip),
     )
+    profiles = list(map(options.query.samples_of, profiles))
     comparison = compare([profiles[: runs[0]], profiles[runs[0] :]], options)
     found = [*comparison.diagnostics, *(found for profile in profiles for found in profile.diagnostics)]
     return Diff(comparison, list(dict.fromkeys(found)))

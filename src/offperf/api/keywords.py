@@ -136,11 +136,11 @@ def _filter(name: str, given: Any) -> Any:
     if name == "time":
         return given if isinstance(given, str) else _time_text(given)
     if name in ("pids", "tids", "cpus"):
-        return _numbers(name, given)
+        return integers(name, given)
     return tuple(filter(None, dict.fromkeys([given, *given.split(",")]))) if isinstance(given, str) else tuple(given)
 
 
-def _numbers(keyword: str, given: Any) -> tuple[int, ...]:
+def integers(keyword: str, given: Any) -> tuple[int, ...]:
     numbers = np.atleast_1d(given if np.isscalar(given) else list(given))
     if numbers.size and numbers.dtype.kind not in "iu":
         raise UsageError(f"{keyword} takes integers, not {given!r}")

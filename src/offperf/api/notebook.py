@@ -27,7 +27,8 @@ def flame_graph(profile: Profile, **query: Unpack[QueryKeywords]) -> FlameGraph:
 
     The keywords are those of `Profile.to_arrow`.
     """
-    table = named_stacks(profile._resolved, query_of(query))
+    asked = query_of(query)
+    table = named_stacks(asked.samples_of(profile._resolved), asked)
     if not table.rows.size:
         raise UsageError("there are no samples to draw", path=profile.path, remedy="Check the filters and the event.")
     return FlameGraph(flame_svg(of_first_event(table)))

@@ -15,6 +15,7 @@ from offperf.api.keywords import (
     SampleKeywords,
     StrPath,
     SymbolKeywords,
+    integers,
     listed,
     path_text,
     query_of,
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from offperf.api.report import ModeName, Report
     from offperf.api.script import Record, Sample
 
-TableName: TypeAlias = Literal["samples", "frames", "tracepoints", "spans"]
+TableName: TypeAlias = Literal["samples", "frames", "tracepoints", "spans", "waits", "turns", "delays"]
 
 
 class Profile:
@@ -87,7 +88,8 @@ class Profile:
         """
         from offperf.api.script import in_time_order, record_types
 
-        return in_time_order(self._resolved, query_of(query), record_types(words_of(records)), lines=lines)
+        asked = query_of(query)
+        return in_time_order(asked.samples_of(self._resolved), asked, record_types(words_of(records)), lines=lines)
 
     def records(self, types: Names | None = None) -> Iterator["Record"]:
         """The side records of these types in time order, or of all.
@@ -149,6 +151,8 @@ class Profile:
         percent_limit: float = 0.0,
         relative: bool = False,
         full_source_path: bool = False,
+        latency: bool = False,
+        parallelism: int | Sequence[int] = (),
         **query: Unpack[QueryKeywords],
     ) -> "Report":
         """The rows of `offperf report`, for each event in turn or only for `event`.
@@ -157,7 +161,7 @@ class Profile:
         `--no-branch-stack`, `--branch-stack` and `--mem-mode`.
         """
         from offperf.analysis.report.build import build_report
-        from offperf.analysis.report.options import ReportOptions
+        from offperf.analysis.report.options import Latency, ReportOptions
         from offperf.api.report import Report, mode_of
 
         options = ReportOptions(
@@ -169,8 +173,10 @@ class Profile:
             parent=parent,
             group=False,
             full_source_path=full_source_path,
+            latency=Latency.FIRST if latency else Latency.HIDDEN,
+            parallelism=integers("parallelism", parallelism),
         )
-        return Report(build_report(self._resolved, options).tables, percent_limit)
+        return Report(build_report(options.query.samples_of(self._resolved), options).tables, percent_limit)
 
     def annotate(
         self,
@@ -203,7 +209,7 @@ class Profile:
             prefix=path_text(prefix),
             prefix_strip=prefix_strip,
         )
-        annotations = annotate(self._resolved, options)
+        annotations = annotate(options.query.samples_of(self._resolved), options)
         return Annotations(found._replace(instructions=list(found.instructions)) for found in annotations)
 
     def annotate_source(
@@ -250,7 +256,9 @@ class Profile:
 
         `frames` has a row for each frame of each sample, and `tracepoints` is the samples of one `event` with its
         fields. `spans` has all that started and ended, or what lies between the `pairs` that `spans --pair` takes.
-        With `stream` it comes a batch at a time, so that it need not fit in memory.
+        `waits` has each stretch that a thread was switched out, `turns` the lines of `sched timehist`, and `delays`
+        the rows of `sched latency --pids`. With `stream` it comes a batch at a time, so that it need not fit in
+        memory.
         """
         from offperf.api.sample_tables import arrow_stream, arrow_table
 
@@ -280,7 +288,8 @@ class Profile:
         check_export(entry, sources)
         check_output_path(path)
         with protecting_inputs(path, self._inputs()):
-            export_recording(self._resolved, query_of(query), entry, output_file(path, entry), sources)
+            asked = query_of(query)
+            export_recording(asked.samples_of(self._resolved), asked, entry, output_file(path, entry), sources)
 
     def pack(
         self,

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
+from offperf.analysis.report.figures import LATENCIES
 from offperf.analysis.report.options import GraphOptions, GraphOrder, Mode
 from offperf.analysis.report.table import Table, value_columns
 from offperf.api.tabular import Tabular
@@ -54,6 +55,7 @@ class Row(NamedRow):
     """Has an attribute for each sort key, and `event`, `period`, `samples` and `overhead` (in percent).
 
     With call stacks there are also `children_period` and `children` (in percent), which include the callees.
+    With `latency=True` there are `latency` and `latency_children`, in percent.
     """
 
     __slots__ = ("_table",)
@@ -133,6 +135,9 @@ def _columns(table: Table) -> dict[str, list[Any]]:
     if "children" in table.sums:
         columns["children"] = table.percent("children").tolist()
         columns["children_period"] = table.sums["children"][0].tolist()
+    for quantity in LATENCIES:
+        if quantity in table.sums:
+            columns[quantity] = table.percent(quantity).tolist()
     return columns
 
 

@@ -17,7 +17,7 @@ from offperf.model.strings import Strings, valid_text
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
-_TABLES = ("samples", "frames", "tracepoints", "spans")
+_TABLES = ("samples", "frames", "tracepoints", "spans", "waits", "turns", "delays")
 
 
 def arrow_batches(profile: ResolvedProfile, name: str, query: Query, pairs: Sequence[str]) -> Iterator[Any]:
@@ -30,6 +30,11 @@ def arrow_batches(profile: ResolvedProfile, name: str, query: Query, pairs: Sequ
         return span_record_batches(profile, query, pairs)
     if pairs:
         raise UsageError("pairs are for the table 'spans'")
+    if name in ("waits", "turns", "delays"):
+        from offperf.api.scheduling_tables import TABLES
+
+        return TABLES[name](profile, query)
+    profile = query.samples_of(profile)
     if name == "tracepoints":
         event = only_tracepoint(profile, query.event)
         batches = named_batches(profile, query._replace(event=event))

@@ -12,14 +12,14 @@ from offperf.cli.browser_options import add_browser_options, run_browser, wants_
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
 from offperf.cli.input_options import add_force_option, add_input_option
-from offperf.cli.itrace_options import add_itrace_options, itrace
+from offperf.cli.itrace_options import add_itrace_options
 from offperf.cli.parser import CommandParser
+from offperf.cli.query_options import add_event_options, derivation_options
 from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError, unknown_name
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.choice import SourceOptions
 from offperf.text.annotate import AnnotateLayout, Listing
 from offperf.text.annotate_stdio2 import Stdio2Listing
 
@@ -74,6 +74,7 @@ def add_arguments(parser: CommandParser) -> None:
     add_prefix_options(source)
     add_source_forms(parser)
     add_filter_options(parser, {"cpu": "-C", "dsos": "-d"})
+    add_event_options(parser)
     add_itrace_options(parser)
     add_symbol_options(parser)
     parser.refuse(_ABSENT)
@@ -115,7 +116,7 @@ def _options(args: argparse.Namespace) -> AnnotateOptions:
         raise unknown_name("disassembler style", unknown[0], ("att", "intel"))
     return source_options(args)._replace(
         symbol=args.symbol or args.function or None,
-        query=Query(filters=filters(args), source=SourceOptions(itrace=itrace(args))),
+        query=Query(args.event, filters(args), source=derivation_options(args)),
         group=args.group,
         percent_limit=args.percent_limit,
         skip_missing=args.skip_missing,

@@ -31,9 +31,9 @@ def add_filter_options(parser: argparse.ArgumentParser, short_flags: Mapping[str
 def filters(args: argparse.Namespace) -> Filters:
     return Filters(
         comms=name_list(args.comms),
-        pids=_numbers("--pid", args.pid),
-        tids=_numbers("--tid", args.tid),
-        cpus=_cpus(args.cpu),
+        pids=whole_numbers("--pid", args.pid),
+        tids=whole_numbers("--tid", args.tid),
+        cpus=number_ranges(args.cpu, "CPUs"),
         dsos=name_list(args.dsos),
         symbols=name_list(args.symbols),
         time=args.time,
@@ -64,18 +64,18 @@ def _read_list(path: str) -> list[str]:
         raise UsageError(f"cannot read the list: {error.strerror}", path=path, remedy="Check its path.") from error
 
 
-def _numbers(option: str, text: str) -> tuple[int, ...]:
+def whole_numbers(option: str, text: str) -> tuple[int, ...]:
     entries = name_list(text)
     if not all(re.fullmatch(r"\s*-?[0-9]{1,10}\s*", entry) for entry in entries):
         raise UsageError(f"{option} takes numbers separated by commas, not '{text}'")
     return tuple(map(int, entries))
 
 
-def _cpus(text: str) -> tuple[int, ...]:
-    cpus: list[int] = []
+def number_ranges(text: str, kind: str) -> tuple[int, ...]:
+    numbers: list[int] = []
     for entry in name_list(text):
         match = re.fullmatch(r"\s*([0-9]+)(?:-([0-9]+))?\s*", entry)
         if not match or not int(match[1]) <= int(match[2] or match[1]) < _MAX_CPU:
-            raise UsageError(f"'{text}' is not a list of CPUs", remedy="Write it as in 0,2-5.")
-        cpus += range(int(match[1]), int(match[2] or match[1]) + 1)
-    return tuple(cpus)
+            raise UsageError(f"'{text}' is not a list of {kind}", remedy="Write it as in 0,2-5.")
+        numbers += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return tuple(numbers)

@@ -25,6 +25,8 @@ COMMANDS = {
     "lock contention": "show who waited for the kernel's locks",
     "mem report": "show which memory accesses were slow, and where their data came from",
     "c2c report": "find the cache lines that CPUs fight over, as in false sharing",
+    "sched latency": "show how long threads waited for a CPU",
+    "sched timehist": "print each turn that a thread had on a CPU",
     "view": "open a flame graph, timeline and hot code in a web browser",
     "merge": "sum the recordings of many hosts into one report or export",
     "export": "write a flame graph, or the profile in another tool's format",

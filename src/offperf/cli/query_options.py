@@ -23,12 +23,18 @@ _PATTERN_OPTIONS = {
 
 def add_query_options(parser: argparse.ArgumentParser) -> None:
     """Each command adds the filters, --inline and --max-stack itself, since perf's commands differ in those."""
+    add_event_options(parser)
+    parser.add_argument(
+        "--weight", metavar="FIELD", help="weigh samples by this field of their tracepoint, in place of their period"
+    )
+    add_itrace_options(parser)
+    add_transform_options(parser)
+
+
+def add_event_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-e", "--event", metavar="NAME", help=_EVENT_HELP)
     add("--path-of", metavar="TID", type=whole_number, help="the thread whose critical-path is followed")
-    add("--weight", metavar="FIELD", help="weigh samples by this field of their tracepoint, in place of their period")
-    add_itrace_options(parser)
-    add_transform_options(parser)
 
 
 def add_transform_options(parser: argparse.ArgumentParser) -> None:

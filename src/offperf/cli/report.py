@@ -1,10 +1,11 @@
 """`offperf report`."""
 
 import argparse
+from itertools import takewhile
 
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.events import settle_mode
-from offperf.analysis.report.options import GraphOrder, GraphStyle, Mode, ReportOptions
+from offperf.analysis.report.options import GraphOrder, GraphStyle, Latency, Mode, ReportOptions
 from offperf.cli import report_options
 from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
@@ -15,6 +16,7 @@ from offperf.cli.parser import CommandParser
 from offperf.cli.query_options import add_query_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
+from offperf.model.scheduling import TIME_EVENTS
 from offperf.perfdata.records import RecordType
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
@@ -100,6 +102,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
         options = _with_ipc_column(
             profile, _with_pipe_defaults(args, options) if profile.recording.is_pipe else options
         )
+    options = _with_latency_columns(profile, options)
     report = build_report(profile, options)
     if RecordType.STAT in profile.recording.record_counts:
         from offperf.text.counts import counts_text
@@ -166,9 +169,18 @@ def _with_pipe_defaults(args: argparse.Namespace, options: ReportOptions) -> Rep
     )
 
 
+def _with_latency_columns(profile: ResolvedProfile, options: ReportOptions) -> ReportOptions:
+    """The perfs that can record with `--latency` add these unasked, and older ones do not have them."""
+    recording = profile.recording
+    is_wanted = "--latency" in takewhile("--".__ne__, recording.features.command_line) and profile is profile.recorded
+    has_switches = any(event.attr.flag("context_switch") for event in recording.events)
+    is_added = is_wanted and has_switches and options.latency is Latency.HIDDEN
+    return options._replace(latency=Latency.SECOND) if is_added else options
+
+
 def _with_ipc_column(profile: ResolvedProfile, options: ReportOptions) -> ReportOptions:
     """perf adds it whenever `--sort` spells out `symbol` (cmd_report)."""
-    if options.sort is None or "symbol" not in options.sort:
+    if options.sort is None or "symbol" not in options.sort or options.query.event in TIME_EVENTS:
         return options
     key = "ipc_lbr" if settle_mode(profile, options.mode) is Mode.BRANCHES else "ipc_null"
     return options._replace(sort=f"{options.sort},{key}")

@@ -4,8 +4,9 @@ import argparse
 import re
 
 from offperf.analysis.report.keys import SORT_KEYS
-from offperf.analysis.report.options import DEFAULT_PARENT, GraphOptions, GraphOrder, Mode, ReportOptions
+from offperf.analysis.report.options import DEFAULT_PARENT, GraphOptions, GraphOrder, Latency, Mode, ReportOptions
 from offperf.cli.console import Console
+from offperf.cli.filter_options import number_ranges
 from offperf.cli.parser import percentage, whole_number
 from offperf.cli.query_options import query
 from offperf.model.errors import UsageError
@@ -45,6 +46,8 @@ def add_row_options(parser: argparse.ArgumentParser, *, one_recording: bool = Tr
     add("-x", "--exclude-other", action="store_true", help="only samples with such a parent")
     add("-U", "--hide-unresolved", action="store_true", help="leave out what has no symbol")
     add("--symbol-filter", metavar="TEXT", help="only symbols whose name holds this")
+    add("--latency", action="store_true", help="rank by elapsed time: a sample counts less while more threads run")
+    add("--parallelism", metavar="LEVELS", default="", help="only while so many threads were running, as in 1,4-8")
     add("--socket-filter", metavar="N", type=whole_number, help="only this processor socket")
     add(
         "--percent-limit",
@@ -124,6 +127,7 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
         "sample": args.show_nr_samples,
         "period": args.show_total_period,
     }
+    shows_latency = args.parallelism or "parallelism" in (args.sort or "")
     return ReportOptions(
         sort=args.sort,
         default_sort=getattr(args, "default_sort", None),
@@ -132,6 +136,8 @@ def report_options(args: argparse.Namespace) -> ReportOptions:
         query=query(args),
         symbol_filter=args.symbol_part or args.symbol_filter,
         socket=args.socket_filter,
+        latency=Latency.FIRST if args.latency else Latency.SECOND if shows_latency else Latency.HIDDEN,
+        parallelism=number_ranges(args.parallelism, "numbers of threads"),
         hide_unresolved=args.hide_unresolved,
         relative=args.percentage == "relative",
         mode=Mode.MEMORY if args.mem_mode else {True: Mode.BRANCHES, False: Mode.SAMPLES}.get(args.branch_stack),

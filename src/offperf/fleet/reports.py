@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.report.build import build_report
-from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.figures import WITH_CALLEES, Figure
 from offperf.analysis.report.layout import DEFAULT_SORT, spelled_out
 from offperf.analysis.report.matching import match_rows
-from offperf.analysis.report.options import Mode, ReportOptions
+from offperf.analysis.report.options import GraphOptions, GraphStyle, Mode, ReportOptions
 from offperf.analysis.report.table import EventTotals, Layout, Report, Table
 from offperf.fleet.exports import with_event
 from offperf.fleet.graphs import RowStacks, merged_graphs, row_stacks, sum_row_stacks
-from offperf.model.columns import sum_by_id
-from offperf.query.query import Query
+from offperf.model.columns import U64, sum_by_id
 from offperf.resolve.profile import ResolvedProfile
 
 
@@ -47,7 +46,9 @@ class ReportWork(NamedTuple):
 
     def summarise(self, profile: ResolvedProfile, number: int) -> ReportSum:
         chosen = with_event(profile, self.options.query)
-        report = build_report(chosen or profile, self.options if chosen else self.options._replace(query=Query()))
+        # Without the event there are no rows, and the keys that need it would only get the recording left out.
+        plain = ReportOptions(sort="comm", children=False, graph=GraphOptions(GraphStyle.NONE))
+        report = build_report(chosen or profile, self.options if chosen else plain)
         events = [
             EventSum(
                 table._replace(graphs=None, places=None), row_stacks(table, table.graphs) if table.graphs else None
@@ -62,7 +63,7 @@ class ReportWork(NamedTuple):
         for event in (event for part in parts for event in part.events):
             by_name.setdefault(event.table.title, []).append(event)
         # A recording without stacks has no column of Children.
-        layout = max((part.layout for part in parts), key=lambda layout: len(layout.shown))
+        layout = max(parts, key=lambda part: (bool(part.events), len(part.layout.shown))).layout
         return ReportSum(list(map(_summed, by_name.values())), layout, sum(part.lost_samples for part in parts))
 
     def report(self, total: ReportSum) -> Report:
@@ -72,7 +73,8 @@ class ReportWork(NamedTuple):
         tables = []
         for table, stacks in total.events:
             if children:
-                table = table._replace(sums={"children": table.sums["period"]} | table.sums)
+                as_self = {name: table.sums[own] for name, own in WITH_CALLEES.items() if own in table.sums}
+                table = table._replace(sums=as_self | table.sums)
             if stacks is not None:
                 table = table._replace(
                     graphs=merged_graphs(stacks, table, outermost_first=self.options.outermost_first)
@@ -81,19 +83,23 @@ class ReportWork(NamedTuple):
         return Report(tables, total.layout, self.options, total.lost_samples)
 
 
+def _or_self(table: Table, quantity: str) -> U64:
+    """Without stacks, nothing is known to be called, and Children is Self."""
+    sums: U64 = table.sums.get(quantity, table.sums[WITH_CALLEES.get(quantity, "period")])[0]
+    return sums
+
+
 def _summed(events: list[EventSum]) -> EventSum:
     tables = [event.table for event in events]
     keys, row_of, size = match_rows(tables, by_label=True)
     rows = np.concatenate(row_of)
     sums = {
-        # Without stacks, nothing is known to be called, and Children is Self.
-        quantity: sum_by_id(rows, np.concatenate([t.sums.get(quantity, t.sums["period"])[0] for t in tables]), size)[
-            None
-        ]
+        quantity: sum_by_id(rows, np.concatenate([_or_self(table, quantity) for table in tables]), size)[None]
         for quantity in dict.fromkeys(quantity for table in tables for quantity in table.sums)
     }
     title, totals = tables[0].title, [table.events[0] for table in tables]
     total = EventTotals(0, title, sum(one.samples for one in totals), sum(one.period for one in totals))
+    total = total._replace(latency=sum(one.latency for one in totals))
     merged = Table(title, [total], keys, sums, np.arange(size))
     stacks = [(event.stacks, own) for event, own in zip(events, row_of, strict=True) if event.stacks is not None]
     return EventSum(merged, sum_row_stacks(stacks, merged) if stacks else None)

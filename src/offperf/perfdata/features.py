@@ -130,6 +130,20 @@ class Features:
         return {(int(kind), int(config)): c_string(name) for name, kind, config in entries}
 
     @property
+    def command_line(self) -> list[str]:
+        """That of `perf record`; empty when the recording does not say."""
+        with suppress(ShortData):
+            return self.reader(Feature.CMDLINE).strings()
+        return []
+
+    @property
+    def cpus_online(self) -> int:
+        """0 when the recording does not say."""
+        with suppress(ShortData):
+            return int(self.reader(Feature.NRCPUS).unpack("II")[1])
+        return 0
+
+    @property
     def tracing_data(self) -> bytes:
         return self.raw.get(Feature.TRACING_DATA, b"")
 

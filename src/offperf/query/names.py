@@ -89,7 +89,7 @@ def _add_events(catalog: Catalog, profile: ResolvedProfile, recorded: U16, *, jo
     events = profile.recording.events
     used = distinct_ids(recorded, len(events))
     names = [valid_text(events[number].name) for number in used.tolist()]
-    is_clock = (events[number].attr.is_clock for number in used.tolist())
+    is_clock = (events[number].attr.is_clock or events[number].is_bpf_wait for number in used.tolist())
     catalog.events, ids = distinct_values(map(EventName, names_across_cores(names) if join_cores else names, is_clock))
     return ids.astype(np.uint16)[np.searchsorted(used, recorded)]
 

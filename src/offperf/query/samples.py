@@ -19,10 +19,17 @@ MOST_TIMED_SAMPLES = 1_000_000
 TIME_SLICES = 2048
 
 
-def batches_in_scope(profile: ResolvedProfile, query: Query, *, stacks: bool) -> Iterator[SampleBatch]:
+def batches_in_scope(
+    profile: ResolvedProfile, query: Query, *, stacks: bool, parallelism: bool = False
+) -> Iterator[SampleBatch]:
     """The samples in the time ranges and on the CPUs asked for, with the periods asked for."""
     scope = Scope(profile, query.filters)
-    batches = map(scope.narrowed, profile.batches(stacks=stacks or query.transforms.has_patterns))
+    batches = profile.batches(stacks=stacks or query.transforms.has_patterns)
+    if parallelism:
+        from offperf.sources.scheduling.parallelism import with_parallelism
+
+        batches = with_parallelism(profile, batches)
+    batches = map(scope.narrowed, batches)
     if query.weight is None:
         return batches
     from offperf.query.weights import FieldWeights
@@ -43,6 +50,7 @@ def folded(
     stacks: bool,
     fold: Callable[[Iterable[SampleBatch]], SampleBatch] | None = None,
     fold_key: Hashable = None,
+    parallelism: bool = False,
 ) -> SampleBatch:
     """The sums of the query's events. Their stacks are still the profile's, and only the scope has filtered them.
 
@@ -54,7 +62,8 @@ def folded(
     key = (filters.time, filters.time_is_relative, filters.cpus, query.weight, stacks, fold_key)
     if key not in profile.last_fold:
         profile.last_fold.clear()
-        profile.last_fold[key] = (fold or _plain_fold)(batches_in_scope(profile, query, stacks=stacks))
+        batches = batches_in_scope(profile, query, stacks=stacks, parallelism=parallelism)
+        profile.last_fold[key] = (fold or _plain_fold)(batches)
     return of_wanted_events(profile, query, profile.last_fold[key])
 
 

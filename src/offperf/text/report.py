@@ -11,6 +11,7 @@ from offperf.analysis.report.options import GraphStyle, Mode
 from offperf.analysis.report.table import Report, Table
 from offperf.model.columns import I64
 from offperf.model.escaping import one_line
+from offperf.model.scheduling import TIME_EVENTS
 from offperf.text.call_graph import GraphWriter
 from offperf.text.report_table import TableStyle, TextColumn, figure_column, key_column
 
@@ -67,6 +68,8 @@ def _totals(report: Report, table: Table) -> str:
         text += f"\n# Total weight : {period}\n# Sort order   : {report.layout.sort}"
     else:
         text += f"\n# Event count (approx.): {period}"
+    if options.query.event in TIME_EVENTS:
+        text += f"\n# Total time: {period / 1e6:.3f} ms"
     if options.socket is not None:
         text += f"\n# Processor Socket: {options.socket}"
     return text + "\n#\n"

@@ -102,6 +102,8 @@ def _numbers(figure: Figure, table: Table, event: int, rows: Integers, digits: i
         pattern, values = f" %{digits}.2f%%", table.percent(figure.quantity, event)[rows].tolist()
     elif figure.form is Form.AVERAGE:
         pattern, values = f" %{digits}.1f", (sums / np.maximum(table.sums["samples"][event][rows], 1)).tolist()
+    elif figure.form is Form.DURATION:
+        pattern, values = f" %{max(digits - 3, 1)}.3f ms", (sums / 1e6).tolist()
     else:
         pattern, values = f" %{digits}d", sums.tolist()
     texts = {value: pattern % value for value in set(values)}

@@ -103,6 +103,8 @@ class OutlineLines:
         if figure.form is Form.PERCENT:
             percent = _percent(table, figure.quantity, event, row)
             return piece(f"{percent:{digits - 1}.2f}%", cells.heat(percent))
+        if figure.form is Form.DURATION:
+            return piece(f"{amount / 1e6:.3f} ms".rjust(digits))
         if figure.form is Form.AVERAGE:
             return piece(f"{amount / max(int(table.sums['samples'][event][row]), 1):{digits}.1f}")
         return piece(f"{amount:{digits}}")
@@ -111,6 +113,8 @@ class OutlineLines:
         if figure.form is Form.PERCENT:
             return 8
         largest = max(int(level.table.sums[figure.quantity].max(initial=0)) for level in self._outline.levels)
+        if figure.form is Form.DURATION:
+            return len(f"  {largest / 1e6:.3f} ms")
         return len(str(largest)) + (4 if figure.form is Form.AVERAGE else 2)
 
     def _figure_width(self, figure: Figure) -> int:
@@ -122,7 +126,7 @@ def _name(column: Figure | str) -> str:
 
 
 def _percent(table: Table, quantity: str, event: int, row: int) -> float:
-    return 100 * int(table.sums[quantity][event][row]) / max(table.events[event].period, 1)
+    return 100 * int(table.sums[quantity][event][row]) / max(table.events[event].total_of(quantity), 1)
 
 
 def _natural_width(column: KeyColumn) -> int:

@@ -14,7 +14,7 @@ from offperf.analysis.diff.result import Comparison, DiffTable
 from offperf.analysis.diff.runs import Runs, queries_of_runs
 from offperf.analysis.diff.statistics import FALSE_ALARM_RATE
 from offperf.analysis.report.build import build_report, read_samples
-from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.figures import Figure, Form
 from offperf.analysis.report.layout import spelled_out
 from offperf.analysis.report.options import GraphOptions, GraphStyle, Mode, ReportOptions
 from offperf.analysis.report.table import Table
@@ -128,6 +128,7 @@ def _report_options(options: DiffOptions) -> ReportOptions:
 def _tables(profile: ResolvedProfile, options: ReportOptions) -> dict[int, Table]:
     report = build_report(profile, options)
     figures = [column for column in report.layout.sorted_by if isinstance(column, Figure)]
+    figures = [figure for figure in figures if figure.form is not Form.DURATION]
     if len(figures) > 1 + options.children or not report.layout.levels:
         remedy = "Name keys such as dso,symbol; -o chooses the order and -p adds the periods."
         raise UsageError(f"rows cannot be matched by '{options.sort}'", remedy=remedy)

@@ -20,6 +20,7 @@ from offperf.analysis.doctor.result import BinaryStatus, Checkup, Finding
 from offperf.analysis.doctor.shared_code import shared_code
 from offperf.analysis.doctor.shares import Shares
 from offperf.analysis.doctor.stacks import cut_stacks
+from offperf.analysis.doctor.waiting import mostly_waiting
 from offperf.model.diagnostics import Cause, Diagnostic
 from offperf.model.tables import BinaryKind
 from offperf.query.filters import Filters
@@ -46,6 +47,7 @@ def check_up(
         *missing_frame_pointers(profile, shares, commands),
         *callers_lost_in_generated_code(profile, shares, commands),
         *losses(profile, commands),
+        *mostly_waiting(profile, filters, commands),
         *shared_code(profile, shares, percent_limit),
     ]
     for number, status in statuses.items():

@@ -79,6 +79,7 @@ def _plan(profile: ResolvedProfile, options: ReportOptions) -> _Plan:
     _check_recorded(profile, list(keys.values()), has_stacks=has_stacks)
     graphs = has_stacks and options.graph.style is not GraphStyle.NONE
     uses_stacks = children or graphs or "parent" in keys or (has_stacks and options.ignore_callees is not None)
+    uses_stacks |= has_stacks and "waker_symbol" in keys
     return _Plan(options, layout, keys, children, graphs, uses_stacks)
 
 

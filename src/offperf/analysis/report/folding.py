@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.figures import own_quantities
 from offperf.analysis.report.keys.key import SortKey
 from offperf.analysis.report.keys.sample import sockets
+from offperf.analysis.report.keys.scheduling import PARALLELISM
 from offperf.analysis.report.observations import MODE_OF_QUANTITY, Observations
 from offperf.analysis.report.options import Mode, ReportOptions
 from offperf.analysis.report.table import Layout
@@ -20,14 +21,19 @@ from offperf.model.tables import CPU_MODE_MASK
 from offperf.query.samples import folded
 from offperf.resolve.profile import ResolvedProfile
 
+_LATENCY_STEPS = 1024
+"""Sums are whole numbers, and a tracepoint's period of 1 must still be shared among many threads."""
+
 
 def observe(
     profile: ResolvedProfile, options: ReportOptions, layout: Layout, keys: Sequence[SortKey], *, stacks: bool
 ) -> Observations:
     """What lies in the time ranges and on the CPUs asked for. Each further quantity shown is an extra column."""
     reading_keys = [key for key in keys if key.reads is not None]
-    quantities = {column.quantity for column in layout.shown if isinstance(column, Figure)}
-    quantities = (quantities - {"period", "samples", "children"}) | ({"squares"} if options.squares else set())
+    quantities = (own_quantities(layout.shown) - {"period", "samples"}) | ({"squares"} if options.squares else set())
+    if options.parallelism:
+        reading_keys.append(PARALLELISM)
+    parallelism = "latency" in quantities or PARALLELISM in reading_keys
     start = Observations(profile, options, SampleBatch.joined([]), {})
 
     def fold_all(batches: Iterable[SampleBatch]) -> SampleBatch:
@@ -37,11 +43,14 @@ def observe(
             found = _counted(start._replace(rows=batch))
             amounts = {name: _quantity(found, name) for name in quantities}
             fold.add(found.rows, _distinctions(found, reading_keys), amounts)
-        return fold.rows()
+        rows = fold.rows()
+        if "latency" in quantities:
+            return rows.with_extra(latency=np.rint(rows.extra["latency"] * _LATENCY_STEPS).astype(np.uint64))
+        return rows
 
     settings = (options.mode, options.hide_unresolved, options.socket, options.time_quantum_ns, options.raw_trace)
     fold_key = (settings, tuple(key.name for key in reading_keys), frozenset(quantities))
-    rows = folded(profile, options.query, stacks=stacks, fold=fold_all, fold_key=fold_key)
+    rows = folded(profile, options.query, stacks=stacks, fold=fold_all, fold_key=fold_key, parallelism=parallelism)
     return start._replace(rows=rows, everything=rows)
 
 
@@ -72,6 +81,8 @@ def _quantity(found: Observations, name: str) -> NDArray[Any]:
     period = found.rows.period
     if name in MODE_OF_QUANTITY:
         return np.where(found.rows.misc & CPU_MODE_MASK == MODE_OF_QUANTITY[name], period, np.uint64(0))
+    if name == "latency":
+        return period / found.rows.extra.get("parallelism", 1)
     if name == "squares":
         return np.square(period, dtype=np.float64)
     if name == "weight1":

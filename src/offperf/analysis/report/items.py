@@ -73,6 +73,8 @@ def _wanted_samples(found: Observations) -> Mask:
     wanted = threads_match(found.profile, options.query.filters, found.rows.thread)
     if options.socket is not None:
         wanted &= sockets(found) == options.socket
+    if options.parallelism and found.size:
+        wanted &= np.isin(found.rows.extra["parallelism"], options.parallelism)
     if options.exclude_other:
         wanted &= found.parent >= 0
     return wanted

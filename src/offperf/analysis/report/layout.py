@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from offperf.analysis.report.figures import FIGURES, Figure
+from offperf.analysis.report.figures import FIGURES, Figure, Form
 from offperf.analysis.report.keys import COMMON_KEYS, SORT_KEYS
 from offperf.analysis.report.keys.code import FUNCTION
 from offperf.analysis.report.keys.key import SortKey
-from offperf.analysis.report.options import Mode, ReportOptions
+from offperf.analysis.report.keys.scheduling import WAIT_KEYS
+from offperf.analysis.report.options import Latency, Mode, ReportOptions
 from offperf.analysis.report.table import Layout
 from offperf.model.errors import UsageError, unknown_name
+from offperf.model.scheduling import TIME_EVENTS
 from offperf.perfdata.attr import EventType
 from offperf.resolve.profile import ResolvedProfile
 
@@ -45,9 +47,10 @@ def plan_layout(
     sorted_by: list[Figure | str] = []
     shown: list[Figure | str] = []
     if not strict:
-        leading = ["overhead_children"] * children + ["overhead"]
+        leading = _leading_figures(options, children=children)
+        durations = ["duration_children"] * children + ["duration"] if options.query.event in TIME_EVENTS else []
         sorted_by += [FIGURES[name] for name in leading if name not in sort]
-        shown += [FIGURES[name] for name in (*leading, *options.figures)]
+        shown += [FIGURES[name] for name in (*leading, *durations, *options.figures)]
     levels: list[list[str]] = []
     for names in _levels(sort + ",parent" * (options.parent is not None or options.exclude_other)):
         level = [column for name in names for column in resolve(name, _SORT_NAMES) if column not in sorted_by]
@@ -59,9 +62,19 @@ def plan_layout(
         raise UsageError("--fields names no column", remedy="Give some, as in --fields overhead,symbol.")
     shown, sorted_by = list(dict.fromkeys(shown + sorted_by)), list(dict.fromkeys(sorted_by + shown))
     if children and not strict:
-        overhead = FIGURES["overhead"]
-        shown[shown.index(overhead)] = overhead._replace(header="Self")
+        for name, header in (("overhead", "Self"), ("duration", "Self Time")):
+            if FIGURES[name] in shown:
+                shown[shown.index(FIGURES[name])] = FIGURES[name]._replace(header=header)
     return Layout(shown, sorted_by, levels, sort), keys
+
+
+def _leading_figures(options: ReportOptions, *, children: bool) -> list[str]:
+    kinds = {
+        Latency.HIDDEN: ["overhead"],
+        Latency.SECOND: ["overhead", "latency"],
+        Latency.FIRST: ["latency", "overhead"],
+    }[options.latency]
+    return [f"{kind}_children" for kind in kinds if children] + kinds
 
 
 def _sort_order(profile: ResolvedProfile, options: ReportOptions, *, strict: bool) -> str:
@@ -101,12 +114,17 @@ def _look_up(
         raise UsageError(f"the key '{found.name}' needs {_MODE_FLAGS[found.mode or Mode.BRANCHES]}")
     if isinstance(found, SortKey) and profile.recording.features.arch.startswith("ppc"):
         found = found._replace(header=found.header.replace("Retire Latency", "Pipeline Stage Cycle"))
-    if found is not None and found is not FUNCTION:
+    is_for_waits = found in WAIT_KEYS or (isinstance(found, Figure) and found.form is Form.DURATION)
+    lacks_waits = is_for_waits and options.query.event not in TIME_EVENTS
+    if found is not None and found is not FUNCTION and not lacks_waits:
         return [found]
     from offperf.analysis.report.keys.tracepoint import field_keys, field_names
 
-    # Timers and work queues have a field called function, and perf sorts by that.
+    # Timers and work queues have a field called function, idle CPUs one called state, and perf sorts by those.
     if found is not None and name not in field_names(profile):
+        if lacks_waits:
+            remedy = "Add --event off-cpu, wall or critical-path."
+            raise UsageError(f"'{found.name}' describes time that is derived from context switches", remedy=remedy)
         return [found]
     if fields := field_keys(profile, name, raw=options.raw_trace):
         return [*fields]

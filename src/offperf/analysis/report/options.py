@@ -17,6 +17,14 @@ class Mode(Enum):
     MEMORY = "memory"
 
 
+class Latency(Enum):
+    """Where the columns of latency stand. The rows are sorted by the first column."""
+
+    HIDDEN = "hidden"
+    SECOND = "second"
+    FIRST = "first"
+
+
 class GraphStyle(StrEnum):
     GRAPH = "graph"
     FLAT = "flat"
@@ -91,6 +99,9 @@ class ReportOptions(NamedTuple):
     query: Query = Query()
     symbol_filter: str | None = None
     socket: int | None = None
+    latency: Latency = Latency.HIDDEN
+    parallelism: tuple[int, ...] = ()
+    """Hides the samples at which any other number of threads were running."""
     hide_unresolved: bool = False
     relative: bool = False
     """Whether totals leave out what the filters hide."""

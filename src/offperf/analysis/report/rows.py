@@ -6,7 +6,7 @@ import numpy as np
 
 from offperf.analysis.report.call_graph import CallGraphs, RowTree
 from offperf.analysis.report.events import EventGroup
-from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.figures import WITH_CALLEES, own_quantities
 from offperf.analysis.report.frame_names import PlaceNames
 from offperf.analysis.report.items import Items
 from offperf.analysis.report.keys.key import SortKey
@@ -30,30 +30,36 @@ class Rows:
         """The observation that each row began with."""
 
     def table(self, keys: Sequence[SortKey], layout: Layout, *, children: bool) -> Table:
-        sums, places, totals = self._sums(layout), self._places(), self._totals()
-        if children:
-            period = self._items.stacks.period
-            sums["children"] = np.array([self._tree.credit(self._of_member(period, at)) for at in range(len(totals))])
+        amounts = self._amounts(layout)
+        sums, places, totals = self._sums(amounts), self._places(), self._totals(amounts)
+        for quantity, own in WITH_CALLEES.items():
+            if children and own in amounts:
+                members = range(len(totals))
+                sums[quantity] = np.array([self._tree.credit(self._of_member(amounts[own], at)) for at in members])
         columns = {key.name: key.column(self.origins, places, sums["samples"][0]) for key in keys}
         graphs = self._graphs(totals[0].period)
         table = Table(self._group.title, totals, columns, sums, np.arange(self.size), graphs, self._group.in_group)
         table = table._replace(places=places, squares=self._squares() if self._options.squares else None)
         sort_event = self._options.group_sort_index
         order = table.order(layout.sorted_by, sort_event)
-        if graphs and children and not sort_event and getattr(layout.sorted_by[0], "quantity", None) == "children":
-            order = self._callers_beside_callees(table, order)
+        leading = getattr(layout.sorted_by[0], "quantity", "")
+        if graphs and children and not sort_event and leading in WITH_CALLEES:
+            order = self._callers_beside_callees(table.sums[leading][0], order)
         return table.take(order)
 
     def _of_member(self, amounts: U64, member: int) -> U64:
         return np.where(self._member == member, amounts, np.uint64(0))
 
-    def _sums(self, layout: Layout) -> dict[str, U64]:
-        stacks, counted, events = self._items.stacks, self._tree.row_of_item >= 0, len(self._group.events)
+    def _amounts(self, layout: Layout) -> dict[str, U64]:
+        """By quantity, what each item has of it."""
+        amounts = {"period": self._items.stacks.period, "samples": self._items.stacks.samples}
+        for name in own_quantities(layout.shown) - amounts.keys():
+            amounts[name] = self._items.groups.sum(self._found.rows.extra[name])
+        return amounts
+
+    def _sums(self, amounts: dict[str, U64]) -> dict[str, U64]:
+        counted, events = self._tree.row_of_item >= 0, len(self._group.events)
         slots = (self._member * self.size + self._tree.row_of_item)[counted]
-        amounts = {"period": stacks.period, "samples": stacks.samples}
-        for figure in layout.shown:
-            if isinstance(figure, Figure) and figure.quantity not in (*amounts, "children"):
-                amounts[figure.quantity] = self._items.groups.sum(self._found.rows.extra[figure.quantity])
         return {
             name: sum_by_id(slots, amount[counted], events * self.size).reshape(events, self.size)
             for name, amount in amounts.items()
@@ -66,7 +72,7 @@ class Rows:
         unit = max(float(squares.sum()) / 2**62, 1.0)
         return np.asarray(self._tree.credit(np.ceil(squares / unit).astype(np.uint64)) * unit, np.float64)
 
-    def _totals(self) -> list[EventTotals]:
+    def _totals(self, of_items: dict[str, U64]) -> list[EventTotals]:
         def by_event(amounts: U64) -> list[int]:
             amounts = (
                 np.where(self._tree.row_of_item >= 0, amounts, np.uint64(0)) if self._options.relative else amounts
@@ -74,8 +80,8 @@ class Rows:
             sums: list[int] = sum_by_id(self._member, amounts, len(self._group.events)).tolist()
             return sums
 
-        group, stacks = self._group, self._items.stacks
-        return list(map(EventTotals, group.events, group.names, by_event(stacks.samples), by_event(stacks.period)))
+        totals = (by_event(of_items[name]) for name in ("samples", "period", "latency") if name in of_items)
+        return list(map(EventTotals, self._group.events, self._group.names, *totals))
 
     def _places(self) -> Places:
         """The place that each row began with."""
@@ -91,11 +97,11 @@ class Rows:
         rows = np.arange(self.size, dtype=np.int32)
         return CallGraphs(self._tree, leaders, self._names, rows, total_period, self._options.outermost_first)
 
-    def _callers_beside_callees(self, table: Table, order: I64) -> I64:
+    def _callers_beside_callees(self, children: U64, order: I64) -> I64:
         """Of one thread's rows with equal Children, callers go above their callees, or below them in callee order."""
         threads = self._found.profile.threads.tid[self.origins.rows.thread[order]]
         depth = (-self._tree.height if self._options.outermost_first else self._tree.depth)[order]
-        tie = group_rows(table.sums["children"][0][order], threads).of_row
+        tie = group_rows(children[order], threads).of_row
         arranged = np.empty_like(order)
         arranged[np.argsort(tie, kind="stable")] = order[np.lexsort((depth, tie))]
         return arranged

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.analysis.report.figures import Figure
+from offperf.analysis.report.figures import LATENCIES, WITH_CALLEES, Figure
 from offperf.model.columns import F64, I32, I64, U64, Integers, group_rows, sum_by_id
 
 if TYPE_CHECKING:
@@ -53,6 +53,10 @@ class EventTotals(NamedTuple):
     name: str
     samples: int
     period: int
+    latency: int = 0
+
+    def total_of(self, quantity: str) -> int:
+        return self.latency if quantity in LATENCIES else self.period
 
 
 class Table(NamedTuple):
@@ -87,7 +91,7 @@ class Table(NamedTuple):
         )
 
     def percent(self, quantity: str = "period", event: int = 0) -> NDArray[np.float64]:
-        total = self.events[event].period
+        total = self.events[event].total_of(quantity)
         return 100.0 * self.sums[quantity][event] / float(total) if total else np.zeros(self.size)
 
     def reaches(self, percent_limit: float) -> NDArray[np.bool_]:
@@ -104,8 +108,8 @@ class Table(NamedTuple):
         for criterion in by:
             if isinstance(criterion, str):
                 columns += [self.keys[criterion].ranks] if criterion in self.keys else []
-            elif criterion.quantity == "children":
-                columns += [~self.sums["children"][events[0]]] if "children" in self.sums else []
+            elif criterion.quantity in WITH_CALLEES:
+                columns += [~self.sums[criterion.quantity][events[0]]] if criterion.quantity in self.sums else []
             else:
                 columns += [~self.sums[criterion.quantity][event] for event in events]
         columns += [column.ids for column in self.keys.values()]
@@ -118,7 +122,7 @@ class Table(NamedTuple):
         sums = {
             quantity: np.array([sum_by_id(groups.of_row, np.ascontiguousarray(of), groups.size) for of in by_event])
             for quantity, by_event in self.sums.items()
-            if quantity != "children"
+            if quantity not in WITH_CALLEES
         }
         keys = {name: self.keys[name].take(first) for name in names}
         return Table(self.title, self.events, keys, sums, np.arange(groups.size)), groups.of_row

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 RECORD_WAITS = (
     "perf record -e cpu-clock -e sched:sched_switch -e sched:sched_waking --switch-events --call-graph dwarf -- COMMAND"
 )
+RECORD_SCHEDULER_REMEDY = "Record with 'perf sched record -- COMMAND'."
 RECORD_WAITS_REMEDY = (
     f"Record with '{RECORD_WAITS}' or, without privileges, 'perf record -g --switch-events -- COMMAND'."
 )
 
 _MODERN_STATES = {"S": 1, "D": 2, "T": 4, "t": 8, "X": 16, "Z": 32, "P": 64, "I": 128}
 _ABSENT = -1
+_RECORD_LIMIT = 1 << 16
 
 
 class Role(IntEnum):
@@ -82,7 +84,7 @@ def evidence_of(profile: ResolvedProfile) -> Evidence:
         if event.attr.has(SampleField.RAW) and (layout := trace_format(profile, number))
     }
     names = {number: layout.name.rpartition(":")[2] for number, layout in formats.items()}
-    roles = np.full((len(events), 6), _ABSENT, np.int32)
+    roles = np.full((len(events), 8), _ABSENT, np.int32)
     roles[:, 0] = Role.SEEN
     state_bits, taken = _MODERN_STATES, set()
     for number, name in names.items():
@@ -90,7 +92,7 @@ def evidence_of(profile: ResolvedProfile) -> Evidence:
         is_repeat = name in taken or (name == "sched_wakeup" and "sched_waking" in names.values())
         taken.add(name)
         if name in _TRACEPOINTS and not is_repeat and (row := _role_row(formats[number], *_TRACEPOINTS[name])):
-            roles[number] = row
+            roles[number] = [*row, _raw_offset(events[number].attr)]
             if name == "sched_switch":
                 state_bits = formats[number].named_bits() or state_bits
         elif name.startswith(("sched_stat_", "sched_wak", "sched_switch")):
@@ -109,8 +111,18 @@ def _role_row(layout: "TraceFormat", role: Role, current: str, other: str, value
     fields = layout.fields
     if other not in fields or (value and value not in fields):
         return None
-    offsets = [fields[name].offset if name in fields else _ABSENT for name in (current, "common_flags", other, value)]
-    return [role, *offsets, fields[value].size if value else 0]
+    names = (current, "common_flags", other, value, "next_prio")
+    offsets = [fields[name].offset if name in fields else _ABSENT for name in names]
+    is_long = value and fields[value].size == 8
+    return [role, *(at if at < _RECORD_LIMIT else _ABSENT for at in offsets), 8 if is_long else 4]
+
+
+def _raw_offset(attr: EventAttr) -> int:
+    """Where the raw data stands in each of the event's records, if nothing of varying size comes before it."""
+    if attr.has(SampleField.READ | SampleField.CALLCHAIN):
+        return _ABSENT
+    words_before = (attr.sample_type & (SampleField.RAW - 1 | SampleField.IDENTIFIER)).bit_count()
+    return 8 * (1 + words_before)
 
 
 def _tick_events(events: list[Event]) -> list[int]:

@@ -1,15 +1,17 @@
 """Runs the scheduler's state machine, native/scheduling/scheduler.hpp, over a recording."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offperf import _native
-from offperf.model.batch import SampleBatch
+from offperf.model.batch import RecordBuffer, SampleBatch
 from offperf.model.columns import I32
 from offperf.perfdata.chunks import Chunk
+from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.records import chunks_with_samples
 from offperf.sources.scheduling.evidence import Evidence, Role
@@ -29,7 +31,7 @@ STRETCH = _layout(
 )
 TURN = _layout(
     u8="waited_ns delay_ns delay_before_move_ns ran_ns",
-    i4="row pid tid other_pid other_tid",
+    i4="row epoch pid tid other_pid other_tid priority_on_arrival",
     u1="happening state_before",
     u2="has_moved",
 )
@@ -37,6 +39,7 @@ THREAD_TOTALS = _layout(
     u8="running_ns waiting_ns accounted_ns delays delay_ns longest_delay_ns longest_delay_end_ns", i4="pid tid"
 )
 
+NO_PRIORITY = -(1 << 31)
 TICK, UNBORN = 5, 6
 """Besides those of ThreadState, these states can be asked for."""
 
@@ -87,49 +90,69 @@ class Machine:
             wants_parallelism=parallelism,
             only_cpu=only_cpu,
         )
+        self._gives_stretches = bool(settings.wanted_states) or parallelism
         self._native = _native.Scheduler(settings)
 
     def feed(self, chunk: Chunk, batch: SampleBatch | None = None) -> None:
         """Without the chunk's samples as a `batch`, stretches have no location and no stack."""
-        timeline, side = self._profile.timeline, chunk.side
         samples = dict(chunk.samples)
         if batch is None:
-            samples["epoch"] = timeline.epochs_of_samples(chunk.first_sample, chunk.size)
+            samples["epoch"] = self._profile.timeline.epochs_of_samples(chunk.first_sample, chunk.size)
         else:
             samples |= {"epoch": batch.epoch, "location": batch.location}
             samples |= {"stack": batch.stack} if "stack_end" in batch.extra else {}
-        others = side._asdict() | {"position": side.position - chunk.first_sample, "epoch": timeline.epochs_after(side)}
-        self._native.feed(chunk.buffer.parser, self._evidence.roles.ravel(), samples, others)
+        self._feed(chunk.buffer, samples, chunk.side, chunk.first_sample)
+
+    def _feed(self, buffer: RecordBuffer, samples: dict[str, Any], side: SideRecords, first_sample: int) -> None:
+        epochs = self._profile.timeline.epochs_after(side)
+        others = side._asdict() | {"position": side.position - first_sample, "epoch": epochs}
+        self._native.feed(buffer.parser, self._evidence.roles.ravel(), samples, others)
 
     def stretches(self, *, stacks: bool) -> Iterator[Rows]:
         """Makes the pass."""
         for chunk, batch in chunks_with_samples(self._profile, stacks):
             self.feed(chunk, batch)
             yield self._native.take_stretches().view(STRETCH)
-        yield self._finish()
+        yield self.finish()
 
     def bare_stretches(self) -> Iterator[Rows]:
         """Makes a quicker pass, for when only threads and times matter."""
         for chunk in self._profile.chunks():
             self.feed(chunk)
             yield self._native.take_stretches().view(STRETCH)
-        yield self._finish()
+        yield self.finish()
 
-    def take_turns(self) -> Rows:
+    def turns(self, chunk: Chunk) -> Rows:
+        self.feed(chunk)
         return self._native.take_turns().view(TURN)
 
-    def take_parallelism(self) -> I32:
-        return self._native.take_parallelism()
+    def parallelism(self, batch: SampleBatch) -> I32:
+        """How many threads were running at each sample. Every batch of recorded samples must come here, whole."""
+        assert batch.records
+        threads, first = self._profile.threads, batch.number[0] if batch.size else 0
+        samples = {name: getattr(batch, name) for name in ("time_ns", "period", "event", "misc", "cpu", "epoch")}
+        samples |= {"pid": threads.pid[batch.thread], "tid": threads.tid[batch.thread], **batch.extra}
+        self._feed(batch.records, samples, batch.side, first)
+        counts = self._native.take_parallelism()
+        return np.pad(counts, (0, batch.size - len(counts)))
 
     def totals(self) -> Rows:
+        """Makes a pass that gives out no stretches."""
+        deque(self.bare_stretches(), maxlen=0)
         return self._native.totals().view(THREAD_TOTALS)
 
-    def _finish(self) -> Rows:
+    @property
+    def sees_all_threads(self) -> bool:
+        """Whether the records so far are of whole CPUs, and not of some threads."""
+        return self._native.whole_cpus() > 0
+
+    def finish(self) -> Rows:
+        """Gives the stretches that the end of the recording cuts off, and reports what was doubtful."""
         self._native.finish()
-        self.report_doubts()
+        self._report_doubts()
         return self._native.take_stretches().view(STRETCH)
 
-    def report_doubts(self) -> None:
+    def _report_doubts(self) -> None:
         losses, contradictions, inferred_returns = self._native.findings()
         add, path = self._profile.diagnostics.add, self._profile.recording.path
         if losses:
@@ -139,6 +162,16 @@ class Machine:
             message = f"{contradictions} switches lack their counterpart, so the time before each is left out"
             add("switches-missing", message, path=path, remedy="Record all CPUs, and add --switch-events.")
         if inferred_returns:
-            error = "is up to one sampling period off" if self._evidence.tick_ns else "may include the running after it"
-            message = f"it does not show when threads ran again, so the length of a wait {error}"
+            if not self._gives_stretches:
+                effect = "the waits and turns for which that is not known are left out"
+            elif self._evidence.tick_ns:
+                effect = "the length of a wait is up to one sampling period off"
+            else:
+                effect = "the length of a wait may include the running after it"
+            message = f"it does not show when threads ran again, so {effect}"
             add("switch-ins-missing", message, path=path, remedy="Add --switch-events or -a to perf record.")
+        features = self._profile.recording.features
+        names_cpus = any(word.startswith(("-C", "--cpu")) for word in features.command_line)
+        if names_cpus and 0 < self._native.whole_cpus() < features.cpus_online:
+            message = "only some CPUs were recorded, so the time that a thread spent on the others counts as waiting"
+            add("cpus-missing", message, path=path, remedy="Record with -a in place of -C.")

@@ -26,7 +26,7 @@ from offperf.sources.scheduling.machine import STRETCH, TICK, UNBORN, Machine, R
 NO_STACK = "[not sampled]"
 """Takes the place of the code, for time in which no sample says where a thread was."""
 
-_EXTRA = ("state", "woken_by", "waker_pid", "waker_tid", "waker_epoch", "waker_location", "waker_stack")
+EXTRA_COLUMNS = ("state", "woken_by", "waker_pid", "waker_tid", "waker_epoch", "waker_location", "waker_stack")
 _ALWAYS = SampleField.IP | SampleField.TID | SampleField.TIME | SampleField.PERIOD
 
 
@@ -72,7 +72,7 @@ def as_samples(profile: ResolvedProfile, stretches: Iterable[Rows], *, stacks: b
             location=location,
             stack=stack,
             epoch=epoch,
-            extra={name: rows[name] for name in _EXTRA},
+            extra={name: rows[name] for name in EXTRA_COLUMNS},
         )
         count += len(rows)
 

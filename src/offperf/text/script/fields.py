@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from offperf.model.errors import UsageError, unknown_name
+from offperf.model.scheduling import TIME_EVENTS
 from offperf.model.traces import SYNTH_TYPE
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.recording import Recording
@@ -15,6 +16,8 @@ class Field(NamedTuple):
     """The `perf record` option that makes samples hold it."""
 
 
+WAIT_FIELDS = ("state", "waker", "waker_symbol")
+"""Only the events that are derived from context switches have these."""
 _WEIGHTS = SampleField.WEIGHT | SampleField.WEIGHT_STRUCT
 FIELDS = {
     "comm": Field(),
@@ -26,6 +29,7 @@ FIELDS = {
     "time": Field(SampleField.TIME, "-T"),
     "period": Field(),
     "event": Field(),
+    **dict.fromkeys(WAIT_FIELDS, Field()),
     "flags": Field(),
     "callindent": Field(),
     "trace": Field(),
@@ -158,6 +162,9 @@ class FieldChoice:
             elif not recording.has(needs):
                 remedy = f"Leave out the field{f', or record with {record_with}' if record_with else ''}."
                 raise UsageError(f"the samples have no '{name}' to print", path=recording.path, remedy=remedy)
+        if (lacking := fields.intersection(WAIT_FIELDS)) and recording.events[0].name not in TIME_EVENTS:
+            remedy = "Add --event off-cpu, wall or critical-path."
+            raise UsageError(f"the '{min(lacking)}' field is for time derived from context switches", remedy=remedy)
         if "symoff" in asked and "sym" not in fields:
             raise UsageError("the 'symoff' field adds an offset to 'sym', which is not chosen", remedy="Add sym to -F.")
         for name in {"srcline", "srccode"} & fields:

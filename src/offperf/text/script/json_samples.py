@@ -34,6 +34,8 @@ class SampleObjects(EventPrinter):
             parts += number("period", samples.period)
         if "event" in fields:
             parts.append(key("event") + json.dumps(self.event.name).encode())
+        for name, texts, ids in self.waits(samples):
+            parts += [key(name), choose(map(json.dumps, texts), ids)]
         if "ip" in fields:
             parts.append(self.own_frames(found, "sample", self._own_members))
         if self.with_chain:

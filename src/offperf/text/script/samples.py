@@ -30,8 +30,9 @@ from offperf.resolve.tracepoints import kernel_names
 from offperf.text.script import payloads, traces
 from offperf.text.script.addresses import AddressText
 from offperf.text.script.branches import BRANCH_FIELDS, branch_stacks
+from offperf.text.script.fields import WAIT_FIELDS
 from offperf.text.script.options import ScriptOptions
-from offperf.text.script.parts import per_distinct
+from offperf.text.script.parts import choose, per_distinct
 from offperf.text.script.prefix import Origins, Prefix
 
 if TYPE_CHECKING:
@@ -112,6 +113,13 @@ class EventPrinter:
         namer = partial(kernel_names, self.profile, samples.epoch.item(-1))
         return self.trace_format.text(values.data, *values.raw, namer)
 
+    def waits(self, samples: SampleBatch) -> list[tuple[str, list[str], I32]]:
+        if self.fields.isdisjoint(WAIT_FIELDS):
+            return []
+        from offperf.text.script.waits import wait_fields
+
+        return list(wait_fields(self.profile, samples, self.fields))
+
     def origins(self, samples: SampleBatch, shown_time_ns: U64) -> Origins:
         threads, thread = self.profile.threads, samples.thread
         return Origins(
@@ -136,6 +144,8 @@ class SampleLines(EventPrinter):
             parts += [decimal(samples.period, 10), b" "]
         if "event" in self.fields:
             parts.append(self._event_name)
+        for _, values_of_field, ids in self.waits(samples):
+            parts += [choose(map(one_line, values_of_field), ids), b" "]
         if "flags" in self.fields:
             parts.append(traces.flags_field(samples))
         parts += self._branch(found, values) if self.event.attr.is_branch_trace else self._sample(found, values)

@@ -59,6 +59,7 @@ class Script:
         self.with_stacks = any(
             prints_chain(recording.layout_of(event), fields, options) for event, fields in enumerate(self._fields)
         )
+        self._reads_stacks = self.with_stacks or any("waker_symbol" in own for own in self._fields)
         self._query = query if self.with_stacks else query._replace(inline=False)
         of_places = frozenset().union(*(fields for fields in self._fields if "ip" in fields))
         detail = Detail.LINES if "srcline" in of_places else Detail.NAMES if "sym" in of_places else Detail.ADDRESSES
@@ -105,7 +106,7 @@ class Script:
         return dict(zip(found.rows.number.tolist(), lines, strict=True))
 
     def _blocks(self) -> Iterator[_Block | None]:
-        for batch in batches_in_scope(self._profile, self._query, stacks=self.with_stacks):
+        for batch in batches_in_scope(self._profile, self._query, stacks=self._reads_stacks):
             found, side = self._printed(batch), self._printed_records(batch.side)
             is_record = np.zeros(found.rows.size + (side.size if side else 0), bool)
             if side:

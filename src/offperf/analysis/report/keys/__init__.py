@@ -4,6 +4,7 @@ from offperf.analysis.report.keys import code, sample
 from offperf.analysis.report.keys.branch import BRANCH_KEYS
 from offperf.analysis.report.keys.memory import MEMORY_KEYS
 from offperf.analysis.report.keys.origin import ORIGIN_KEYS
+from offperf.analysis.report.keys.scheduling import PARALLELISM, WAIT_KEYS
 from offperf.analysis.report.keys.tracepoint import TRACE
 
 COMMON_KEYS = {
@@ -27,4 +28,4 @@ COMMON_KEYS = {
 }
 """Those that need no particular mode."""
 
-SORT_KEYS = COMMON_KEYS | {key.name: key for key in (*BRANCH_KEYS, *MEMORY_KEYS, *ORIGIN_KEYS)}
+SORT_KEYS = COMMON_KEYS | {key.name: key for key in (*BRANCH_KEYS, *MEMORY_KEYS, *ORIGIN_KEYS, PARALLELISM, *WAIT_KEYS)}

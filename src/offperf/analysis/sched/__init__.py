@@ -1,0 +1,1 @@
+"""What the scheduler did to each thread: `sched latency` and `sched timehist`."""

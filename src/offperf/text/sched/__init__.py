@@ -1,0 +1,1 @@
+"""The text of `sched latency` and `sched timehist`."""
