@@ -12,6 +12,7 @@ from offperf.cli.commands import chosen_command
 from offperf.cli.console import Console
 from offperf.cli.signals import EXIT_INTERRUPTED, InputVanished, handle_signals, only_exit_is_left
 from offperf.cli.streams import reader_has_left
+from offperf.cli.tuning import tune_process
 from offperf.io.input_files import vanished_input
 from offperf.model.errors import OffperfError, UsageError, is_out_of_memory
 
@@ -91,9 +92,7 @@ def _explained(failure: BaseException) -> OffperfError | None:
 
 def run() -> NoReturn:
     """Runs `main` as the whole of a process."""
-    # Nothing here does linear algebra, and starting NumPy's BLAS threads is a noticeable part of a short run.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000, 50, 50)
+    tune_process()
     # Python has no stream for a closed descriptor. Results must then fail to be written, and messages are dropped.
     sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
     sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")

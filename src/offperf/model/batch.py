@@ -83,7 +83,7 @@ class SampleBatch(NamedTuple):
             if rows.all():
                 return self
             rows = np.flatnonzero(rows)
-        columns = [cast(NDArray[Any], column)[rows] for column in self[:_COLUMN_COUNT]]
+        columns = [cast("NDArray[Any]", column)[rows] for column in self[:_COLUMN_COUNT]]
         extra = {name: column[rows] for name, column in self.extra.items()}
         return SampleBatch._make([*columns, extra, *self[_COLUMN_COUNT + 1 :]])
 

@@ -62,6 +62,7 @@ class InlineFrames:
         """Without `inline`, a location's one frame has the line of its innermost inlined function."""
         known = self._expansions.setdefault((inline, lines), _Expansions())
         new = known.pending(ids, len(self._symbols.locations))
+        self._symbols.function_of(new)  # All at once, which reads the binaries' symbols in parallel.
         groups = [(binary, new[members]) for binary, members in rows_by_id(self._symbols.binary_of(new))]
         if groups:
             parts = []
