@@ -3,7 +3,7 @@
 namespace offperf {
 namespace {
 
-constexpr size_t kBlockRows = 1024;
+constexpr size_t kBlockRows = 1024, kMostRowsForeseen = 1 << 18;
 
 template <class T>
 void shift_in(const u8* data, size_t count, u64* words) {
@@ -62,6 +62,8 @@ Groups RowGrouper::add(const std::vector<IntegerColumn>& columns, size_t rows) {
                 do ids[row++] = id;
                 while (row < count && words[row] == word && ids[row] == before);
             }
+            // Where the first rows all differ, so do the rest, and growing step by step would cost more than all lookups.
+            if (first == 0 && table.size() == kBlockRows) table.reserve(std::min(rows, kMostRowsForeseen));
         }
         for (size_t row = 0; row < count; ++row)
             if (static_cast<size_t>(ids[row]) == known + groups.first_row.size()) groups.first_row.push_back(first + row);

@@ -21,11 +21,20 @@ public:
         if (slot->id >= 0) return slot->id;
         if (count_ == INT32_MAX) throw std::length_error("more than 2^31 distinct values");
         *slot = {wide, narrow, static_cast<i32>(count_)};
-        if (++count_ * 2 > slots_.size()) grow();
+        if (++count_ * 2 > slots_.size()) reserve(count_);
         return static_cast<i32>(count_ - 1);
     }
     // -1 when the key has no id.
     i32 find(u64 wide, u32 narrow) const { return const_cast<IdTable*>(this)->probe(wide, narrow)->id; }
+    [[gnu::noinline]] void reserve(size_t count) {
+        size_t size = slots_.size();
+        while (size < 2 * count) size *= 2;
+        if (size == slots_.size()) return;
+        Column<Slot> old(size, kEmpty);
+        std::swap(old, slots_);
+        for (const Slot& slot : old.span())
+            if (slot.id >= 0) *probe(slot.wide, slot.narrow) = slot;
+    }
 
 private:
     struct Slot {
@@ -41,12 +50,6 @@ private:
             Slot& slot = slots_[index];
             if (slot.id < 0 || (slot.wide == wide && slot.narrow == narrow)) return &slot;
         }
-    }
-    [[gnu::noinline]] void grow() {
-        Column<Slot> old(slots_.size() * 2, kEmpty);
-        std::swap(old, slots_);
-        for (const Slot& slot : old.span())
-            if (slot.id >= 0) *probe(slot.wide, slot.narrow) = slot;
     }
 
     Column<Slot> slots_{64, kEmpty};

@@ -18,6 +18,7 @@ from offperf.text.report_table import TableStyle, TextColumn, figure_column, key
 HEADER_HINT = "# To display the perf.data header info, please use --header/--header-only options.\n#\n"
 
 _INDENT = 3
+_PLAIN_ROWS_PER_BATCH = 4096
 _ROWS_PER_BATCH = 16
 """How many rows' call graphs are in memory at once."""
 
@@ -119,6 +120,10 @@ def _rows(report: Report, table: Table, style: TableStyle, hidden: set[str]) -> 
             yield f"# {gap.join('.' * column.width for column in columns)}\n#\n"
     margin = "" if style.separator else gap
     lines = map(gap.join, zip(*(column.cells for column in columns), strict=True))
+    if table.graphs is None or report.options.graph.style is GraphStyle.NONE:
+        while plain := list(islice(lines, _PLAIN_ROWS_PER_BATCH)):
+            yield margin + f"\n{margin}".join(plain) + "\n"
+        return
     texts = map((margin + "{}\n{}").format, lines, _graph_texts(report, table, rows, style))
     while block := "".join(islice(texts, _ROWS_PER_BATCH)):
         yield block

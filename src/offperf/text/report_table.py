@@ -85,7 +85,8 @@ def figure_column(
         digits = 1 if style.separator else max(each - (2 if figure.form is Form.PERCENT else 1), 1)
         parts = [_numbers(figure, table, event, rows, digits) for event in range(len(table.events))]
     cells = parts[0] if len(parts) == 1 else ["".join(row) for row in zip(*parts, strict=True)]
-    fills = [""] * len(cells) if last else [" " * (width - len(cell)) for cell in cells]
+    fill_of = {cell: "" if last else " " * (width - len(cell)) for cell in set(cells)}
+    fills = map(fill_of.__getitem__, cells)
     if style.color and figure.form is Form.PERCENT and figure.quantity in table.sums:
         painted = [
             map(style.paint, part, table.percent(figure.quantity, event)[rows].tolist())

@@ -1,10 +1,9 @@
 """From locations to binaries, symbols and frames. A location is resolved once, and a binary read when first hit."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import count, groupby, pairwise, repeat
-from operator import itemgetter
+from itertools import count, filterfalse, pairwise, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -89,7 +88,8 @@ class Symbolizer:
         self.progress = locator.progress
         self._resolved = _Resolved()
         self._images: dict[int, Image] = {}
-        self._function_of_symbol: dict[tuple[int, int], int] = {}
+        self._function_of_symbol: dict[int, dict[int, int]] = {}
+        """By binary, and then by the row of its symbol table."""
 
     def learn_mappings(self) -> None:
         """Takes note of the mappings that have been added to the catalog."""
@@ -160,13 +160,14 @@ class Symbolizer:
         """The function id of a row of `image(binary).symbols`."""
         if row < 0:
             return NO_ID
-        if (binary, row) not in self._function_of_symbol:
+        known = self._function_of_symbol.setdefault(binary, {})
+        if row not in known:
             image = self.image(binary)
             name, start, end = image.symbol(row)
             name = self.function_name(binary, name)
-            self._function_of_symbol[binary, row] = len(self.functions)
+            known[row] = len(self.functions)
             self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
-        return self._function_of_symbol[binary, row]
+        return known[row]
 
     def function_name(self, binary: int, name: str) -> str:
         return self.rename(binary, name) if self.rename else name
@@ -174,9 +175,11 @@ class Symbolizer:
     def functions_named(self, accept: Callable[[str], bool]) -> Mask:
         """For each function id so far, and last for -1, whether `accept` likes any name that its code goes by."""
         named = np.array([*(accept(function.name) for function in self.functions), False])
-        for (binary, row), function in self._function_of_symbol.items():
-            if (image := self.image(binary)).symbols.has_aliases(row) and not named[function]:
-                named[function] = any(map(accept, image.all_names(row)))
+        for binary, function_of_row in self._function_of_symbol.items():
+            image = self.image(binary)
+            for row, function in function_of_row.items():
+                if not named[function] and image.symbols.has_aliases(row):
+                    named[function] = any(map(accept, image.all_names(row)))
         return named
 
     def with_images(self, images: dict[int, Image]) -> "Symbolizer":
@@ -346,20 +349,29 @@ class Symbolizer:
 
     def _functions_of_symbols(self, binaries: I32, rows: I32) -> I32:
         """As `function_of_symbol`, for many. They come binary by binary."""
-        distinct, known = group_rows(binaries, rows), self._function_of_symbol
-        symbols = list(zip(*(column[distinct.first_row].tolist() for column in (binaries, rows)), strict=True))
-        for binary, own in groupby((pair for pair in symbols if pair[1] >= 0 and pair not in known), itemgetter(0)):
-            image, new = self.image(binary), list(own)
-            table, new_rows = image.symbols, [row for _, row in new]
-            names = table.names_of(new_rows, demangled=image.demangles)
-            if self.rename:
-                names = [self.rename(binary, name) for name in names]
-            starts, ends, is_data = (
-                column.take(new_rows).tolist() for column in (table.start, table.end, table.is_data)
-            )
+        functions, named = np.full(len(rows), NO_ID, np.int32), np.flatnonzero(rows >= 0)
+        distinct = group_rows(binaries[named], rows[named])
+        binaries, rows = (column[named[distinct.first_row]] for column in (binaries, rows))
+        firsts = np.flatnonzero(np.diff(binaries, prepend=NO_ID)).tolist()
+        ids: list[int] = []
+        for first, stop in pairwise([*firsts, len(rows)]):
+            binary, own = binaries.item(first), rows[first:stop].tolist()
+            known = self._function_of_symbol.setdefault(binary, {})
+            new = list(filterfalse(known.__contains__, own))
             known.update(zip(new, count(len(self.functions))))
-            self.functions += map(Function, names, repeat(binary), starts, ends, repeat(False), is_data)
-        return np.array([known.get(pair, NO_ID) for pair in symbols], np.int32)[distinct.of_row]
+            self.functions += self._new_functions(binary, new)
+            ids += map(known.__getitem__, own)
+        functions[named] = np.array(ids, np.int32)[distinct.of_row]
+        return functions
+
+    def _new_functions(self, binary: int, rows: list[int]) -> Iterator[Function]:
+        image = self.image(binary)
+        table = image.symbols
+        names = table.names_of(rows, demangled=image.demangles)
+        if self.rename:
+            names = [self.rename(binary, name) for name in names]
+        starts, ends, is_data = (column.take(rows).tolist() for column in (table.start, table.end, table.is_data))
+        return map(Function, names, repeat(binary), starts, ends, repeat(False), is_data)
 
     def _uncalled(self, image: Image, rows: I64, call_vaddrs: U64, back: U64) -> I64:
         """Which of one binary's locations are given as return addresses, although no call precedes them."""

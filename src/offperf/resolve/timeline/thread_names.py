@@ -4,7 +4,7 @@ import numpy as np
 
 from offperf import _native
 from offperf.model.catalog import Catalog
-from offperf.model.columns import I32, NO_ID
+from offperf.model.columns import I32, NO_ID, group_rows
 
 _IDLE_TID = 0
 
@@ -47,7 +47,9 @@ class ThreadNames:
 
     def first_comms(self, tids: I32) -> I32:
         """-1 for a thread that never had a name."""
-        return np.array([self._first_name.get(tid, NO_ID) for tid in tids.tolist()], np.int32)
+        distinct = group_rows(tids)
+        comms = [self._first_name.get(tid, NO_ID) for tid in tids[distinct.first_row].tolist()]
+        return np.array(comms, np.int32)[distinct.of_row]
 
     def last_comms(self, tids: I32) -> I32:
         return np.array(

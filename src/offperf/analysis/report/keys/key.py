@@ -72,11 +72,13 @@ class SortKey(NamedTuple):
 
 def dense_ranks(columns: Sequence[Integers], size: int) -> I64:
     """Each row's place among the distinct rows, in ascending order."""
+    columns = [column for column in columns if size and column.min() != column.max()]
     if not columns:
         return np.zeros(size, np.int64)
     groups = group_rows(*columns)
-    order = np.lexsort([column[groups.first_row] for column in reversed(columns)])
-    return np.argsort(order)[groups.of_row]
+    ranks = np.empty(groups.size, np.int64)
+    ranks[np.lexsort([column[groups.first_row] for column in reversed(columns)])] = np.arange(groups.size)
+    return ranks[groups.of_row]
 
 
 def ranks_of(values: Sequence[Any]) -> I32:
@@ -86,9 +88,10 @@ def ranks_of(values: Sequence[Any]) -> I32:
 
 
 def each_distinct(ids: Integers, describe: Callable[[int], Any]) -> list[Any]:
-    rows = ids.tolist()
-    described = {row: describe(row) for row in set(rows)}
-    return list(map(described.__getitem__, rows))
+    groups = group_rows(ids)
+    described = np.fromiter(map(describe, ids[groups.first_row].tolist()), object, groups.size)
+    found: list[Any] = described[groups.of_row].tolist()
+    return found
 
 
 def ranks_by(ids: Integers, describe: Callable[[int], Any]) -> I32:
