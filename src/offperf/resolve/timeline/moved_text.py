@@ -6,7 +6,6 @@ if it covers exactly a library's code, or if it is made of whole huge pages and 
 process that was already running, next to it. In such a process it may also fill a hole in a file's code.
 """
 
-from bisect import bisect
 from collections import defaultdict
 
 import numpy as np
@@ -62,17 +61,15 @@ class MovedText:
         self, pid: int, changes: Changes, rows: I64, numbers: I64, is_sealed: Mask, texts: I64
     ) -> None:
         beginnings, start, end = self._beginnings.get(pid, []), changes["start"][rows], changes["end"][rows]
-        life, lives_seen = np.searchsorted(beginnings, numbers), set()
+        life, table = np.searchsorted(beginnings, numbers), self._texts
         is_huge = (start | end) % np.uint64(_HUGE_PAGE) == 0
-        has_huge, starts, table = is_huge.any(), set(start.tolist()), self._texts
-        for text in texts.tolist():
-            number = table.number.item(text)
-            text_life = bisect(beginnings, number)
-            is_first = text_life not in lives_seen
-            lives_seen.add(text_life)
+        text_lives = np.searchsorted(beginnings, table.number[texts], "right")
+        begun = np.searchsorted(np.sort(start), table.end[texts], "right")
+        is_touched = begun > np.searchsorted(np.sort(end), table.start[texts])
+        for at in np.flatnonzero(is_touched).tolist():
+            text, text_life = texts.item(at), text_lives.item(at)
+            number, is_first = table.number.item(text), at == 0 or text_lives.item(at - 1) != text_life
             low, high, offset = table.start[text], table.end[text], table.file_offset[text]
-            if not is_first and not has_huge and starts.isdisjoint((int(low), int(high))):
-                continue
             is_program = is_first and self._is_program(text, beginnings[text_life - 1] if text_life else -1)
             covers = (start < high) & (end > low) if is_program else is_huge & (start >= low) & (end <= high)
             covers |= (start == low) & (end == high)
