@@ -25,7 +25,7 @@ class TraceEvent(IntEnum):
     IFLAG = 12
     PEBS = 13
     ERRORS = 14
-    """Its `addr` is a Trouble."""
+    """Its `payload` is a Trouble."""
     PROBE = 15
     """Brings a recorded sample its stack and last branches, and is no sample itself."""
 

@@ -57,7 +57,7 @@ class SampleObjects(EventPrinter):
         if "depth" not in extra or self.event.ids:
             return []
         if self.is_trace_error:
-            return [key("error"), per_distinct(lambda trouble: f'"{Trouble(trouble).name.lower()}"', extra["addr"])]
+            return [key("error"), per_distinct(lambda trouble: f'"{Trouble(trouble).name.lower()}"', extra["payload"])]
         parts: list[Part] = []
         if "flags" in fields:
             names = per_distinct(lambda flags: json.dumps(BranchFlag(flags).words), extra["flags"])
@@ -69,7 +69,7 @@ class SampleObjects(EventPrinter):
                 part for name in ("instructions", "cycles") for part in number(name, extra[name], extra["cycles"] > 0)
             ]
         if self.shows_synth:
-            packets = (extra["addr"], extra["instructions"])
+            packets = (extra["payload"], extra["payload_rest"])
             parts += [key("synth"), per_distinct(lambda *raw: traces.payload_json(attr, *raw), *packets)]
         return parts
 

@@ -135,7 +135,7 @@ def synth_field(attr: EventAttr, samples: SampleBatch) -> Text:
             text = "".join(shown) + " " + (f"{_as_text(value)} " if attr.config == TraceEvent.PTWRITE else "")
         return text.ljust(_SYNTH_WIDTH)
 
-    return per_distinct(spell, samples.extra["addr"], samples.extra["instructions"])
+    return per_distinct(spell, samples.extra["payload"], samples.extra["payload_rest"])
 
 
 def _as_text(payload: int) -> str:
@@ -158,7 +158,7 @@ def error_lines(profile: ResolvedProfile, samples: SampleBatch) -> list[Part]:
         only_where(is_timed, [b".", decimal(rest[is_timed], 9, zero_padded=True)]),
         *(b" cpu ", decimal(samples.cpu), b" pid ", decimal(threads.pid[samples.thread])),
         *(b" tid ", decimal(threads.tid[samples.thread]), b" ip ", only_where(ip > 0, [b"0x"]), hexadecimal(ip)),
-        per_distinct(lambda trouble: " code {}: {}\n".format(*error_of(trouble)), samples.extra["addr"]),
+        per_distinct(lambda trouble: " code {}: {}\n".format(*error_of(trouble)), samples.extra["payload"]),
     ]
 
 

@@ -88,7 +88,7 @@ def events_of(recorded: list[Event], itrace: Itrace, setup: Setup, *, has_cpus: 
             type=EventType.HARDWARE if kind in _HARDWARE_CONFIGS else SYNTH_TYPE,
             config=_HARDWARE_CONFIGS.get(kind, int(kind)),
             sample_period=itrace.period if kind in (TraceEvent.INSTRUCTIONS, TraceEvent.CYCLES) else 1,
-            sample_type=int(fields | SampleField.ADDR if kind is TraceEvent.BRANCHES else fields),
+            sample_type=int(fields | SampleField.ADDR if kind in _HARDWARE_CONFIGS else fields),
             config1=setup.nominal_ratio if kind is TraceEvent.CBR else 0,
             flags=setup.attr.flags & _KEPT_FLAGS,
         )

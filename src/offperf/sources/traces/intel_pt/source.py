@@ -1,8 +1,11 @@
 """The samples of an Intel PT trace.
 
-They have these extra columns: `addr`, a branch's target or another event's payload; `flags`, of BranchFlag; `depth`,
-how many calls of the thread are open once the branch is taken; and `instructions` and `cycles`, which count from the
-last sample that has them and are 0 where the cycles are not known.
+They have these extra columns:
+
+- `addr`, a branch's target, and `flags`, of BranchFlag.
+- `depth`: how many calls of the thread are open. A branch has taken effect by then, an instruction has not.
+- `instructions` and `cycles` count from the last sample that has them, and are 0 where the cycles are not known.
+- `payload` and `payload_rest`: for the events of SYNTH_TYPE, what their packets say.
 """
 
 from collections.abc import Iterator
@@ -93,6 +96,8 @@ def _as_batch(profile: ResolvedProfile, decoding: Decoding, made: SampleColumns,
     if decoding.setup.has_kernel:  # The start of a trace comes from no address, so it has the mode of where it leads.
         starts = np.flatnonzero((made.ip == 0) & (made.kind == TraceEvent.BRANCHES))
         modes[starts] = _modes(decoding.code.kernel_start, made.addr[starts])
+    targets = np.where(made.kind < TraceEvent.PTWRITE, made.addr, np.uint64(0))
+    shared = {"addr": targets, "payload": made.addr, "payload_rest": made.instructions}
     return SampleBatch.of(
         len(made.kind),
         time_ns=made.time_ns,
@@ -103,5 +108,5 @@ def _as_batch(profile: ResolvedProfile, decoding: Decoding, made: SampleColumns,
         thread=profile.timeline.names.threads_at(made.pid, made.tid, made.epoch),
         location=profile.locate_at(made.epoch, made.pid, made.ip, modes),
         epoch=made.epoch,
-        extra={name: getattr(made, name) for name in ("addr", "flags", "depth", "instructions", "cycles")},
+        extra={name: getattr(made, name) for name in ("flags", "depth", "instructions", "cycles")} | shared,
     )

@@ -47,7 +47,7 @@ class Troubles:
 
     def add(self, errors: SampleBatch, pebs_records: int = 0) -> None:
         self._pebs_records += pebs_records
-        troubles, binaries = errors.extra["addr"], self._profile.symbols.binary_of(errors.location)
+        troubles, binaries = errors.extra["payload"], self._profile.symbols.binary_of(errors.location)
         groups = group_rows(troubles, binaries)
         for row, count in zip(groups.first_row.tolist(), groups.row_counts().tolist(), strict=True):
             trouble = Trouble(troubles.item(row))
