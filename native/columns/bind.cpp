@@ -29,6 +29,7 @@ Part part_of(nb::handle part) {
         return NumberPart{borrow_span<u64>(part.attr("values")), field<bool>(part, "hex"),
                           field<bool>(part, "upper_case"),       field<bool>(part, "signed"),
                           field<bool>(part, "zero_padded"),      field<int>(part, "width")};
+    if (nb::hasattr(part, "counts")) return BlanksPart{borrow_span<i32>(part.attr("counts"))};
     StringsView table = strings_of(part.attr("table"));
     if (nb::hasattr(part, "leaves"))
         return WalkPart{table, borrow_span<i32>(part.attr("leaves")), borrow_span<i32>(part.attr("parent")),
@@ -89,6 +90,12 @@ void bind_columns(nb::module_& module) {
     module.def("string_ids", [](nb::handle object) {
         StringsView strings = strings_of(object);
         return to_numpy(without_gil([&] { return string_ids(strings); }));
+    });
+    module.def("render_mixed", [](nb::list lists, InArray<i32> source_of_row, size_t first, size_t end) {
+        std::vector<std::vector<Part>> sources(lists.size());
+        for (size_t source = 0; source < sources.size(); ++source)
+            for (nb::handle part : lists[source]) sources[source].push_back(part_of(part));
+        return to_python(without_gil([&] { return render_mixed(sources, span_of(source_of_row), first, end); }));
     });
     module.def("interleave", [](nb::list objects, InArray<i32> source_of_row) {
         std::vector<StringsView> sources;

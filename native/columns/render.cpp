@@ -47,7 +47,8 @@ void put_walk(TextSink& out, const WalkPart& part, size_t row) {
 class PartWriter {
 public:
     explicit PartWriter(const Part& part)
-        : number_(std::get_if<NumberPart>(&part)), text_(std::get_if<TextPart>(&part)), walk_(std::get_if<WalkPart>(&part)) {
+        : number_(std::get_if<NumberPart>(&part)), text_(std::get_if<TextPart>(&part)), walk_(std::get_if<WalkPart>(&part)),
+          blanks_(std::get_if<BlanksPart>(&part)) {
         if (const Bytes* literal = std::get_if<Bytes>(&part)) {
             buffer_.assign(literal->begin(), literal->end());
             size_ = literal->size;
@@ -62,6 +63,7 @@ public:
     void write(TextSink& out, size_t row) {
         if (text_) return put_entry(out, text_->table, text_->by_row ? row : text_->ids.at(row), text_->width);
         if (walk_) return put_walk(out, *walk_, row);
+        if (blanks_) return out.fill(blanks_->counts.at(row), ' ');
         if (number_ && number_->values.at(row) != value_) spell(number_->values[row]);
         out.put({buffer_.data() + start_, size_}, size_ + TextSink::kChunk);
     }
@@ -85,6 +87,7 @@ private:
     const NumberPart* number_;
     const TextPart* text_;
     const WalkPart* walk_;
+    const BlanksPart* blanks_;
     std::vector<u8> buffer_;
     size_t room_ = 0, start_ = 0, size_ = 0;
     u64 value_ = 0;
@@ -112,6 +115,19 @@ Strings render(const std::vector<Part>& parts, size_t rows) {
     std::vector<PartWriter> writers(parts.begin(), parts.end());
     return write_rows(rows, 0, [&](TextSink& out, size_t row) {
         for (PartWriter& writer : writers) writer.write(out, row);
+    });
+}
+
+Strings render_mixed(const std::vector<std::vector<Part>>& sources, Span<i32> source_of_row, size_t first, size_t end) {
+    std::vector<std::vector<PartWriter>> writers;
+    for (const std::vector<Part>& parts : sources) writers.emplace_back(parts.begin(), parts.end());
+    std::vector<size_t> next(sources.size());
+    bool is_mixed = sources.size() != 1;
+    if (!is_mixed) next[0] = first;
+    for (size_t row = 0; is_mixed && row < first; ++row) ++next.at(source_of_row.at(row));
+    return write_rows(end - std::min(first, end), 0, [&](TextSink& out, size_t row) {
+        size_t source = is_mixed ? source_of_row.at(first + row) : 0, own_row = next.at(source)++;
+        for (PartWriter& writer : writers[source]) writer.write(out, own_row);
     });
 }
 

@@ -45,9 +45,16 @@ struct WalkPart {
     Span<i32> leaves, parent, entry;
 };
 
-using Part = std::variant<Bytes, TextPart, NumberPart, WalkPart>;
+struct BlanksPart {
+    Span<i32> counts;
+};
+
+using Part = std::variant<Bytes, TextPart, NumberPart, WalkPart, BlanksPart>;
 
 Strings render(const std::vector<Part>& parts, size_t rows);
+
+// Rows `first` to `end` of a text whose row i is the next unused one of sources[source_of_row[i]]. One source needs no ids.
+Strings render_mixed(const std::vector<std::vector<Part>>& sources, Span<i32> source_of_row, size_t first, size_t end);
 
 // Row i is the next unused string of sources[source_of_row[i]].
 Strings interleave(const std::vector<StringsView>& sources, Span<i32> source_of_row);

@@ -19,8 +19,8 @@ constexpr u64 kBranchInTransaction = 4, kBranchAborted = 8;
 Sampler::Sampler(const SampleSettings& settings, const CodeStore& code, Span<i32> cpu_of_lane, std::vector<Birth> births,
                  std::vector<Probe> probes)
     : settings_(settings), code_(code), tracks_stacks_(settings.tracks_depth || settings.most_callers),
-      looks_at_branches_(tracks_stacks_ || wants(Kind::kBranch) || settings.most_branches), lanes_(cpu_of_lane.size),
-      births_(std::move(births)), probes_(std::move(probes)) {
+      flags_of_interest_(settings.branch_filter | (tracks_stacks_ ? kIsCall | kIsReturn : 0) | (settings.most_branches ? u32{kIsBranch} : 0)),
+      lanes_(cpu_of_lane.size), births_(std::move(births)), probes_(std::move(probes)) {
     settings_.period = std::clamp<u64>(settings_.period, 1, UINT64_MAX / 4);
     std::sort(births_.begin(), births_.end());
     for (size_t number = 0; number < lanes_.size(); ++number) {
@@ -90,8 +90,8 @@ void Sampler::advance(Lane& lane, u64 until_ns, size_t most_samples) {
             continue;
         }
         run_instructions(lane, *block, lane.already_run, lane.part ? lane.part : block->count, target);
-        if (looks_at_branches_ && target != kNotTaken)
-            branch(lane, block->last(), target, kFlagsOfBranch[static_cast<u8>(block->branch)] | (lane.ends ? u32{kEndsTrace} : 0), block);
+        u32 flags = kFlagsOfBranch[static_cast<u8>(block->branch)] | (lane.ends ? u32{kEndsTrace} : 0);
+        if (flags & flags_of_interest_ && target != kNotTaken) branch(lane, block->last(), target, flags, block);
         lane.already_run = lane.part = 0, lane.ends = false;
     }
 }
@@ -214,7 +214,7 @@ Sampler::Thread& Sampler::thread_of(i32 tid, i32 cpu, i32 epoch) {
 
 // Any thread may have run in the gap, but for those that are running elsewhere.
 void Sampler::forget_stacks(const Lane& lane) {
-    if (!looks_at_branches_) return;
+    if (!flags_of_interest_) return;
     for (auto& [key, thread] : threads_) {
         const Thread* candidate = &thread;
         auto runs_it = [&](const Lane& other) { return &other != &lane && other.thread == candidate; };

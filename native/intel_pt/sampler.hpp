@@ -113,7 +113,8 @@ private:
 
     SampleSettings settings_;
     const CodeStore& code_;
-    bool tracks_stacks_, looks_at_branches_;
+    bool tracks_stacks_;
+    u32 flags_of_interest_;  // a branch that has none of them changes nothing
     std::vector<Lane> lanes_;
     using Turn = std::pair<u64, size_t>;  // a lane and its time
     std::priority_queue<Turn, std::vector<Turn>, std::greater<Turn>> turns_;

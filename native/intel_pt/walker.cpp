@@ -12,7 +12,8 @@ Walker::Walker(const WalkSettings& settings, CodeStore& code, const Schedule& sc
 }
 
 Walker::Status Walker::walk(size_t most_steps) {
-    path_.steps.reserve(std::min<size_t>(most_steps, 8 * segment_.bytes.size));
+    path_.steps.reserve(std::min<size_t>(most_steps, 3 * segment_.bytes.size));
+    path_.notes.reserve(std::min<size_t>(most_steps, segment_.bytes.size / 2));
     while (path_.steps.size() < most_steps) {
         if (goal_ != Goal::kNone) {
             if (!pursue()) return kNeedsCode;

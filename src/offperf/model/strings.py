@@ -90,7 +90,11 @@ class Walk(NamedTuple):
     entry: I32
 
 
-Part: TypeAlias = bytes | Strings | Text | Number | Walk
+class Blanks(NamedTuple):
+    counts: I32
+
+
+Part: TypeAlias = bytes | Strings | Text | Number | Walk | Blanks
 """A piece of each row. Bytes are the same in every row."""
 
 
@@ -105,6 +109,11 @@ def hexadecimal(values: Integers, width: int = 0, *, zero_padded: bool = False) 
 
 def render(parts: Iterable[Part], rows: int) -> Strings:
     return Strings(*_native.render(list(parts), rows))
+
+
+def render_mixed(sources: list[list[Part]], source_of_row: I32, rows: range) -> Strings:
+    """Some rows of what interleaving the rendered sources would give. A single source needs no `source_of_row`."""
+    return Strings(*_native.render_mixed(sources, source_of_row, rows.start, rows.stop))
 
 
 def interleave(sources: Sequence[Strings], source_of_row: I32) -> Strings:

@@ -11,7 +11,7 @@ from offperf.model.batch import SampleBatch
 from offperf.model.call_tree import CallTree
 from offperf.model.columns import I32, NO_ID, U8, U64, Mask, look_up, rows_by_id
 from offperf.model.parallel import in_order
-from offperf.model.strings import Part, Strings, interleave, render
+from offperf.model.strings import Part, Strings, render_mixed
 from offperf.perfdata.side_records import SideRecords
 from offperf.query.event_switch import EventSwitch
 from offperf.query.filters import passing_rows
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _FIRST_BLOCK_LINES = 512
 _BLOCK_BYTES = 2 << 20
 _MOST_BLOCK_LINES = 1 << 16
+_MOST_PIECES = 32
 _LINES_WORTH_THREADS = 8192
 _USUAL_MAX_STACK = 127
 """perf script prints no more frames unless told to."""
@@ -38,12 +39,17 @@ _USUAL_MAX_STACK = 127
 class _Block(NamedTuple):
     """What is needed to make some lines, with no further look at the profile."""
 
-    sources: list[tuple[list[Part], int]]
+    sources: list[list[Part]]
     source_of_line: I32
+    wanted: range
 
     def lines(self) -> Strings:
-        columns = [render(parts, rows) for parts, rows in self.sources]
-        return columns[0] if len(columns) == 1 else interleave(columns, self.source_of_line)
+        return render_mixed(self.sources, self.source_of_line, self.wanted)
+
+    @property
+    def bytes_made(self) -> int:
+        """Of the text that is already there for each line."""
+        return sum(len(part.data) for parts in self.sources for part in parts if isinstance(part, Strings))
 
 
 class Script:
@@ -79,7 +85,7 @@ class Script:
 
             self._calls = WithinCalls(profile, options.within)
         self._reference_ns = 0
-        self._block_lines = _FIRST_BLOCK_LINES
+        self._block_lines = self._lines_to_prepare = _FIRST_BLOCK_LINES
 
     def blocks(self) -> Iterator[U8 | None]:
         """The text. None says that the recorder has paused, and that what has been written should be shown."""
@@ -112,14 +118,22 @@ class Script:
             if side:
                 is_record[np.searchsorted(found.rows.number, side.position) + np.arange(side.size)] = True
             samples = records = 0
-            while len(lines := is_record[samples + records :][: self._block_lines]):
+            while len(lines := is_record[samples + records :][: self._lines_to_prepare]):
                 next_records = records + int(np.count_nonzero(lines))
                 next_samples = samples + len(lines) - (next_records - records)
                 own_side = side.take(slice(records, next_records)) if side and next_records > records else None
-                yield self._block(found.take(slice(samples, next_samples)), own_side, lines)
+                yield from self._in_pieces(self._block(found.take(slice(samples, next_samples)), own_side, lines))
                 samples, records = next_samples, next_records
             if batch.is_followed_by_pause:
                 yield None
+
+    def _in_pieces(self, block: _Block) -> Iterator[_Block]:
+        """Long lines that are put together from tables are prepared in larger numbers than they are made."""
+        rest, fitting = block.wanted, _BLOCK_BYTES * len(block.wanted) // max(block.bytes_made, 1)
+        while rest:
+            wanted, rest = rest[: self._block_lines], rest[self._block_lines :]
+            yield block._replace(wanted=wanted)
+        self._lines_to_prepare = max(self._block_lines, min(fitting, _MOST_PIECES * self._block_lines))
 
     def _printed(self, batch: SampleBatch) -> Aggregate:
         if self._calls:
@@ -161,7 +175,7 @@ class Script:
         events, rows = len(self._fields), found.rows
         if side is None and (events == 1 or rows.event.min() == rows.event.max()):
             parts = self._sample_printer(rows.event.item(0)).parts(found, self._shown_times(rows.time_ns))
-            return _Block([(parts, rows.size)], np.empty(0, np.int32))
+            return _Block([parts], np.empty(0, np.int32), range(rows.size))
         printer, row = np.empty((2, len(is_record)), np.int64)
         times = np.empty(len(is_record), np.uint64)
         printer[~is_record], times[~is_record], row[~is_record] = rows.event, rows.time_ns, np.arange(rows.size)
@@ -180,9 +194,9 @@ class Script:
             else:
                 own = origins.take(row[lines])._replace(shown_time_ns=times[lines])
                 parts = self._record_printer(number - events).parts(side.take(row[lines]), own)
-            sources.append((parts, len(lines)))
+            sources.append(parts)
             source_of_line[lines] = source
-        return _Block(sources, source_of_line)
+        return _Block(sources, source_of_line, range(len(is_record)))
 
     def _shown_times(self, times: U64) -> U64:
         """Records that perf made up at the start have time 0, which stays 0 and is no reference for the others."""

@@ -10,7 +10,7 @@ from offperf import _native
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, U64
 from offperf.model.escaping import one_line
-from offperf.model.strings import Part, Strings, Text, decimal, encode_name, hexadecimal
+from offperf.model.strings import Blanks, Part, Strings, Text, decimal, encode_name, hexadecimal
 from offperf.model.traces import BranchFlag as F
 from offperf.model.traces import TraceEvent, Trouble
 from offperf.perfdata.attr import EventAttr
@@ -51,7 +51,6 @@ _CONTROL_FLOW_EVENTS = (
 _EVENT_DATA = ("PFA", "VMXQ", "VMXR")
 _SYNTH_WIDTH = 34
 _INDENT = 4
-_MOST_INDENTS = 256
 _INTERRUPTED = b" (interrupted)"
 
 
@@ -178,7 +177,6 @@ class CallIndent:
 
         self._names = GrowingTexts(_WithNone(symbols.functions), spell_functions)
         self._binaries = GrowingTexts(_WithNone(profile.binaries), spell_binaries)
-        self._blanks = Strings.of(b" " * count for count in range(_INDENT * _MOST_INDENTS + 1))
         self._width = 0
 
     def parts(self, samples: SampleBatch, targets: U64) -> list[Part]:
@@ -190,7 +188,7 @@ class CallIndent:
         assert names.ids is not None
         lengths = np.diff(names.table.starts)[names.ids]
         depth = _column(samples, "depth") + (flags & F.RETURN.value != 0)
-        indent = np.minimum(depth, _MOST_INDENTS).astype(np.int32) * _INDENT
+        indent = depth.astype(np.int32) * _INDENT
         middle: list[Part] = [names]
         if len(nameless := np.flatnonzero(lengths == 0)):
             addresses = np.zeros(samples.size, np.uint64)
@@ -208,8 +206,7 @@ class CallIndent:
         lengths = (lengths + indent).astype(np.int32)
         widths = _native.steady_widths(lengths, self._width)
         self._width = widths.item(-1)
-        padding = np.minimum(widths - lengths, len(self._blanks) - 1)
-        parts = [Text(self._blanks, indent), *middle, Text(self._blanks, padding)]
+        parts = [Blanks(indent), *middle, Blanks(widths - lengths)]
         if "dso" in self._fields and not self._fields & {"ip", "addr"}:
             parts.insert(0, self._binaries.at(symbols.binary_of(samples.location) + 1))
         return parts

@@ -80,7 +80,7 @@ class Decoding(NamedTuple):
         threads = min(thread_count(), _MOST_THREADS)
         total, done = sum(lane.size for lane in self.lanes), 0
         workers = ThreadPoolExecutor(threads) if threads > 1 and total > segments.SEGMENT_BYTES else None
-        ahead = -(-2 * threads // max(len(self.lanes), 1))
+        ahead = -(-(threads + 1) // max(len(self.lanes), 1))
         walks = [self._walks(lane, workers, ahead) for lane in self.lanes]
         try:
             while (status := sampler.run(most)) != _SAMPLED:

@@ -12,7 +12,7 @@ from offperf.model.columns import I64, U8, U64_MASK
 from offperf.perfdata.aux_trace import Piece
 
 PSB = b"\x02\x82" * 8
-SEGMENT_BYTES = 48 << 10
+SEGMENT_BYTES = 32 << 10
 """Enough that Python's cost for each does not show, and few enough that its path stays in the CPU's cache."""
 _LONGEST_STATUS = 1024
 """The packets that follow a PSB and belong to it, with any padding."""

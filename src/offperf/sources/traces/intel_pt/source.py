@@ -84,7 +84,9 @@ def _decoded(decoding: Decoding, itrace: Itrace, profile: ResolvedProfile, histo
         if made.kind.max(initial=0) >= TraceEvent.PEBS:
             is_error = made.kind == TraceEvent.ERRORS
             troubles.add(batch.take(is_error), pebs_records=int(np.count_nonzero(made.kind == TraceEvent.PEBS)))
-            batch = batch.take(np.isin(made.kind, kinds) & ~(is_error & np.isin(made.addr, hidden)))
+            is_shown = event_of_kind.take(made.kind) > 0
+            is_shown[is_error] &= ~np.isin(made.addr[is_error], hidden)
+            batch = batch.take(is_shown)
         if to_skip:
             batch, to_skip = batch.take(slice(to_skip, None)), max(to_skip - batch.size, 0)
         yield batch
