@@ -6,6 +6,9 @@ BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find native -type f)
 # An ordinary install compiles the modules; an editable one must be told to where Python writes no bytecode itself.
 COMPILE := @$(BIN)/python -m compileall -q src
 DEMO := --symfs examples/symfs --kallsyms examples/kallsyms
+# The maintainers' corpus, if it lies beside the checkout, has a script that unpacks Debian's newest perf.
+GET_PERF := $(wildcard ../shared/tools/get-newest-perf)
+NEWEST_PERF := $(if $(GET_PERF),benchmarks/work/perf/perf-newest)
 
 .PHONY: help demo test lint format bench fuzz fuzz-smoke clean
 
@@ -32,9 +35,9 @@ format: $(VENV)/.installed-dev ## Format the Python code
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-bench: $(VENV)/.installed ## Record workloads and time offperf beside perf (BENCH_ARGS=--help)
+bench: $(VENV)/.installed $(NEWEST_PERF) ## Record workloads and time offperf beside perf (BENCH_ARGS=--help)
 	$(COMPILE)
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks $(BENCH_ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks $(addprefix --perf ,$(NEWEST_PERF)) $(BENCH_ARGS)
 
 fuzz: $(VENV)/.installed-fuzz ## Fuzz each reader for ten minutes under ASan and UBSan (FUZZ_ARGS=--help)
 	$(BIN)/python fuzz/run.py $(FUZZ_ARGS)
@@ -44,6 +47,9 @@ fuzz-smoke: $(VENV)/.installed-fuzz ## A short, seeded run of the same
 
 clean: ## Remove the environment and all that was built
 	rm -rf $(VENV) build dist demo.html benchmarks/work
+
+benchmarks/work/perf/perf-newest:
+	$(GET_PERF) $(@D)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -12,9 +12,8 @@ from benchmarks.workspace import BenchmarkError, Command, Workspace
 
 METHOD = f"""
 Times are the best wall time of a few runs (one, if it is slow), with output discarded and the input in the page cache.
-The ratio and perf's memory are those of the faster perf. Memory is the peak of RssAnon, child processes
-included, read every {POLL_SECONDS * 1000:g} ms: pages of mapped files are left aside, be they
-the recording or the temporary copy that offperf makes of compressed and piped input.
+The ratio and perf's memory are those of the fastest perf. Memory is the peak of RssAnon, child processes
+included, read every {POLL_SECONDS * 1000:g} ms: pages of mapped files are left aside.
 """
 
 

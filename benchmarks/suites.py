@@ -27,6 +27,8 @@ SUITES = {
         Row("flat-srcline", "report --stdio -s srcline", workloads.FLAT),
         Row("flat-annotate", f"annotate --stdio -s {HOTTEST}", workloads.FLAT),
         Row("flat-diff", "diff", workloads.FLAT, baseline=workloads.FLAT_HALF),
+        Row("flat-x10-report", "report --stdio", workloads.FLAT_X10),
+        Row("flat-x10-script", "script", workloads.FLAT_X10),
         Row("stacks-report", "report --stdio", workloads.STACKS),
         Row("stacks-script", "script", workloads.STACKS),
         Row("dwarf-report", "report --stdio --inline", workloads.DWARF),
@@ -37,8 +39,6 @@ SUITES = {
         Row("switches-off-cpu", "report --stdio --event off-cpu", workloads.SWITCHES, perf_job="sched latency"),
     ],
     "growth": [
-        Row("flat-x10-report", "report --stdio", workloads.FLAT_X10),
-        Row("flat-x10-script", "script", workloads.FLAT_X10),
         Row("stacks-x10-report", "report --stdio", workloads.STACKS_X10),
         Row("stacks-x10-script", "script", workloads.STACKS_X10),
         Row("dwarf-x10-report", "report --stdio --inline", workloads.DWARF_X10),
