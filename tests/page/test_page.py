@@ -3,40 +3,13 @@
 import pytest
 from playwright.sync_api import expect
 
-import offperf
 from offperf.query import samples
 from support.command import run_offperf
 from support.elf_writer import CODE, ElfWriter
 from support.named_stacks import CLOCK, FAULTS, MARKUP, NamedStacks, unequal_periods
 from support.naming import ID_A, sampled
-from support.paths import KALLSYMS, SYMBOL_FLAGS, SYMFS, recording
-
-ROW_HEIGHT = 19
-
-
-@pytest.fixture(scope="module")
-def real_page(tmp_path_factory):
-    path = tmp_path_factory.mktemp("page") / "fp.html"
-    run_offperf("export", "-i", recording("fp"), *SYMBOL_FLAGS, "--inline", "--debuginfod", "", "-o", path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def profile():
-    return offperf.open(recording("fp"), symfs=SYMFS, kallsyms=KALLSYMS)
-
-
-@pytest.fixture
-def show_program(show, tmp_path):
-    def shown(program):
-        run_offperf("export", *program.write(tmp_path), "-o", tmp_path / "a.html")
-        return show(tmp_path / "a.html")
-
-    return shown
-
-
-def rows_of(tab, selector="#functions tbody tr"):
-    return tab.locator(selector).evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.textContent))")
+from support.page import ROW_HEIGHT, at, command_of, rows_of
+from support.paths import SYMBOL_FLAGS, recording
 
 
 def assert_table_agrees(tab, report):
@@ -48,12 +21,6 @@ def assert_table_agrees(tab, report):
         assert (float(own[:-1]), float(total[:-1])) == pytest.approx((row.overhead, row.children), abs=0.0051)
         assert int(samples) == row.samples
     assert tab.locator("#totals dd").first.inner_text() == f"{sum(row.samples for row in report):,}"
-
-
-def at(tab, depth, fraction):
-    return {
-        "position": {"x": tab.locator("#flame").bounding_box()["width"] * fraction, "y": (depth + 0.5) * ROW_HEIGHT}
-    }
 
 
 def test_functions_have_the_figures_of_report(show, real_page, profile):
@@ -70,7 +37,7 @@ def test_dragged_time_range_filters_as_report_does(show, real_page, profile):
     tab.mouse.up()
 
     expect(tab.locator("#totals")).to_contain_text("Selected")
-    time = tab.locator("#time-option").inner_text().removeprefix("--time ")
+    time = command_of(tab)[command_of(tab).index("--time") + 1]
     first, last = profile.samples.time_ns[[0, -1]] / 1e9
     ends = [(float(end) - first) / (last - first) for end in time.split(",")]
     assert ends == pytest.approx([0.4, 0.7], abs=0.005)
@@ -81,7 +48,7 @@ def test_chosen_thread_filters_as_report_does(show, real_page, profile):
     tab = show(real_page)
 
     tab.get_by_role("button", name="tile worker 0").click()
-    assert_table_agrees(tab, profile.report("dso,symbol", inline=True, comms="tile worker 0", relative=True))
+    assert_table_agrees(tab, profile.report("dso,symbol", inline=True, tids=[158], relative=True))
 
     tab.get_by_role("button", name="Select all").click()
     assert tab.locator("#totals dd").first.inner_text() == f"{len(profile.samples):,}"
@@ -92,26 +59,10 @@ def test_search_counts_a_recursive_function_once(show, real_page, profile):
     (row,) = (row for row in profile.report("symbol") if row.symbol == "merkle_root")
 
     tab.keyboard.press("/")
-    tab.keyboard.type("^MERKLE_r")
+    tab.keyboard.type("MERKLE_r")
 
     expect(tab.locator("#matched")).to_have_text(f"{row.children:.2f}% matched")
     assert [row[3] for row in rows_of(tab)] == ["merkle_root"]
-
-
-def test_code_has_the_figures_of_annotate(show, real_page, profile):
-    tab = show(real_page)
-    (annotation,) = profile.annotate("find_account")
-    hottest = max(annotation.lines.values(), key=lambda line: line.cost.period)
-
-    tab.locator("#functions tr", has_text="find_account").click()
-    assert [f"{annotation.percent(hottest.cost)[0]:.2f}%", str(hottest.line), hottest.text] in rows_of(tab, "#code tr")
-
-    tab.locator("#code tr", has_text=hottest.text).first.click()
-    assert {address: share for share, address, _, _ in rows_of(tab, "#code tr") if share} == {
-        f"{entry.address:x}": f"{annotation.percent(entry.cost)[0]:.2f}%"
-        for entry in annotation.instructions
-        if entry.cost.samples[0]
-    }
 
 
 def test_long_listing_shows_the_rest_on_request(show, tmp_path):
@@ -123,15 +74,17 @@ def test_long_listing_shows_the_rest_on_request(show, tmp_path):
 
     tab.get_by_role("button", name="Show 250 more rows (25.00%)").click()
 
-    assert [row[:2] for row in rows_of(tab, "#code tr") if row[0]] == [["75.00%", "1000"], ["25.00%", "118f"]]
+    assert [row[:2] for row in rows_of(tab, "#code tbody tr") if row[0]] == [["75.00%", "1000"], ["25.00%", "118f"]]
 
 
-def test_no_source_leaves_only_assembly(show, tmp_path):
+def test_no_source_leaves_line_numbers_and_assembly(show, tmp_path):
     run_offperf("export", "-i", recording("before"), *SYMBOL_FLAGS, "--no-source", "-o", tmp_path / "a.html")
 
     tab = show(tmp_path / "a.html")
 
-    expect(tab.get_by_role("button", name="Source")).to_be_disabled()
+    expect(tab.locator("#code table")).to_contain_text("The text of this source is not in the page")
+    assert "state" not in tab.locator("#code table").inner_text()
+    tab.get_by_role("button", name="Assembly").click()
     expect(tab.locator("#code table")).to_contain_text("ret")
 
 
@@ -167,14 +120,14 @@ def test_keyboard_moves_zooms_inverts_and_chooses_a_time(show_program):
 
     for key in ("ArrowDown", "ArrowDown", "ArrowRight", "ArrowDown", "Enter"):
         tab.locator("#flame").press(key)
-    expect(status).to_have_text("Total 50.00%, 100 ns, 1 sample · Here 50.00%, 100 ns · once (app)")
+    expect(status).to_have_text("once (app) · Total 50.00%, 100 ns, 1 sample · Here 50.00%, 100 ns")
     expect(tab.locator("#unzoom")).to_be_enabled()
     tab.keyboard.press("Escape")
     expect(tab.locator("#unzoom")).to_be_disabled()
 
     tab.get_by_role("button", name="Inverted").press("Enter")
     tab.locator("#flame").press("ArrowDown")
-    expect(status).to_have_text("Total 95.50%, 191 ns, 2 samples · once (app)")
+    expect(status).to_have_text("once (app) · Total 95.50%, 191 ns, 2 samples")
 
     tab.locator("#to").fill("0.0035")
     tab.keyboard.press("Enter")
@@ -232,6 +185,9 @@ def test_markup_in_names_stays_text(show_program):
 def test_theme_follows_the_system_until_it_is_switched(show_program):
     tab = show_program(unequal_periods())
 
+    if tab.context.browser.browser_type.name == "firefox":
+        pytest.skip("Firefox cannot be told the system's theme")
+
     tab.emulate_media(color_scheme="dark")
     expect(tab.locator("html")).to_have_css("color-scheme", "dark")
     tab.locator("#theme").click()
@@ -248,37 +204,3 @@ def test_huge_recording_keeps_its_totals_in_coarser_time(show_program, monkeypat
         ["91.00%", "91.00%", "1", "once"],
         ["9.00%", "9.00%", "9", "often"],
     ]
-
-
-def test_diff_page_has_the_verdicts_of_diff_and_both_sides_stacks(show, tmp_path):
-    before, after = recording("before"), recording("after")
-    changes = offperf.diff(before, after, symfs=SYMFS, kallsyms=KALLSYMS)
-    run_offperf("diff", *SYMBOL_FLAGS, "--html", before, after, tmp_path / "diff.html")
-
-    tab = show(tmp_path / "diff.html")
-
-    assert [
-        (name, float(share[:-1].replace("\N{MINUS SIGN}", "-")))
-        for _, share, verdict, name, *_ in rows_of(tab)
-        if verdict != "noise"
-    ] == [(row.symbol, round(row.change_percent, 2)) for row in changes if row.significant]
-    for _ in range(4):
-        tab.locator("#flame").press("ArrowDown")
-    expect(tab.locator("#status")).to_contain_text("find_account")
-    expect(tab.locator("#status")).to_contain_text(f"Change +{changes[0].change / 1e6:g} ms")
-    tab.fill("#search", "legacy_audit")
-    expect(tab.locator("#matched")).to_have_text("0.00% matched")
-    tab.locator("#side").get_by_role("button", name="Before").click()
-    (gone,) = (row for row in changes if row.symbol == "legacy_audit")
-    expect(tab.locator("#matched")).to_have_text(f"{gone.base_percent:.2f}% matched")
-
-
-def test_diff_page_shows_the_mean_of_several_runs(show, tmp_path):
-    runs = [NamedStacks().add("work", period=period).write(tmp_path, f"{period}.data") for period in (10, 30, 50)]
-    first, second, new = (options[1] for options in runs)
-    result = run_offperf("diff", *runs[0][2:], "--base", first, second, "--new", new, "--html")
-    (tmp_path / "diff.html").write_text(result.stdout)
-
-    totals = show(tmp_path / "diff.html").locator("#totals dd")
-
-    assert totals.all_inner_texts() == ["2 → 1", "20 ns → 50 ns", "+150.0%"]

@@ -1,8 +1,5 @@
 """The code of the costliest functions, tied to single samples so that a view can weigh any selection of them."""
 
-from collections.abc import Callable
-from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +9,6 @@ from offperf.analysis.annotate.costs import event_columns, hits_of
 from offperf.analysis.annotate.instruction_table import InstructionTable
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation
-from offperf.analysis.annotate.sources import Sources
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, NO_ID
 from offperf.model.errors import OffperfError
@@ -21,7 +17,6 @@ from offperf.resolve.profile import ResolvedProfile
 MOST_FUNCTIONS = 40
 MOST_INSTRUCTIONS = 50_000
 """No further function is added once there are this many, and a longer one keeps only those that have samples."""
-_LONGEST_GAP = 6
 
 
 class HotFunction(NamedTuple):
@@ -48,7 +43,6 @@ def hot_code(profile: ResolvedProfile, samples: SampleBatch, options: AnnotateOp
         options._replace(group=True),
     )
     # The view weighs the instructions itself, so the listing may count all samples as one event's.
-    sources = Sources(profile, options)
     functions, count, instruction_of_row = [], 0, np.full(samples.size, NO_ID, np.int32)
     for function in _hottest(samples, function_of_row):
         rows = np.flatnonzero(function_of_row == function)
@@ -57,9 +51,6 @@ def hot_code(profile: ResolvedProfile, samples: SampleBatch, options: AnnotateOp
         except OffperfError as error:
             functions.append(HotFunction(rows.item(0), count, None, str(error)))
             continue
-        if options.source:
-            image = profile.symbols.image(profile.symbols.functions[function].binary)
-            annotation = _with_gaps_filled(annotation, partial(sources.text, image))
         table, problem = InstructionTable.of(annotation), ""
         if len(table) > MOST_INSTRUCTIONS:
             problem = (
@@ -73,16 +64,6 @@ def hot_code(profile: ResolvedProfile, samples: SampleBatch, options: AnnotateOp
         if count >= MOST_INSTRUCTIONS:
             break
     return HotCode(functions, count, instruction_of_row)
-
-
-def _with_gaps_filled(annotation: Annotation, text_at: Callable[[str, int], str | None]) -> Annotation:
-    """A few lines that have no code of their own lead in to the next line that has, so that the source reads on."""
-    lines = dict(annotation.lines)
-    for (earlier_file, earlier), (file, line) in pairwise(sorted(lines)):
-        if earlier_file == file and line - earlier <= _LONGEST_GAP and lines[file, line].text is not None:
-            between = tuple(text_at(file, number) or "" for number in range(earlier + 1, line))
-            lines[file, line] = lines[file, line]._replace(lead_in=between)
-    return annotation._replace(lines=lines)
 
 
 def _hottest(samples: SampleBatch, function_of_row: I32) -> list[int]:

@@ -18,7 +18,6 @@ class Timing(Enum):
     """How much a view needs to know of when things happened."""
 
     SUMS = "sums"
-    SLICES = "slices"
     EACH_SAMPLE = "each sample"
 
 
@@ -30,7 +29,7 @@ def named_stacks(
     if timing is Timing.EACH_SAMPLE:
         rows = samples.every_sample(profile, query, stacks=True)
     else:
-        rows = (samples.folded_with_ends if timing is Timing.SUMS else samples.folded_by_time)(profile, query)
+        rows = samples.folded_with_ends(profile, query)
     return by_name(profile, samples.shaped(profile, query, shaper, rows), detailed=detailed)
 
 

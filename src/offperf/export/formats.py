@@ -44,7 +44,7 @@ class Format(NamedTuple):
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("html", (".html", ".htm"), timing=Timing.SLICES, is_text=False),
+        Format("html", (".html", ".htm"), is_text=False),
         Format("folded", (".folded", ".collapsed"), one_event=True),
         Format("svg", (".svg",), one_event=True),
         Format("pprof", (".pb.gz", ".pprof", ".pb", ".prof"), detailed=True, is_text=False, compresses_itself=True),

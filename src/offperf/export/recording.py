@@ -1,12 +1,10 @@
 """Exports one recording, for the command line and for Python."""
 
-from functools import partial
 from itertools import chain
 
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.named_stacks import named_batches, named_stacks
-from offperf.export.formats import Destination, Format, Writer, fitted, no_samples
-from offperf.model.aggregate import Aggregate
+from offperf.export.formats import Destination, Format, fitted, no_samples
 from offperf.model.errors import UsageError
 from offperf.perfdata.attr import SampleField
 from offperf.query.query import Query
@@ -50,19 +48,16 @@ def export_recording(
         with destination as file:
             write(chain([first], tables), file)
         return
-    table = fitted(named_stacks(profile, query, entry.timing, detailed=entry.detailed), entry, profile.diagnostics)
     if entry.name == "html":
-        write = _page_writer(profile, table, sources._replace(query=query))
+        from offperf.analysis.explore.recording import explore
+        from offperf.html.page import write_recording
+
+        if (explored := explore(profile, sources._replace(query=query))) is None:
+            raise no_samples()
+        with destination as file:
+            write_recording(profile, query, explored, file)
+        return
+    table = fitted(named_stacks(profile, query, entry.timing, detailed=entry.detailed), entry, profile.diagnostics)
     profile.progress(f"Writing {entry.name}", 0, 0)
     with destination as file:
         write(table, file)
-
-
-def _page_writer(profile: ResolvedProfile, table: Aggregate, wanted: AnnotateOptions) -> Writer:
-    """With a recording at hand, the page also gets its hottest code and the doctor's findings."""
-    from offperf.analysis.doctor.checkup import check_up
-    from offperf.analysis.hot_code import hot_code
-    from offperf.html import page
-
-    findings = check_up(profile, wanted.query.filters).findings
-    return partial(page.write, code=hot_code(profile, table.rows, wanted), findings=findings)

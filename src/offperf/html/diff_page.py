@@ -10,13 +10,14 @@ from offperf.analysis.diff.columns import change_columns
 from offperf.analysis.diff.result import Comparison, DiffTable
 from offperf.analysis.diff.stacks import RunStacks
 from offperf.analysis.doctor.result import Finding
+from offperf.analysis.explore.stacks import WholeStacks
 from offperf.html.document import write_document
-from offperf.html.payload import Label, Labels, function_labels
-from offperf.model.call_tree import CallTree
+from offperf.html.payload import Label, Payload, function_labels
 from offperf.model.catalog import Catalog
 from offperf.model.diagnostics import Diagnostic
 from offperf.model.errors import UsageError
 from offperf.model.strings import valid_text
+from offperf.query.query import Query
 from offperf.text.diff.changes import change_summary, verdicts
 
 _FIGURES = ("base_period", "new_period", "change", "change_low", "change_high", "change_percent")
@@ -30,12 +31,8 @@ def write(comparison: Comparison, runs: Sequence[RunStacks], warnings: Iterable[
         raise UsageError("there are no samples to compare", remedy="Check the filters, and the events of each side.")
     events = {run.event: run.table.catalog.events[0] for run in sorted(runs, key=lambda run: (run.event, -run.side))}
     functions = [_matched_labels(run.table.catalog) for run in runs]
-    labels = Labels(label for own in functions for label in own)
-    trees = [
-        run.table.tree.relabelled(run.table.rows.stack, labels.of(own)[run.table.catalog.frames.function])
-        for run, own in zip(runs, functions, strict=True)
-    ]
-    data, columns, nodes = labels.call_tree(*CallTree.side_by_side(trees))
+    labels = Payload([WholeStacks.of_shaped(run.table) for run in runs], functions)
+    data, columns, nodes = labels.packed([run.table.rows.stack for run in runs], Query())
     sizes = [run.table.rows.size for run in runs]
     run_counts = np.repeat([comparison.tables[run.event].sides[run.side].runs for run in runs], sizes)
     columns |= dict.fromkeys(("thread", "timeStep", "instruction"), np.zeros(len(nodes), np.uint8)) | {
@@ -50,9 +47,6 @@ def write(comparison: Comparison, runs: Sequence[RunStacks], warnings: Iterable[
         "title": " → ".join(map(_side_name, comparison.paths)),
         "facts": list(dict.fromkeys(fact for run in runs for fact in run.table.catalog.facts.values())),
         "events": [event._asdict() for event in events.values()],
-        "threads": [],
-        "code": [],
-        "instructionCount": 0,
         "findings": [finding._asdict() for finding in findings],
         "comparison": [_changes(comparison, comparison.tables[event], labels) for event in events],
     }
@@ -71,7 +65,7 @@ def _side_name(paths: list[str]) -> str:
     return valid_text(os.path.basename(os.path.normpath(paths[0]))) + f" and {len(paths) - 1} more" * (len(paths) > 1)
 
 
-def _changes(comparison: Comparison, table: DiffTable, labels: Labels) -> dict[str, object]:
+def _changes(comparison: Comparison, table: DiffTable, labels: Payload) -> dict[str, object]:
     ((side, change),) = table.changes()
     columns = change_columns(table, side, change)
     keys = sorted(table.keys.values(), key=lambda key: key.name not in ("symbol", "inline"))
@@ -87,6 +81,10 @@ def _changes(comparison: Comparison, table: DiffTable, labels: Labels) -> dict[s
     return {
         "headers": [key.header for key in keys],
         "notes": change_summary(table, comparison.options)[1:],
+        "runs": [own.runs for own in table.sides],
+        "wholeBefore": table.sides[0].total,
+        "total": {},
+        "functions": [],
         "rows": [
             {"keys": names, "label": numbers.get((names[0], binary)), "verdict": verdict}
             | dict(zip(_FIGURES, figures, strict=True))

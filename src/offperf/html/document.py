@@ -14,7 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 _STYLES = ("theme", "layout")
-_SCRIPTS = ("dom", "profile", "boxes", "box_style", "flame", "timeline", "table", "changes", "code", "findings", "main")
+_SCRIPTS = (
+    *("dom", "names", "profile", "stacks", "sums", "address", "command", "boxes", "box_style", "flame", "tracks"),
+    *("timeline", "waits", "transforms", "table", "changes", "listing", "code", "findings", "main"),
+)
 """They become one module, so each sees what those before it define."""
 
 

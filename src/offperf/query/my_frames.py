@@ -7,8 +7,8 @@ from offperf.query.my_code import Foreign, foreign
 from offperf.resolve.profile import ResolvedProfile
 
 
-def my_frames(profile: ResolvedProfile, location: I32, function: I32, file: I32) -> Mask:
-    """Which frames are the user's own. What the others belong to becomes notes on the profile."""
+def my_frames(profile: ResolvedProfile, location: I32, function: I32, file: I32, *, explain: bool = True) -> Mask:
+    """Which frames are the user's own. With `explain`, what the others belong to becomes notes on the profile."""
     symbols = profile.symbols
     columns = (symbols.binary_of(location), function, file)
     groups = group_rows(*columns)
@@ -29,7 +29,7 @@ def my_frames(profile: ResolvedProfile, location: I32, function: I32, file: I32)
     }
     mine = _begin_in_my_files(profile, [number for number in doubtful if not symbols.functions[number].inlined])
     reasons = [None if number in mine else reason for reason, number in zip(reasons, functions, strict=True)]
-    for owner, place in sorted(set(filter(None, reasons))):
+    for owner, place in sorted(set(filter(None, reasons))) if explain else ():
         profile.diagnostics.add("my-code", f"--my-code hides {place} ({owner})", warn=False)
     return np.array([reason is None for reason in reasons], bool)[groups.of_row]
 

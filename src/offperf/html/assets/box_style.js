@@ -1,4 +1,4 @@
-// What a box looks like and says: by its kind of code, or in a comparison by how it changed.
+// What a box looks like and says: by its kind of code, by the state of its threads, or in a comparison by how it changed.
 
 const NOISE_DEVIATIONS = 3;
 
@@ -13,27 +13,26 @@ class BoxStyle {
   }
 
   readTheme() {
-    const names = [...this.profile.kinds, "match", "level", "slower", "faster"];
+    const names = [...this.profile.kinds, "match", "level", "slower", "faster", "states"];
     this.colors = Object.fromEntries(names.map((name) => [name, themeValue(`--box-${name}`).split(" ")]));
+    this.stateMarks = stateColors();
     for (const kind of ["inlined", "kernel"]) document.body.style.setProperty(`--tag-${kind}`, this.colors[kind][0]);
-    const { slower, level, faster } = this.colors;
-    const used = this.profile.kinds.filter((_, kind) => this.profile.kind.includes(kind));
-    const entries = this.profile.comparison
-      ? [["less", faster.at(-1)], ["within noise", level[0]], ["more", slower.at(-1)]]
-      : used.map((kind) => [kind, this.colors[kind][0]]);
-    find("#legend").replaceChildren(
-      ...entries.map(([name, color]) => {
-        const swatch = element("i");
-        swatch.style.background = color;
-        return element("li", swatch, name);
-      }),
-    );
+  }
+
+  showLegend({ tree, states }) {
+    const { profile, colors } = this;
+    const kinds = new Set(tree.label.map((label) => profile.kind[label]));
+    let entries = profile.kinds.filter((_, kind) => kinds.has(kind)).map((kind) => [kind, colors[kind][0]]);
+    if (states) entries = profile.stateNames.map((name, state) => [name, colors.states[state]]).filter((_, state) => states[state][0]);
+    if (profile.comparison) entries = [["less", colors.faster.at(-1)], ["within noise", colors.level[0]], ["more", colors.slower.at(-1)]];
+    find("#legend").replaceChildren(...entries.map(legendItem));
   }
 
   color(box) {
     if (this.profile.comparison) return this.changeColor(box);
-    const colors = this.colors[this.profile.kindOf(box.label)];
-    return colors[this.shades[box.label] % colors.length];
+    const kind = this.profile.kindOf(box.label);
+    if (box.states && kind !== "thread") return this.colors.states[box.states.indexOf(Math.max(...box.states))];
+    return this.colors[kind][this.shades[box.label] % this.colors[kind].length];
   }
 
   changeColor({ period: [before, after], samples }) {
@@ -51,15 +50,17 @@ class BoxStyle {
   }
 
   /** Pairs of a heading and its figures. */
-  figures(box, root, event) {
+  figures(box, event) {
     const weight = (side) => `${amount(event, box.period[side])}, ${counted(box.samples[side], "sample")}`;
     if (this.profile.comparison) {
       const [before, after] = box.period;
       const change = `${amountChange(event, after - before)} (${relativeChange(before, after)})`;
       return [["Before", weight(0)], ["After", weight(1)], ["Change", change]];
     }
-    const figures = [["Total", `${percent(box.period[0], root.period[0])}, ${weight(0)}`]];
-    if (box.own?.[0]) figures.push(["Here", `${percent(box.own[0], root.period[0])}, ${amount(event, box.own[0])}`]);
+    const share = (period) => percent(period, box.sides[0].total[0]);
+    const figures = [["Total", `${share(box.period[0])}, ${box.states ? duration(box.period[0]) : weight(0)}`]];
+    if (box.own?.[0]) figures.push(["Here", `${share(box.own[0])}, ${amount(event, box.own[0])}`]);
+    box.states?.forEach((period, state) => period && figures.push([capitalised(this.profile.stateNames[state]), duration(period)]));
     return figures;
   }
 }

@@ -1,111 +1,167 @@
-// The source and the instructions of one function, with each one's share of the function's selected samples.
+// The panel of one function: its source, its instructions, and its callers and callees.
 
-const [SOURCE, ASSEMBLY] = [0, 1];
-const NEARBY_ROWS = 150;
+const NAMED_HOSTS = 3;
+const MOST_NEIGHBOURS = 100;
+const LINKED_SHARE = 0.05;
+
+const heaviestFirst = (periods) => [...periods].sort((a, b) => b[1] - a[1]);
 
 class CodePanel {
-  constructor(profile) {
-    Object.assign(this, { profile, wanted: SOURCE, label: null, chosenLine: null });
-    this.body = find("#code .scroll");
-    this.showPressed = makeSwitch(find("#listing"), ["Source", "Assembly"], SOURCE, (listing) => this.turnTo(listing));
-    find("#code").hidden = false;
+  constructor(profile, page) {
+    Object.assign(this, { profile, page, chosenLine: null, body: find("#code .scroll") });
+    const tabs = profile.comparison ? { source: TABS.source, calls: TABS.calls } : TABS;
+    this.showPressed = makeSwitch(find("#listing"), tabs, (tab) => page.change({ tab }));
+    this.texts = new Map();
+    for (const [, file, numbers, texts] of profile.excerpts) numbers.forEach((number, index) => this.texts.set(`${file}:${number}`, texts[index]));
+    find("#focus").onclick = () => page.add("focus", page.menu.patternFor(this.label));
+    find("#hide").onclick = () => page.add("hide-frames", page.menu.patternFor(this.label));
+    find("#actions").onclick = ({ target }) => page.menu.open(this.label, target.getBoundingClientRect().left, target.getBoundingClientRect().bottom + 4);
   }
 
-  show(label, weights) {
+  /** `sides` are the weights of the selection, and `stacks` show inlined frames. */
+  show(label, sides, stacks) {
+    const { profile } = this;
     if (label !== this.label) this.chosenLine = null;
-    Object.assign(this, { label, periods: weights.instructions });
-    this.draw();
+    Object.assign(this, { label, sides, stacks, event: profile.events[this.page.view.event] });
+    find("#code-name").replaceChildren(label === null ? "Code" : nameElement(profile.names[label]));
+    find("#code-notes").replaceChildren();
+    for (const control of ["#listing", "#actions"]) find(control).hidden = label === null;
+    for (const control of ["#focus", "#hide"]) find(control).hidden = label === null || !profile.isSymbol(label);
+    if (label === null) return this.say(sides.some((weights) => weights.totalSamples[0]) ? "Choose a function to see its code." : NOTHING_SELECTED);
+    this.costs = sides.map((weights) => functionCosts(stacks, weights, label));
+    const draw = this.chooseTab();
+    if (!this.costs.some((costs) => costs.lines.size)) return this.say("No selected sample passes through this function.");
+    draw();
   }
 
-  turnTo(listing, line = this.chosenLine) {
-    Object.assign(this, { wanted: listing, chosenLine: line });
-    this.draw();
+  say(text) {
+    this.body.replaceChildren(element("p.empty", text));
   }
 
-  draw() {
-    const code = this.profile.code.find((code) => code.label === this.label);
-    const name = find("#code-name");
-    name.textContent = name.title = this.profile.names[this.label] ?? "Code";
-    find("#listing").hidden = !code?.instructions.length;
-    if (!code?.instructions.length) return this.body.replaceChildren(element("p.empty", code?.problem ?? this.whyAbsent()));
-    const hasSource = code.lines.some((line) => line.text !== null);
-    const listing = hasSource ? this.wanted : ASSEMBLY;
-    const title = hasSource ? "" : "The source of this function is not in the page";
-    Object.assign(find("#listing button"), { disabled: !hasSource, title });
-    this.showPressed(listing);
-    const periods = this.periods.subarray(code.first, code.first + code.instructions.length);
-    const rows = listing === SOURCE ? this.sourceRows(code, periods) : this.assemblyRows(code, periods);
-    const showInOther = (line) => {
-      this.turnTo(listing === SOURCE ? ASSEMBLY : SOURCE, line);
-      this.body.querySelector('[tabindex="0"]')?.focus({ preventScroll: true });
+  /** The wanted tab, or if there is nothing to put in it, the next that has. Gives what draws it. */
+  chooseTab() {
+    const { profile, label, page } = this;
+    const isChosen = profile.sameFunction(label);
+    const shown = (own) => (isOn(page.view.transforms, "short-names") ? profile.shortLabel[own] : own);
+    const compiled = profile.code.filter((code) => isChosen[shown(code.label)]);
+    const code = compiled.find((code) => code.label === label) ?? compiled[0];
+    const excerpts = profile.excerpts.filter(([own]) => isChosen[shown(own)]);
+    const change = profile.comparison && page.hasVerdicts && profile.comparison[page.view.event].functions.find((known) => isChosen[shown(known.label)]);
+    const hasLines = !profile.comparison && [...this.costs[0].lines.values()].some((line) => line.number);
+    const lacks = {
+      source: hasLines || change?.lines.some((line) => line.file) ? "" : this.whyNoLines(),
+      assembly: code?.instructions.length ? "" : code?.problem || "The page holds instructions only for the functions with the most Self",
+      calls: "",
     };
-    this.drawRows(rows, periods.reduce((sum, period) => sum + period, 0), hasSource && showInOther);
-    if (code.problem) this.body.prepend(element("p.muted", code.problem));
+    for (const made of find("#listing").children) Object.assign(made, { disabled: Boolean(lacks[made.value]), title: lacks[made.value] });
+    const tab = [page.view.tab, "source", "assembly", "calls"].find((tab) => !lacks[tab]);
+    this.showPressed(tab);
+    this.lead = [this.summary(), ...(tab !== page.view.tab && profile.isSymbol(label) ? [element("p.muted", lacks[page.view.tab])] : [])];
+    if (tab === "calls") return () => this.drawCalls();
+    if (tab === "assembly") return () => this.drawAssembly(code, !lacks.source);
+    return () => (change ? drawListing(this.body, { ...lineChanges(change, this.event), lead: this.lead }) : this.drawSource(excerpts, code));
   }
 
-  whyAbsent() {
-    const kind = this.label === null ? "thread" : this.profile.kindOf(this.label);
-    if (kind === "thread") return "Choose a function to see its code.";
-    if (kind === "inlined") return "This function is inlined.\nIts code is shown with the function that it is part of.";
-    if (kind === "unresolved") return "This code has no symbol, so its extent is not known.";
-    return "The page holds code only for the functions with the most Self.\noffperf annotate shows any function.";
+  whyNoLines() {
+    if (!this.profile.comparison) return "There is no line information for this function.";
+    if (!this.page.hasVerdicts) return "Lines are compared only under the options that the page was made with.";
+    return "The page holds lines only for the functions that changed most and have line information.";
   }
 
-  /** Each row has a `period`, the index of its `line` and `cells`; or it is only a `file` heading. */
-  sourceRows({ lines, instructions }, periods) {
-    const linePeriods = new Float64Array(lines.length);
-    instructions.forEach(([, , line], index) => line >= 0 && (linePeriods[line] += periods[index]));
-    const rows = [];
-    lines.forEach(({ file, number, text, leadIn }, line) => {
-      const before = lines[line - 1]?.file === file ? lines[line - 1].number : null;
-      if (before === null) rows.push({ file });
-      const texts = [...leadIn, text ?? ""].slice(before === null ? 0 : before - number);
-      texts.forEach((text, index) => {
-        const own = number - texts.length + 1 + index;
-        const cells = [["td.number.muted", own], ["td.text", text]];
-        const afterGap = !index && before !== null && own > before + 1;
-        rows.push(own === number ? { period: linePeriods[line], line, cells, afterGap } : { cells, afterGap });
+  summary() {
+    const { costs, event, page } = this;
+    const [first, last] = [costs[0], costs.at(-1)];
+    const figure = (key) =>
+      costs.length > 1 ? `${amount(event, first[key])} → ${amount(event, last[key])}` : `${amount(event, first[key])} (${percent(first[key], this.sides[0].total[0])})`;
+    const text = element("p", `Self ${figure("own")}`, this.profile.hasStacks ? ` · Total ${figure("total")}` : "");
+    const hosts = heaviestFirst(last.hosts.size ? last.hosts : first.hosts);
+    if (hosts.length) text.append(" · Inlined into ", ...hosts.slice(0, NAMED_HOSTS).flatMap(([host], index) => [index ? ", " : "", page.linkTo(host)]));
+    if (hosts.length > NAMED_HOSTS) text.append(` and ${hosts.length - NAMED_HOSTS} more`);
+    return text;
+  }
+
+  drawSource(excerpts, code) {
+    const { profile, page, event } = this;
+    const [{ lines, total }] = this.costs;
+    const all = new Map(lines);
+    for (const [, file, numbers] of excerpts) {
+      for (const number of numbers) if (!all.has(`${file}:${number}`)) all.set(`${file}:${number}`, { file, number, own: 0, calls: 0, callees: new Map() });
+    }
+    const rank = ({ file }) => (file ? (file === excerpts[0]?.[1] ? 0 : file) : Infinity);
+    const ordered = [...all.values()].sort((a, b) => rank(a) - rank(b) || a.number - b.number);
+    const largest = ordered.reduce((most, line) => Math.max(most, line.own, line.calls), 0);
+    const cost = (period) => Object.assign(shareCell(period ? percent(period, total) : "", period / largest), { title: period ? amount(event, period) : "" });
+    const compiled = new Set(code?.origins?.map(([, , file, number]) => `${file}:${number}`));
+    const rows = ordered.map(({ file, number, own, calls, callees }) => {
+      const place = `${profile.paths[file]}:${number}`;
+      const links = () => heaviestFirst(callees).filter(([, period]) => period >= LINKED_SHARE * total).slice(0, 2).map(([callee]) => page.linkTo(callee, true));
+      const text = () => element("td.text", this.texts.get(`${file}:${number}`) ?? "", element("span.callees", ...links()));
+      return {
+        file: profile.paths[file],
+        number,
+        weight: own + calls,
+        chosen: place === this.chosenLine,
+        cells: () => [cost(own), ...(profile.hasStacks ? [cost(calls)] : []), element("td.number.muted", number || ""), text()],
+        onChoose: compiled.has(place) && (() => this.turnTo("assembly", place)),
+      };
+    });
+    const headers = [
+      ["Self", "On the line and in all that is inlined at it, as a share of the function's total"],
+      ...(profile.hasStacks ? [["Calls", "In what the line calls"]] : []),
+      ["Line"],
+      [excerpts.length ? "" : "The text of this source is not in the page"],
+    ];
+    drawListing(this.body, { headers, rows: withFileHeadings(rows), describe: (period) => percent(period, total), lead: this.lead });
+  }
+
+  drawAssembly({ instructions, origins, first, problem }, hasSource) {
+    const periods = this.sides[0].instructions.subarray(first, first + instructions.length);
+    const [whole, largest] = [periods.reduce((sum, period) => sum + period, 0), periods.reduce((most, period) => Math.max(most, period), 0)];
+    const rows = instructions.map(([address, text, origin], index) => {
+      const [file, number, ownFile, ownNumber] = origins[origin];
+      const [period, place] = [periods[index], `${ownFile}:${ownNumber}`];
+      const from = file && origin !== instructions[index - 1]?.[2] ? `${baseName(file)}:${number}` : "";
+      return {
+        weight: period,
+        chosen: place === this.chosenLine,
+        cells: () => [shareCell(period ? percent(period, whole) : "", period / largest), element("td.number.muted", address), element("td.number.muted", from), element("td.text", text)],
+        onChoose: hasSource && ownFile && (() => this.turnTo("source", place)),
+      };
+    });
+    const headers = [["Self", "As a share of the samples that fell in these instructions"], ["Address"], ["Line"], [""]];
+    drawListing(this.body, { headers, rows, describe: (period) => percent(period, whole), lead: [...this.lead, ...(problem ? [element("p.muted", problem)] : [])] });
+  }
+
+  turnTo(tab, line) {
+    this.chosenLine = line;
+    if (tab === this.page.view.tab) this.show(this.label, this.sides, this.stacks);
+    else this.page.change({ tab });
+    this.body.querySelector('[tabindex="0"]')?.focus({ preventScroll: true });
+  }
+
+  drawCalls() {
+    const { costs, event, profile, page } = this;
+    const figures = (periods) =>
+      costs.length > 1
+        ? [element("td.number", amountChange(event, periods[1] - periods[0])), element("td.number.muted", periods.map((period) => amount(event, period)).join(" → "))]
+        : [shareCell(percent(periods[0], costs[0].total), periods[0] / costs[0].total), element("td.number.muted", amount(event, periods[0]))];
+    const section = (title, key, direction) => {
+      const labels = [...new Set(costs.flatMap((own) => [...own[key].keys()]))];
+      const periodsOf = (label) => costs.map((own) => own[key].get(label) ?? 0);
+      labels.sort((a, b) => Math.max(...periodsOf(b)) - Math.max(...periodsOf(a)));
+      const lines = labels.slice(0, MOST_NEIGHBOURS).map((label) => {
+        const line = element("tr", ...figures(periodsOf(label)), nameCell({ name: profile.names[label], kind: profile.kindOf(label) }));
+        return Object.assign(line, { onclick: () => page.chooseFunction(label) });
       });
-    });
-    return rows;
-  }
-
-  assemblyRows({ lines, instructions }, periods) {
-    return instructions.map(([address, text, line], index) => {
-      const starts = line >= 0 && line !== instructions[index - 1]?.[2];
-      const place = starts ? `${lines[line].file.split("/").at(-1)}:${lines[line].number}` : "";
-      const cells = [["td.number.muted", address], ["td.muted", place], ["td.text", text]];
-      return { period: periods[index], line, cells };
-    });
-  }
-
-  /** Scrolls to the hottest row of the chosen line, or else of all. A long listing is cut to the rows around it. */
-  drawRows(rows, whole, onLine, reach = NEARBY_ROWS) {
-    const candidates = rows.filter((row) => (this.chosenLine === null ? row.cells : row.line === this.chosenLine));
-    const hottest = candidates.reduce((best, row) => (row.period > (best.period ?? 0) ? row : best));
-    const largest = rows.reduce((most, row) => Math.max(most, row.period ?? 0), 0);
-    const centre = rows.indexOf(hottest);
-    const first = Math.max(centre - reach, 0);
-    const made = rows.slice(first, centre + reach).map((row) => this.makeRow(row, whole, largest, onLine));
-    const table = element("table");
-    for (const row of made) table.append(row);
-    const showAll = (hiddenRows) => {
-      const period = hiddenRows.reduce((sum, row) => sum + (row.period ?? 0), 0);
-      const button = element("button.more", `Show ${counted(hiddenRows.length, "more row")} (${percent(period, whole)})`);
-      button.onclick = () => (this.drawRows(rows, whole, onLine, rows.length), this.body.focus());
-      return Object.assign(button, { hidden: !hiddenRows.length });
+      makeRowsNavigable(lines);
+      const graph = direction ? button("As a graph", () => page.change({ label: this.label, direction, zoom: [] }), { className: "link" }) : "";
+      const shown = labels.length > lines.length ? `${title}: the largest ${lines.length} of ${count(labels.length)}` : title;
+      return labels.length ? [element(`section.${key}`, element("h3", shown, graph), element("table.calls", element("tbody", ...lines)))] : [];
     };
-    this.body.replaceChildren(showAll(rows.slice(0, first)), table, showAll(rows.slice(centre + reach)));
-    makeRowsNavigable(made.filter((row) => row.onclick), made[centre - first]);
-    this.body.scrollTo(0, table.offsetTop + made[centre - first].offsetTop - this.body.clientHeight / 3);
-  }
-
-  makeRow({ file, cells, period, line, afterGap }, whole, largest, onLine) {
-    if (!cells) return element("tr.file", Object.assign(element("td", file), { colSpan: 3 }));
-    const share = shareCell(period ? percent(period, whole) : "", period / largest);
-    const row = element(afterGap ? "tr.after-gap" : "tr", share, ...cells.map(([kind, text]) => element(kind, text)));
-    row.classList.toggle("chosen", line === this.chosenLine);
-    if (onLine && line >= 0) row.onclick = () => onLine(line);
-    return row;
+    const sections = [...section("Inlined into", "hosts"), ...section("Called by", "callers", "callers"), ...section("Calls", "callees", "callees")];
+    find("#code-notes").replaceChildren(...this.lead);
+    this.body.replaceChildren(...sections);
+    this.body.scrollTo(0, 0);
+    if (!sections.length) this.say(profile.hasStacks ? "No sample shows a caller or a callee." : "The recording has no stacks. Record with -g to see callers.");
   }
 }

@@ -22,15 +22,27 @@ function shareCell(text, fraction) {
 
 const definitions = (pairs) => pairs.map(([term, value]) => [element("dt", term), element("dd", value)]);
 
-/** Buttons of which one is pressed. Gives a function that shows another as pressed. */
-function makeSwitch(group, names, pressed, onChoose) {
-  const buttons = names.map((name) => element("button", name));
-  const show = (chosen) => buttons.forEach((button, index) => button.setAttribute("aria-pressed", index === chosen));
-  buttons.forEach((button, index) => (button.onclick = () => (show(index), onChoose(index))));
+const button = (text, onclick, more = {}) => Object.assign(element("button", text), { type: "button", onclick }, more);
+
+/** Buttons of which one is pressed, from an object of their titles. Gives a function that shows one as pressed. */
+function makeSwitch(group, titles, onChoose) {
+  const buttons = Object.entries(titles).map(([value, title]) => button(title, () => onChoose(value), { value }));
   group.replaceChildren(...buttons);
   group.hidden = false;
-  show(pressed);
-  return show;
+  return (chosen) => buttons.forEach((made) => made.setAttribute("aria-pressed", made.value === String(chosen)));
+}
+
+function legendItem([name, color]) {
+  const swatch = element("i");
+  swatch.style.background = color;
+  return element("li", swatch, name);
+}
+
+/** Beside a point of the window, and within it. */
+function placeNear(popup, x, y) {
+  const { offsetWidth: width, offsetHeight: height } = popup;
+  popup.style.left = `${Math.max(Math.min(x, innerWidth - width - 20), 4)}px`;
+  popup.style.top = `${y + height < innerHeight ? y : Math.max(y - height - 28, 4)}px`;
 }
 
 /** One of the rows is a tab stop; the arrow keys move among them and Enter clicks. */
@@ -39,7 +51,7 @@ function makeRowsNavigable(rows, first = rows[0]) {
     row.tabIndex = row === first ? 0 : -1;
     row.onkeydown = (event) => {
       const next = rows[index + { ArrowDown: 1, ArrowUp: -1 }[event.key]];
-      if (event.key === "Enter") row.click();
+      if (event.key === "Enter" && event.target === row) row.click();
       if (!next) return;
       event.preventDefault();
       [row.tabIndex, next.tabIndex] = [-1, 0];
@@ -49,6 +61,7 @@ function makeRowsNavigable(rows, first = rows[0]) {
 }
 
 const themeValue = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+const stateColors = () => themeValue("--states").split(" ");
 
 /** Clears the canvas, and gives a context that counts in CSS pixels. */
 function freshContext(canvas, width, height) {
@@ -63,6 +76,8 @@ const wholeNumbers = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 }
 const count = (number) => wholeNumbers.format(number);
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(2)}%`;
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+const baseName = (path) => path.split("/").at(-1);
 const signed = (number, text) => (number > 0 ? "+" : number < 0 ? "−" : "") + text;
 
 function duration(nanoseconds) {

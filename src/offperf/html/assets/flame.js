@@ -4,11 +4,13 @@ const ROW_HEIGHT = 19;
 const NARROWEST_BOX = 0.6;
 const ROWS_AHEAD = 100;
 const TRUNK_SHARE = 0.75;
-const FLAME_HELP = "Click a box to zoom. With the keyboard: arrows move, Enter zooms in, Escape zooms out.";
+const READABLE_WIDTH = 24;
+const FLAME_HELP = "Click a box to zoom in, and right-click it for more. Escape zooms out.";
 
 class Flame {
-  constructor(profile, onChoose) {
-    Object.assign(this, { profile, onChoose, style: new BoxStyle(profile), rows: [], cursor: null });
+  /** `page` is told of each choice, and answers by calling `zoomAlong`. */
+  constructor(profile, page) {
+    Object.assign(this, { profile, page, style: new BoxStyle(profile), rows: [], cursor: null });
     this.scroller = find("#flame");
     this.canvas = find("#flame canvas");
     this.scroller.onscroll = () => (this.addRows(), this.draw());
@@ -18,28 +20,71 @@ class Flame {
     this.canvas.onpointermove = (event) => this.hover(event);
     this.canvas.onpointerleave = () => this.point(null);
     this.canvas.onclick = (event) => this.choose(this.boxAt(event));
-    find("#unzoom").onclick = () => this.zoom(this.root);
+    this.canvas.oncontextmenu = (event) => this.offer(this.boxAt(event), event.clientX, event.clientY) && event.preventDefault();
   }
 
-  /** Stays zoomed into the same calls, unless the direction changes. `side` gives the widths. */
-  show(sides, { event, inverted, side }) {
-    const path = inverted === this.inverted ? this.zoomed.path : [];
-    Object.assign(this, { event, inverted, side });
-    this.root = inverted ? CalleeBox.root(this.profile, sides) : new CallerBox(this.profile, sides);
-    this.zoom(this.root.follow(path, side));
+  /** `side` gives the widths. */
+  show(root, event, side) {
+    Object.assign(this, { root, event, side, zoomed: null, cursor: null });
+    this.style.showLegend(root.sides[0]);
   }
 
-  /** `matches` marks labels, or is null when there is no search. */
-  highlight(matches, chosenLabel) {
-    Object.assign(this, { matches, chosenLabel });
+  /** `zooms` gets the box that each step of the zoom has led to, as far as the graph still has them. */
+  zoomAlong(paths) {
+    this.zooms = [this.root];
+    for (const path of paths) {
+      const box = this.zooms.at(-1).follow(path, this.side);
+      const isWhole = box.depth === this.zooms.at(-1).depth + path.length;
+      if (box !== this.zooms.at(-1)) this.zooms.push(box);
+      if (!isWhole) break;
+    }
+    if (this.zooms.at(-1) !== this.zoomed) this.zoom(this.zooms.at(-1));
+  }
+
+  /** The steps of a zoom that ends at the box. */
+  pathsTo(box) {
+    const boxes = [...this.zooms.filter((zoomed) => zoomed !== box && box.isWithin(zoomed)), box];
+    return boxes.slice(1).map((inner, index) => inner.pathFrom(boxes[index]));
+  }
+
+  /** Each argument marks labels, or is null. */
+  highlight(matches, chosen) {
+    Object.assign(this, { matches, chosen });
     this.draw();
+  }
+
+  /** The largest box with a marked label, and the least change of zoom that makes it wide enough to see. */
+  wayTo(marked) {
+    for (let box = this.zoomed; box; box = box.parent) if (marked[box.label]) return { box, zoom: this.pathsTo(this.zoomed) };
+    for (const from of this.zooms.toReversed()) {
+      const box = from.leadTo(marked, this.side);
+      if (!box) continue;
+      const widthUnder = (outer) => (this.scroller.clientWidth * box.period[this.side]) / outer.period[this.side];
+      let outer = box;
+      while (outer !== from && widthUnder(outer.parent) >= READABLE_WIDTH) outer = outer.parent;
+      return { box, zoom: this.pathsTo(widthUnder(from) >= READABLE_WIDTH / 6 ? from : outer) };
+    }
+    return null;
+  }
+
+  scrollTo(box) {
+    this.addRows(box.depth);
+    const { scrollTop, clientHeight } = this.scroller;
+    const top = box.depth * ROW_HEIGHT;
+    if (top < scrollTop || top + ROW_HEIGHT > scrollTop + clientHeight) this.scroller.scrollTop = top - clientHeight / 2;
+    this.point(box);
   }
 
   choose(box) {
     if (!box) return;
-    this.zoom(box);
-    this.onChoose(box.label);
-    this.point(box);
+    this.page.chooseBox(box, this.pathsTo(box));
+    if (box.isWithin(this.root)) this.point(box);
+  }
+
+  offer(box, x, y) {
+    const isFunction = Boolean(box) && this.profile.kindOf(box.label) !== "thread";
+    if (isFunction) this.page.menu.open(box.label, x, y);
+    return isFunction;
   }
 
   zoom(box) {
@@ -67,8 +112,8 @@ class Flame {
   }
 
   /** Deep stacks are laid out only somewhat ahead of where the user has scrolled to. */
-  addRows() {
-    const wanted = Math.max(this.scroller.scrollTop / ROW_HEIGHT, this.zoomed.depth) + ROWS_AHEAD;
+  addRows(depth = this.zoomed.depth) {
+    const wanted = Math.max(this.scroller.scrollTop / ROW_HEIGHT, depth) + ROWS_AHEAD;
     while (this.rows.length < wanted) {
       const [next, slivers] = [[], []];
       for (let { box: parent, x } of this.rows.at(-1)) {
@@ -115,15 +160,27 @@ class Flame {
     context.roundRect(x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, width > 6 ? 2 : 0);
     context.fill();
     context.globalAlpha = faded ? 0.7 : 1;
-    if (box === this.cursor || box.label === this.chosenLabel) {
+    this.drawStates(context, box, x, y + ROW_HEIGHT - 1, width - 1);
+    if (box === this.cursor || this.chosen?.[box.label]) {
       context.strokeStyle = box === this.cursor ? pen.ink : pen.accent;
       context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 0.5), ROW_HEIGHT - 2);
     }
     const room = Math.floor((width - 8) / pen.letter);
     if (room < 3) return;
-    const name = this.profile.names[box.label];
+    const { names, shortLabel } = this.profile;
+    if (box.fitted?.room !== room) box.fitted = { room, text: fittedName(names[box.label], names[shortLabel[box.label]], room) };
     context.fillStyle = pen.ink;
-    context.fillText(name.length <= room ? name : `${name.slice(0, room - 1)}…`, x + 4, y + ROW_HEIGHT / 2);
+    context.fillText(box.fitted.text, x + 4, y + ROW_HEIGHT / 2);
+  }
+
+  /** A box has the colour of its main state, and along its foot the shares of all, if it has several. */
+  drawStates(context, box, x, bottom, width) {
+    if (!box.states || Math.max(...box.states) > 0.99 * box.period[0]) return;
+    box.states.forEach((period, state) => {
+      context.fillStyle = this.style.stateMarks[state];
+      context.fillRect(x, bottom - 3, (width * period) / box.period[0], 3);
+      x += (width * period) / box.period[0];
+    });
   }
 
   boxAt({ offsetX, offsetY }) {
@@ -136,33 +193,32 @@ class Flame {
     if (box && box === this.cursor) return;
     this.cursor = box;
     const shown = box ?? (this.zoomed === this.root ? null : this.zoomed);
-    const figures = shown && this.style.figures(shown, this.root, this.event).map((pair) => pair.join(" "));
-    find("#status").textContent = shown
-      ? [...figures, `${this.profile.names[shown.label]} (${this.style.place(shown)})`].join(" · ")
-      : FLAME_HELP;
+    find("#status").replaceChildren(...(shown ? this.statusOf(shown) : [element("span.figures", FLAME_HELP)]));
     this.draw();
+  }
+
+  statusOf(box) {
+    const figures = this.style.figures(box, this.event).map((pair) => pair.join(" "));
+    return [nameElement(this.profile.names[box.label]), element("span.figures", ` (${this.style.place(box)}) · ${figures.join(" · ")}`)];
   }
 
   hover(event) {
     const box = this.boxAt(event);
     this.point(box);
-    if (!box) return;
+    if (!box || !find("#menu").hidden) return;
     const tooltip = find("#tooltip");
     tooltip.replaceChildren(
       element("code", this.profile.names[box.label]),
       element("p.muted", this.style.place(box)),
-      element("dl", ...definitions(this.style.figures(box, this.root, this.event)).flat()),
+      element("dl", ...definitions(this.style.figures(box, this.event)).flat()),
     );
     tooltip.hidden = false;
-    const { offsetWidth: width, offsetHeight: height } = tooltip;
-    const below = event.clientY + 18;
-    tooltip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - width - 20), 4)}px`;
-    tooltip.style.top = `${below + height < innerHeight ? below : event.clientY - height - 10}px`;
+    placeNear(tooltip, event.clientX + 14, event.clientY + 18);
   }
 
   press(event) {
     const box = this.cursor ?? this.zoomed;
-    const row = this.rows[box.depth];
+    const row = this.rows[box.depth] ?? [];
     const index = row.findIndex((placed) => placed.box === box);
     const children = (this.rows[box.depth + 1] ?? []).filter((placed) => placed.box.parent === box);
     const moves = {
@@ -172,10 +228,15 @@ class Flame {
       ArrowRight: row[index + 1]?.box,
     };
     if (event.key === "Enter") this.choose(box);
-    else if (event.key === "Escape") this.choose(this.root);
+    else if (event.key === "m" || event.key === "ContextMenu") this.offer(box, ...this.cornerOf(row[index]));
     else if (event.key in moves) this.moveTo(moves[event.key] ?? box);
     else return;
     event.preventDefault();
+  }
+
+  cornerOf(placed) {
+    const { left, top } = this.scroller.getBoundingClientRect();
+    return placed ? [left + placed.x, top + (placed.box.depth + 1) * ROW_HEIGHT - this.scroller.scrollTop] : [left, top];
   }
 
   moveTo(box) {

@@ -1,4 +1,4 @@
-// The data that payload.py packs, and the sums over a selection of it.
+// The data that payload.py packs, as the page reads it.
 
 const ARRAY_TYPES = { uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, float64: Float64Array };
 
@@ -18,45 +18,54 @@ async function unpack(base64) {
   return data;
 }
 
+/** A tree in which a parent has one child for each key. Node 0 is the root. */
+class TreeBuilder {
+  constructor() {
+    Object.assign(this, { parent: [0], key: [0], slots: new Uint32Array(1024) });
+  }
+
+  child(parent, key) {
+    const slot = this.slotOf(parent, key);
+    if (this.slots[slot]) return this.slots[slot];
+    const node = (this.slots[slot] = this.parent.push(parent) - 1);
+    this.key.push(key);
+    if (2 * node > this.slots.length) {
+      this.slots = new Uint32Array(4 * this.slots.length);
+      for (let old = 1; old <= node; old++) this.slots[this.slotOf(this.parent[old], this.key[old])] = old;
+    }
+    return node;
+  }
+
+  slotOf(parent, key) {
+    const { slots } = this;
+    const hash = Math.imul(parent, 0x9e3779b1) ^ Math.imul(key, 0x85ebca6b);
+    let slot = (hash ^ (hash >>> 15)) & (slots.length - 1);
+    while (slots[slot] && (this.parent[slots[slot]] !== parent || this.key[slots[slot]] !== key)) slot = (slot + 1) & (slots.length - 1);
+    return slot;
+  }
+}
+
 /**
- * A label is a function or a thread's name. The call tree's node 0 is everything, and a node comes after its parent.
+ * A label is a function or a thread's name. A frame has a label and a line, and counts its `frameHost`, the frame that
+ * it is inlined into, from 1. A node has a `place`, which is an innermost frame, and counts its `caller` from 1.
  * A row is a sample or a sum of samples; in a comparison its side is 0 for before and 1 for after.
  */
 class Profile {
   constructor(data) {
-    Object.assign(this, data);
-    this.nodeCount = this.parent.length;
+    Object.assign(this, { threads: [], excerpts: [], code: [], instructionCount: 0, hasStacks: true }, data);
     this.time = Float64Array.from(this.timeStep);
     for (let row = 1; row < this.time.length; row++) this.time[row] += this.time[row - 1];
     this.duration = this.time.at(-1) ?? 0;
-    this.linkChildren();
-    this.markOutermost();
+    this.stretchStart?.forEach((start, at) => (this.duration = Math.max(this.duration, start + this.stretchLength[at])));
+    this.matches = new Map(this.given.matches.map(([pattern, ...ids]) => [pattern, this.marksOf(...ids)]));
+    this.findSites();
   }
 
-  linkChildren() {
-    this.firstChild = new Uint32Array(this.nodeCount);
-    this.nextSibling = new Uint32Array(this.nodeCount);
-    for (let node = this.nodeCount - 1; node > 0; node--) {
-      this.nextSibling[node] = this.firstChild[this.parent[node]];
-      this.firstChild[this.parent[node]] = node;
-    }
-  }
-
-  /** A recursive function counts once in a stack: at the node with no caller of the same label. */
-  markOutermost() {
-    const { label, parent, firstChild, nextSibling } = this;
-    const open = new Uint32Array(this.names.length);
-    this.outermost = new Uint8Array(this.nodeCount);
-    for (let node = firstChild[0]; node; ) {
-      this.outermost[node] = open[label[node]]++ === 0;
-      if (firstChild[node]) {
-        node = firstChild[node];
-        continue;
-      }
-      for (; node && !nextSibling[node]; node = parent[node]) open[label[node]]--;
-      if (node) open[label[node]]--;
-      node = nextSibling[node];
-    }
+  /** A site is a node under one thread's name. Rows are summed by site, and transforms say where each site goes. */
+  findSites() {
+    const sites = new TreeBuilder();
+    this.site = Uint32Array.from(this.node, (node, row) => sites.child(node, this.threadLabel?.[this.thread[row]] ?? 0));
+    [this.siteNode, this.siteThread, this.siteCount] = [sites.parent, sites.key, sites.parent.length];
   }
 
   kindOf(label) {
@@ -67,69 +76,49 @@ class Profile {
     return this.binaries[this.binary[label]];
   }
 
-  /** Each node's own and total period and samples on one side. `selection` has `event`, `range` and `threads`. */
-  weigh(selection, side) {
-    const [own, ownSamples] = [new Float64Array(this.nodeCount), new Float64Array(this.nodeCount)];
-    const instructions = new Float64Array(this.instructionCount + 1);
-    const [from, to] = selection.range ?? [0, Infinity];
-    for (let row = 0; row < this.node.length; row++) {
-      if (this.event[row] !== selection.event || this.side[row] !== side) continue;
-      if (this.time[row] < from || this.time[row] > to) continue;
-      if (selection.threads && !selection.threads[this.thread[row]]) continue;
-      own[this.node[row]] += this.period[row];
-      ownSamples[this.node[row]] += this.samples[row];
-      instructions[this.instruction[row]] += this.period[row];
-    }
-    const [total, totalSamples] = [own.slice(), ownSamples.slice()];
-    for (let node = this.nodeCount - 1; node > 0; node--) {
-      total[this.parent[node]] += total[node];
-      totalSamples[this.parent[node]] += totalSamples[node];
-    }
-    return { own, ownSamples, total, totalSamples, instructions: instructions.subarray(1) };
+  isSymbol(label) {
+    return !["thread", "unresolved"].includes(this.kindOf(label));
   }
 
-  /** As in `offperf report`, a function's Self takes in the code that is inlined into it. */
-  functionRows(weights) {
-    const [self, samples, total] = [0, 1, 2].map(() => new Float64Array(this.names.length));
-    for (let node = 1; node < this.nodeCount; node++) {
-      if (this.outermost[node]) total[this.label[node]] += weights.total[node];
-      if (!weights.ownSamples[node]) continue;
-      let host = node;
-      while (this.kindOf(this.label[host]) === "inlined") host = this.parent[host];
-      for (const holder of host === node ? [node] : [node, host]) {
-        self[this.label[holder]] += weights.own[node];
-        samples[this.label[holder]] += weights.ownSamples[node];
+  /** Marks the labels of all the inlined copies and compiled versions of a function. */
+  sameFunction(label) {
+    return Uint8Array.from(this.functionOf, (number) => number === this.functionOf[label]);
+  }
+
+  marksOf(labels, paths) {
+    const marks = { labels: new Uint8Array(this.names.length), paths: new Uint8Array(this.paths.length) };
+    for (const label of labels) marks.labels[label] = 1;
+    for (const path of paths) marks.paths[path] = 1;
+    return marks;
+  }
+
+  /** Marks the frames whose function name, binary path or source path holds any of the patterns. */
+  framesMatching(patterns) {
+    const marked = new Uint8Array(this.frameLabel.length);
+    for (const text of patterns) {
+      if (!this.matches.has(text)) {
+        const pattern = new RegExp(text);
+        const labels = this.names.map((name, label) => this.isSymbol(label) && pattern.test(name));
+        this.matches.set(text, { labels, paths: this.paths.map((path) => path && pattern.test(path)) });
+      }
+      const { labels, paths } = this.matches.get(text);
+      for (let frame = 0; frame < marked.length; frame++) {
+        if (labels[this.frameLabel[frame]] || paths[this.frameBinary[frame]] || paths[this.frameFile[frame]]) marked[frame] = 1;
       }
     }
-    const rows = [];
-    this.names.forEach((name, label) => {
-      const kind = this.kindOf(label);
-      if (kind === "thread" || !(total[label] || samples[label])) return;
-      const binary = this.binaryOf(label);
-      rows.push({ label, name, kind, binary, self: self[label], samples: samples[label], total: total[label] });
-    });
-    return rows;
+    return marked;
   }
 
-  /** The period of the stacks that pass through any of the marked labels. */
-  periodThrough(marked, weights) {
-    const covered = new Uint8Array(this.nodeCount);
-    let period = 0;
-    for (let node = 1; node < this.nodeCount; node++) {
-      covered[node] = covered[this.parent[node]] || marked[this.label[node]];
-      if (covered[node]) period += weights.own[node];
-    }
-    return period;
+  /** How long before its time a row began. Only a derived event's samples last, and a sum of them counts as a moment. */
+  lengthOf(row) {
+    return this.samples[row] === 1 && this.events[this.event[row]].isDerived ? this.period[row] : 0;
   }
-}
 
-/** A test for names: they hold the text, or match it as a regular expression, in either case. */
-function nameMatcher(query) {
-  const text = query.toLowerCase();
-  try {
-    const pattern = new RegExp(query, "i");
-    return (name) => pattern.test(name) || name.toLowerCase().includes(text);
-  } catch {
-    return (name) => name.toLowerCase().includes(text);
+  /** The part of a row's period that lies in the time from `from` to `to`; -1 if the row lies outside. */
+  periodWithin(row, from, to) {
+    const [end, length] = [this.time[row], this.lengthOf(row)];
+    if (!length) return end < from || end > to ? -1 : this.period[row];
+    const overlap = Math.min(end, to) - Math.max(end - length, from);
+    return overlap > 0 ? overlap : -1;
   }
 }

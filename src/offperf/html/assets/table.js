@@ -1,19 +1,25 @@
 // The sortable table: of functions, or in a comparison of changes.
 
 const ROWS_PER_STEP = 100;
+const NOTHING_SELECTED = "No samples are in this selection.";
 
-/** A column has a `title`, a `width`, a `key` to sort rows by and a `cell` to show one; `isText` sorts upwards. */
+/**
+ * A column has a `title`, a `width`, a `key` to sort rows by and a `cell` to show one.
+ * One that `isText` sorts upwards, and one that `isOptional` is left out of a narrow window.
+ */
 class SortedTable {
-  constructor(onChoose) {
-    Object.assign(this, { onChoose, sortColumn: 0, flipped: false, limit: ROWS_PER_STEP, keeps: () => true });
+  constructor(page) {
+    Object.assign(this, { page, sortColumn: 0, flipped: false, limit: ROWS_PER_STEP, keeps: () => true });
     find("#functions .more").onclick = () => ((this.limit *= 3), this.draw());
   }
 
   show(columns, rows) {
+    if (columns.length !== this.columns?.length) Object.assign(this, { sortColumn: 0, flipped: false });
     Object.assign(this, { columns, rows });
     this.sort();
   }
 
+  /** `keeps` is asked of each row's name. */
   filter(keeps) {
     this.keeps = keeps;
     this.draw();
@@ -36,7 +42,10 @@ class SortedTable {
     const kept = this.rows.filter((row) => this.keeps(row.name));
     this.lines = kept.slice(0, this.limit).map((row) => {
       const line = element("tr", ...this.columns.map((column) => column.cell(row)));
-      line.onclick = () => this.onChoose(row.label);
+      this.columns.forEach((column, index) => line.cells[index].classList.toggle("optional", Boolean(column.isOptional)));
+      if (row.label === null) return [row, line];
+      line.onclick = () => getSelection().isCollapsed && this.page.chooseFunction(row.label);
+      line.oncontextmenu = (event) => (event.preventDefault(), this.page.menu.open(row.label, event.clientX, event.clientY));
       return [row, line];
     });
     const lines = this.lines.map(([, line]) => line);
@@ -44,17 +53,19 @@ class SortedTable {
     const head = element("tr", ...this.columns.map((column, index) => this.heading(column, index)));
     find("#functions table").replaceChildren(element("thead", head), element("tbody", ...lines));
     find("#functions .more").hidden = kept.length <= this.limit;
+    const why = this.rows.length ? "No function matches the search." : NOTHING_SELECTED;
+    Object.assign(find("#functions .empty"), { hidden: kept.length > 0, textContent: why });
     const all = count(this.rows.length);
     find("#functions .hint").textContent = kept.length < this.rows.length ? `${count(kept.length)} of ${all}` : all;
     this.mark(this.chosenLabel);
   }
 
-  heading({ title, width, isText, help }, index) {
-    const button = Object.assign(element("button", title), { title: help ?? "" });
-    const cell = element(isText ? "th" : "th.number", button);
+  heading({ title, width, isText, isOptional, help }, index) {
+    const sorter = Object.assign(element("button", title), { title: help ?? "" });
+    const cell = element(`th.${isText ? "" : "number"}.${isOptional ? "optional" : ""}`, sorter);
     cell.style.width = width ?? "";
     if (index === this.sortColumn) cell.setAttribute("aria-sort", this.ascending ? "ascending" : "descending");
-    button.onclick = () => {
+    sorter.onclick = () => {
       this.flipped = index === this.sortColumn && !this.flipped;
       this.sortColumn = index;
       this.sort();
@@ -66,48 +77,61 @@ class SortedTable {
 
 function nameCell({ name, kind }) {
   const tags = kind === "inlined" || kind === "kernel" ? [element(`span.tag.${kind}`, kind)] : [];
-  return Object.assign(element("td.name", ...tags, name), { title: name });
+  return element("td", element("div.named", ...tags, nameElement(name)));
 }
+
+const SAMPLES_COLUMN = {
+  title: "Samples",
+  isOptional: true,
+  width: "76px",
+  help: "Taken in the function itself",
+  key: (row) => row.samples,
+  cell: (row) => element("td.number.muted", count(row.samples)),
+};
+
+/** The stretches of a derived event differ in length, so their number says little. */
+const TIME_COLUMN = {
+  title: "Time",
+  width: "88px",
+  help: "With all that it calls",
+  key: (row) => row.total,
+  cell: (row) => element("td.number.muted", duration(row.total)),
+};
 
 const NAME_COLUMNS = [
   { title: "Function", isText: true, key: (row) => row.name, cell: nameCell },
   {
     title: "Binary",
-    width: "22%",
+    isOptional: true,
+    width: "20%",
     isText: true,
     key: (row) => row.binary,
     cell: (row) => Object.assign(element("td.muted", row.binary), { title: row.binary }),
   },
 ];
 
-function functionColumns(rows, whole) {
+function functionColumns(rows, whole, event) {
   const largestSelf = rows.reduce((most, row) => Math.max(most, row.self), 0);
-  const selfCell = ({ kind, self }) =>
-    kind === "inlined" && self
+  const selfCell = ({ isPart, self }) =>
+    isPart && self
       ? element("td.number.muted", `(${percent(self, whole)})`)
       : shareCell(percent(self, whole), self / largestSelf);
   return [
     {
       title: "Self",
-      width: "84px",
+      width: "76px",
       help: "In the function itself. A figure in brackets is part of the Self of the functions that it is inlined into.",
       key: (row) => row.self,
       cell: selfCell,
     },
     {
       title: "Total",
-      width: "84px",
+      width: "76px",
       help: "With all that it calls: Children in offperf report",
       key: (row) => row.total,
       cell: (row) => shareCell(percent(row.total, whole), row.total / whole),
     },
-    {
-      title: "Samples",
-      width: "88px",
-      help: "Taken in the function itself",
-      key: (row) => row.samples,
-      cell: (row) => element("td.number.muted", count(row.samples)),
-    },
+    event.isDerived ? TIME_COLUMN : SAMPLES_COLUMN,
     ...NAME_COLUMNS,
   ];
 }

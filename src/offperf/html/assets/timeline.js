@@ -1,108 +1,72 @@
 // A track for each thread. What is chosen here filters the rest of the page.
 
-const MOST_TRACKS = 50;
-const BAR_WIDTH = 4;
-const SAMPLES_PER_BAR = 6;
+const LEAST_DRAG = 3;
 
 class Timeline {
-  constructor(profile, onSelect) {
-    Object.assign(this, { profile, onSelect, range: null, chosen: new Set() });
+  constructor(profile, page) {
+    Object.assign(this, { profile, page });
     this.ruler = Object.assign(element("div"), { id: "ruler" });
-    this.band = element("div");
-    this.brush = Object.assign(element("div", this.band), { id: "brush", hidden: !profile.duration });
-    this.brush.onpointerdown = (event) => this.drag(event);
+    [this.band, this.waitMark] = [element("div.band"), element("div.wait-mark")];
+    this.brush = Object.assign(element("div", this.band, this.waitMark), { id: "brush", hidden: !profile.duration });
+    this.brush.onpointerdown = (event) => event.button === 0 && this.drag(event);
     find("#from").onchange = find("#to").onchange = () => this.readInputs();
-    find("#clear").onclick = () => (this.chosen.clear(), this.select(null));
+    find("#clear").onclick = () => (page.change({ tids: [], range: null }), this.showRange(null));
     find("#range").hidden = !profile.duration;
     find("#timeline").hidden = false;
+    if (profile.stretchStart) find("#timeline .hint").textContent = "Drag to choose a time; click a name or a wait";
+    if (profile.hasAllStates === false) find("#state-note").textContent = "Only the longest stretches are drawn";
   }
 
-  /** Marks the chosen threads; null when none is. */
-  get threads() {
-    return this.chosen.size ? this.trackOfThread.map((track) => this.chosen.has(track)) : null;
-  }
-
-  /** Track 0 is all threads, and those beyond the last track share one. */
-  showEvent(event) {
-    const { profile } = this;
-    const periods = new Float64Array(profile.threads.length);
+  /** Track 0 is all threads. */
+  showEvent(event, chosenTids) {
+    const planned = planTracks(this.profile, event, chosenTids);
+    const trackOfTid = new Map(planned.flatMap((track, index) => track.tids.map((tid) => [tid, index + 1])));
     this.event = event;
-    this.sampleCount = 0;
-    for (let row = 0; row < profile.event.length; row++) {
-      if (profile.event[row] !== event) continue;
-      periods[profile.thread[row]] += profile.period[row];
-      this.sampleCount++;
-    }
-    const groups = this.threadGroups(periods);
-    const rest = groups.splice(MOST_TRACKS).flat();
-    const describe = ([first, ...others]) =>
-      others.length ? { comm: profile.threads[first].comm, size: others.length + 1 } : profile.threads[first];
-    const tracks = [{ comm: "All threads" }, ...groups.map(describe)];
-    if (rest.length) tracks.push({ comm: "Others", size: rest.length });
-    this.trackOfThread = profile.threads.map(() => MOST_TRACKS + 1);
-    groups.forEach((group, rank) => group.forEach((thread) => (this.trackOfThread[thread] = rank + 1)));
-    this.chosen.clear();
-    this.tracks = tracks.map((track, number) => this.makeTrack(track, number));
-    const shown = tracks.length === 2 ? this.tracks.slice(1) : this.tracks;
+    this.trackOfThread = this.profile.threads.map(({ tid }) => trackOfTid.get(tid) ?? 0);
+    this.tracks = [{ name: "All threads", tids: [] }, ...planned].map((track) => this.makeTrack(track));
+    const shown = planned.length === 1 ? this.tracks.slice(1) : this.tracks;
     find("#tracks").replaceChildren(this.ruler, ...shown.flatMap((track) => [track.button, track.canvas]), this.brush);
-    this.showSelection();
-    this.showShares();
-    this.draw();
   }
 
-  /** The heaviest first. When there are too many threads, those of one name go together. */
-  threadGroups(periods) {
-    const sampled = [...periods.keys()].filter((thread) => periods[thread]);
-    const groups = new Map();
-    for (const thread of sampled) {
-      const key = sampled.length > MOST_TRACKS ? this.profile.threads[thread].comm : thread;
-      if (!groups.has(key)) groups.set(key, { threads: [], period: 0 });
-      groups.get(key).threads.push(thread);
-      groups.get(key).period += periods[thread];
-    }
-    return [...groups.values()].sort((a, b) => b.period - a.period).map((group) => group.threads);
-  }
-
-  makeTrack({ comm, pid, tid, size }, number) {
-    const [id, share] = [element("span.muted", tid ?? (size ? counted(size, "thread") : "")), element("span.muted")];
-    const button = element("button", element("span", comm), id, share);
-    if (tid !== undefined) button.title = `${comm} (pid ${pid}, tid ${tid}). Shift-click to choose several.`;
-    button.onclick = ({ shiftKey, ctrlKey, metaKey }) => {
-      const wasChosen = this.chosen.delete(number);
-      if (!number || !(shiftKey || ctrlKey || metaKey)) this.chosen.clear();
-      if (number && !wasChosen) this.chosen.add(number);
-      this.select(this.range);
+  makeTrack({ name, names = [name], pid, tids }) {
+    const others = names.filter((other) => other !== name);
+    const id = tids.length > 1 ? counted(tids.length, "thread") : (tids[0] ?? "");
+    const title = element("span", name, element("span.muted", ` ${id}`, others.length ? ` · also ${others.join(", ")}` : ""));
+    const share = element("span.muted");
+    const choose = ({ shiftKey, ctrlKey, metaKey }) => {
+      const chosen = this.page.view.tids;
+      const rest = chosen.filter((tid) => !tids.includes(tid));
+      if (tids.length && (shiftKey || ctrlKey || metaKey)) this.page.change({ tids: rest.length < chosen.length ? rest : [...rest, ...tids] });
+      else this.page.change({ tids: chosen.length && !rest.length ? [] : tids });
     };
-    return { button, share, canvas: element("canvas") };
+    const made = Object.assign(element("button", title, share), { onclick: choose });
+    if (tids.length === 1) made.title = `${names.join(", then ")} (pid ${pid}, tid ${tids[0]}). Shift-click to choose several.`;
+    return { tids, button: made, share, canvas: element("canvas") };
   }
 
-  draw() {
-    const { profile } = this;
+  draw(isKept) {
+    const { profile, trackOfThread, tracks } = this;
     const width = this.ruler.clientWidth;
-    const bars = Math.ceil(Math.min(width / BAR_WIDTH, Math.max(this.sampleCount / SAMPLES_PER_BAR, 40)));
-    const heights = this.tracks.map(() => new Float64Array(bars));
-    for (let row = 0; profile.duration && row < profile.time.length; row++) {
-      if (profile.event[row] !== this.event || !profile.period[row]) continue;
-      // A sample is shared between the two nearest bars, or a steady rate would look like a sawtooth.
-      const position = Math.min(Math.max((profile.time[row] / profile.duration) * bars - 0.5, 0), bars - 1);
-      const track = heights[this.trackOfThread[profile.thread[row]]];
-      track[Math.floor(position)] += profile.period[row] * (1 - (position % 1));
-      track[Math.ceil(position)] += profile.period[row] * (position % 1);
-    }
-    for (const track of heights.slice(1)) track.forEach((period, bar) => (heights[0][bar] += period));
-    const peaks = heights.map((track) => Math.max(...track));
-    const color = themeValue("--heat");
-    this.tracks.forEach(({ canvas }, number) => {
+    if (!profile.duration || !width) return;
+    const { isDerived, name } = profile.events[this.event];
+    const heights = activity(profile, this.event, trackOfThread, tracks.length - 1, width, isKept);
+    const states = profile.stretchStart && stateActivity(profile, trackOfThread, tracks.length - 1, width);
+    const peaks = heights.map(peakOf);
+    const [colors, heat, muted, highest] = [stateColors(), themeValue("--heat"), themeValue("--muted"), Math.max(...peaks.slice(1))];
+    tracks.forEach(({ canvas }, number) => {
       const height = canvas.clientHeight;
       const context = freshContext(canvas, width, height);
-      const peak = number ? Math.max(...peaks.slice(1)) : peaks[0];
-      context.fillStyle = number ? color : themeValue("--muted");
-      context.globalAlpha = number ? 1 : 0.5;
-      heights[number].forEach((period, bar) => {
-        const [left, right] = [bar, bar + 1].map((edge) => Math.round((edge * width) / bars));
-        if (period) context.fillRect(left, height, right - left, -Math.max((period / peak) * (height - 4), 1));
-      });
+      // A thread's states are all there is to say of its `wall` time.
+      const strip = states && number ? (name === "wall" ? height - 4 : STATE_STRIP_HEIGHT) : 0;
+      if (strip) drawLayers(context, states[number], colors, { width, bottom: height, height: strip - 1, peak: peakOf(states[number]) });
+      if (strip > STATE_STRIP_HEIGHT) return;
+      context.globalAlpha = number || isDerived ? 1 : 0.5;
+      const area = { width, bottom: height - strip, height: height - strip - 4, peak: number ? highest : peaks[0] };
+      drawLayers(context, heights[number], isDerived ? colors : [number ? heat : muted], area);
     });
+    const used = new Set(profile.stretchState);
+    find("#state-legend").replaceChildren(...[...used].sort().map((state) => legendItem([profile.stateNames[state], colors[state]])));
+    find("#timeline .foot").hidden = !used.size;
     this.drawRuler(width);
   }
 
@@ -118,61 +82,87 @@ class Timeline {
 
   drag(start) {
     const { left, width } = this.brush.getBoundingClientRect();
-    const timeAt = ({ clientX }) => Math.min(Math.max((clientX - left) / width, 0), 1) * this.profile.duration;
-    const rangeTo = (event) => {
-      const [from, to] = [timeAt(start), timeAt(event)].sort((a, b) => a - b);
-      return Math.abs(event.clientX - start.clientX) < 3 ? null : [Math.floor(from), Math.ceil(to)];
-    };
+    const timeAt = (x) => Math.min(Math.max((x - left) / width, 0), 1) * this.profile.duration;
+    let range = null;
     this.brush.setPointerCapture(start.pointerId);
-    this.brush.onpointermove = (event) => ((this.range = rangeTo(event)), this.showSelection());
+    this.brush.onpointermove = ({ clientX }) => {
+      if (!range && Math.abs(clientX - start.clientX) < LEAST_DRAG) return;
+      range = [Math.floor(timeAt(Math.min(start.clientX, clientX))), Math.ceil(timeAt(Math.max(start.clientX, clientX)))];
+      this.showRange(range);
+    };
     this.brush.onlostpointercapture = () => {
       this.brush.onpointermove = null;
-      this.select(this.range);
+      const track = this.tracks.findIndex(({ canvas }) => canvas.isConnected && start.clientY >= canvas.getBoundingClientRect().top && start.clientY < canvas.getBoundingClientRect().bottom);
+      const near = [timeAt(start.clientX - 1), timeAt(start.clientX + 1)];
+      const wait = !range && track > 0 ? longestWait(this.profile, near, (thread) => this.trackOfThread[thread] === track) : null;
+      this.page.change(wait === null ? { range } : { wait });
     };
-    this.range = null;
   }
 
+  /** What is typed stays as it is: an end that makes no range yet may only be waiting for the other. */
   readInputs() {
-    const read = (input, otherwise) => (input.value === "" ? otherwise : Math.round(input.valueAsNumber * 1e9));
-    const ends = [read(find("#from"), 0), read(find("#to"), this.profile.duration)];
-    this.select(ends.map((time) => Math.min(Math.max(time, 0), this.profile.duration)).sort((a, b) => a - b));
-  }
-
-  select(range) {
-    this.range = range;
-    this.showSelection();
-    this.showShares();
-    this.onSelect();
-  }
-
-  /** Each track's share of the chosen time. */
-  showShares() {
-    const { event, time, thread, period } = this.profile;
-    const [from, to] = this.range ?? [0, Infinity];
-    const periods = new Float64Array(MOST_TRACKS + 2);
-    for (let row = 0; row < time.length; row++) {
-      if (event[row] !== this.event || time[row] < from || time[row] > to) continue;
-      periods[0] += period[row];
-      periods[this.trackOfThread[thread[row]]] += period[row];
+    const { duration: end } = this.profile;
+    const inputs = [find("#from"), find("#to")];
+    const [from, to] = inputs.map((input, index) => (input.value === "" ? index * end : Math.round(input.valueAsNumber * 1e9)));
+    const extent = `The recording runs from 0 to ${this.seconds(end, Math.ceil)} s`;
+    let problem = "";
+    if (inputs.some((input) => input.validity.badInput)) problem = "Type a number of seconds.";
+    else if (from > end || to < 0) problem = `${extent}, so the selection stays as it was.`;
+    else if (from > to) problem = "From is later than To, so the selection stays as it was.";
+    if (!problem) this.page.change({ range: from <= 0 && to >= end ? null : [Math.max(from, 0), Math.min(to, end)] });
+    if (!problem && (from < 0 || to / 1e9 > this.seconds(end, Math.ceil))) {
+      this.showRange(this.page.view.range);
+      problem = `${extent}, so the range was cut to that.`;
     }
-    this.tracks.forEach(({ share }, number) => (share.textContent = percent(periods[number], periods[0])));
+    find("#range-problem").textContent = problem;
   }
 
-  showSelection() {
-    const { range, profile } = this;
-    const [from, to] = range ?? [0, profile.duration];
-    this.band.hidden = !range;
-    this.band.style.left = `${(100 * from) / profile.duration}%`;
-    this.band.style.width = `${(100 * (to - from)) / profile.duration}%`;
-    const decimals = profile.duration < 1e8 ? 1e6 : 1e4;
-    find("#from").value = Math.floor((from / 1e9) * decimals + 1e-6) / decimals;
-    find("#to").value = Math.ceil((to / 1e9) * decimals - 1e-6) / decimals;
-    const recorded = (time) => `${BigInt(profile.startTime) + BigInt(time)}`.padStart(10, "0").replace(/.{9}$/, ".$&");
-    find("#time-option").textContent = range ? `--time ${recorded(from)},${recorded(to)}` : "";
-    find("#clear").disabled = !range && !this.chosen.size;
-    this.tracks.forEach(({ button, canvas }, number) => {
-      button.setAttribute("aria-pressed", this.chosen.has(number));
-      canvas.classList.toggle("off", this.chosen.size > 0 && !this.chosen.has(number));
+  seconds(time, round) {
+    const unit = this.profile.duration < 1e8 ? 1e3 : 1e5;
+    return (round(time / unit) * unit) / 1e9;
+  }
+
+  showRange(range) {
+    const [from, to] = range ?? [0, this.profile.duration];
+    this.stretchOver(this.band, range);
+    [find("#from").value, find("#to").value] = [this.seconds(from, Math.floor), this.seconds(to, Math.ceil)];
+    find("#range-problem").textContent = "";
+  }
+
+  stretchOver(mark, range) {
+    mark.hidden = !range;
+    if (!range) return;
+    mark.style.left = `${(100 * range[0]) / this.profile.duration}%`;
+    mark.style.width = `${(100 * (range[1] - range[0])) / this.profile.duration}%`;
+  }
+
+  showWait(wait) {
+    const { stretchStart, stretchLength, stretchThread } = this.profile;
+    this.stretchOver(this.waitMark, wait === null ? null : [stretchStart[wait], stretchStart[wait] + stretchLength[wait]]);
+    if (wait === null) return;
+    const { offsetTop, offsetHeight } = this.tracks[this.trackOfThread[stretchThread[wait]]].canvas;
+    Object.assign(this.waitMark.style, { top: `${offsetTop}px`, height: `${offsetHeight}px` });
+    const list = find("#track-list");
+    list.scrollTop = Math.min(Math.max(list.scrollTop, offsetTop + offsetHeight - list.clientHeight), offsetTop);
+  }
+
+  /** Marks the chosen tracks, and gives each its share of the chosen time. */
+  showSelection({ range, tids }, isKept) {
+    const { profile } = this;
+    const [periods, chosen] = [new Float64Array(this.tracks.length), new Set(tids)];
+    for (let row = 0; row < profile.time.length; row++) {
+      if (profile.event[row] !== this.event || !isKept[profile.node[row]]) continue;
+      const period = range ? Math.max(profile.periodWithin(row, range[0], range[1]), 0) : profile.period[row];
+      periods[0] += period;
+      periods[this.trackOfThread[profile.thread[row]]] += period;
+    }
+    const { isDerived } = profile.events[this.event];
+    this.tracks.forEach((track, number) => {
+      const isChosen = track.tids.some((tid) => chosen.has(tid));
+      track.share.textContent = isDerived ? duration(periods[number]) : percent(periods[number], periods[0]);
+      track.button.setAttribute("aria-pressed", isChosen);
+      track.canvas.classList.toggle("off", chosen.size > 0 && !isChosen);
     });
+    find("#clear").disabled = !range && !chosen.size;
   }
 }
