@@ -30,7 +30,7 @@ def write(table: Aggregate, file: IO[bytes]) -> None:
 
 def write_recording(profile: ResolvedProfile, query: Query, explored: "Explored", file: IO[bytes]) -> None:
     from offperf.analysis.doctor.checkup import check_up
-    from offperf.analysis.explore.command import fixed_options, report_command
+    from offperf.html.command import fixed_options, report_command
     from offperf.query.time_ranges import time_ranges
 
     findings = check_up(profile, query.filters).findings

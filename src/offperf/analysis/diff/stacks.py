@@ -6,8 +6,7 @@ from typing import NamedTuple
 from offperf.analysis.diff.matching import matching_event
 from offperf.analysis.diff.options import DiffOptions
 from offperf.analysis.diff.runs import Runs, queries_of_runs
-from offperf.analysis.named_stacks import named_stacks
-from offperf.model.aggregate import Aggregate
+from offperf.analysis.explore.stacks import WholeStacks, expanded, kept_rows, whole_stacks
 from offperf.model.diagnostics import Diagnostics
 from offperf.query.events import events_named
 from offperf.query.samples import folded_with_ends
@@ -20,7 +19,7 @@ class RunStacks(NamedTuple):
     event: int
     """An index into `Comparison.tables`."""
     side: int
-    table: Aggregate
+    stacks: WholeStacks
 
 
 def stacks_of_runs(
@@ -38,6 +37,7 @@ def stacks_of_runs(
         events = profile.recording.events
         for number, event in enumerate(events_named(baseline, query.event)):
             if (match := matching_event(baseline[event], events)) is not None:
-                table = named_stacks(profile, query._replace(event=events[match].name))
-                if table.rows.size:
-                    yield RunStacks(number, side, table.summed())
+                own = query._replace(event=events[match].name)
+                if (rows := kept_rows(profile, own, folded_with_ends(profile, own))).size:
+                    whole = whole_stacks(profile, expanded(profile, rows))
+                    yield RunStacks(number, side, whole._replace(table=whole.table.summed()))

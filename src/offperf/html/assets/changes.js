@@ -5,17 +5,17 @@ const signedShare = (change, whole) => (whole ? signed(change, percent(Math.abs(
 
 /** Every figure is the mean of a run, and a share is one of the same total as in the table. */
 function comparisonTotals(profile, eventNumber, sides, hasVerdicts) {
-  const { runs, total, wholeBefore } = profile.comparison[eventNumber];
+  const { runs, verdict, wholeBefore } = profile.comparison[eventNumber];
   const event = profile.events[eventNumber];
   const [before, after] = sides.map((weights) => weights.total[0]);
   const per = runs.some((number) => number > 1) ? " per run" : "";
   const samples = sides.map((weights, side) => count(weights.totalSamples[0] / runs[side]));
-  const tone = hasVerdicts ? (TONES[total.verdict] ?? "") : "";
+  const tone = hasVerdicts ? (TONES[verdict] ?? "") : "";
   return [
     ...(per ? [["Runs", runs.join(" → ")]] : []),
     [`Samples${per}`, samples.join(" → ")],
     [`${event.name}${per}`, `${amount(event, before)} → ${amount(event, after)}`],
-    [hasVerdicts && total.verdict ? `Change: ${total.verdict}` : "Change", element(`span.${tone}`, amountChange(event, after - before))],
+    [hasVerdicts ? `Change: ${verdict}` : "Change", element(`span.${tone}`, amountChange(event, after - before))],
     [Math.abs(before - wholeBefore) > 1e-6 * wholeBefore + 1 ? "Of unfiltered total" : "Of total", element(`span.${tone}`, signedShare(after - before, wholeBefore))],
   ];
 }

@@ -13,7 +13,7 @@ function commandLine(profile, view) {
     ...(command.namesEvent || event.isDerived ? [["event", event.name]] : []),
     ...(tids.length ? [["tid", tids.join(",")]] : []),
     ...(view.range || command.ranges.length ? [["time", timeOption(profile, view.range)]] : []),
-    ...(view.inline === null ? [] : [[view.inline ? "inline" : "no-inline", ""]]),
+    ...(view.inline === null || command.lacksInline ? [] : [[view.inline ? "inline" : "no-inline", ""]]),
     ...view.transforms,
   ];
   // The page counts its percentages from what it shows.
