@@ -1,9 +1,7 @@
-"""Drives the terminal browser by its keys, and reads the screen."""
+"""The terminal browser's report and instructions."""
 
-import asyncio
 import contextlib
 import os
-import re
 import select
 import subprocess
 import sys
@@ -12,72 +10,15 @@ import pytest
 
 from offperf.analysis.annotate.annotator import annotate
 from offperf.analysis.annotate.options import AnnotateOptions
-from offperf.analysis.report.build import build_report
-from offperf.analysis.report.options import GraphOptions, GraphStyle, ReportOptions
-from offperf.perfdata.attr import SampleField
+from offperf.analysis.report.options import GraphOptions, GraphStyle
 from offperf.text.annotate import AnnotateLayout
-from offperf.tui.app import annotation_browser, report_browser
+from offperf.tui.app import annotation_browser
 from offperf.tui.outline_lines import OutlineLines
-from offperf.tui.widgets import Bar
-from support.builder import MARK_USER, EventSpec, RecordingBuilder
+from support.builder import EventSpec, RecordingBuilder
 from support.command import PROGRAM, run_offperf
 from support.naming import load
-from support.paths import KALLSYMS, SYMBOL_FLAGS, SYMFS, recording
-
-CODE = 0x10000
-
-
-class View:
-    def __init__(self, app):
-        screen = app.screen
-        self.is_open = not app._exit
-        if not hasattr(screen, "lines"):
-            return
-        self.raw = [screen.lines.render_line(y).text for y in range(screen.lines.size.height)]
-        self.lines = [plain(text) for text in self.raw if text.strip()]
-        self.selected = plain(screen.lines.render_line(screen.lines.cursor - screen.lines.scroll_offset.y).text)
-        self.title, self.header, self.status, self.keys = (plain(bar.render_line(0).text) for bar in screen.query(Bar))
-
-
-def plain(text):
-    return " ".join(re.sub("[━╸]", "", text).split())
-
-
-def drive(app, *steps, size=(130, 24)):
-    """A step is keys separated by spaces, or a click. Returns the screen at the start and after each."""
-
-    async def run():
-        async with app.run_test(size=size) as pilot:
-            await pilot.pause()
-            views = [View(app)]
-            for step in steps:
-                await (pilot.press(*step.split()) if isinstance(step, str) else pilot.click(*step))
-                await pilot.pause()
-                views.append(View(app))
-            return views
-
-    return asyncio.run(run())
-
-
-def browser(path, **options):
-    profile = load(path, symfs=path.parent) if path.name == "perf.data" else load(path, symfs=SYMFS, kallsyms=KALLSYMS)
-    return report_browser(profile, build_report(profile, ReportOptions(**options)))
-
-
-def forged(directory, names, stacks, rec=None):
-    """`stacks` has the period, thread name and function numbers, innermost first, of each sample."""
-    rec = rec or RecordingBuilder(fields=SampleField.CALLCHAIN)
-    rec.mmap(CODE, 1 << 24, "//anon")
-    (directory / "tmp").mkdir()
-    lines = (f"{CODE + 16 * number:x} 10 {name}\n" for number, name in enumerate(names))
-    (directory / "tmp/perf-7.map").write_bytes("".join(lines).encode("utf-8", "surrogateescape"))
-    tids = {comm: 7 + number for number, comm in enumerate(dict.fromkeys(comm for _, comm, _ in stacks))}
-    for comm, tid in tids.items():
-        rec.comm(comm, tid=tid)
-    for period, comm, functions in stacks:
-        chain = [CODE + 16 * number + 4 for number in functions]
-        rec.sample(chain[0], period=period, tid=tids[comm], chain=[MARK_USER, *chain])
-    return rec.write(directory)
+from support.paths import SYMBOL_FLAGS, SYMFS, recording
+from support.terminal import CODE, browser, drive, forged
 
 
 @pytest.fixture
@@ -254,7 +195,7 @@ def annotations(symbol=None):
 def test_a_annotates_with_the_hottest_instruction_selected_and_tab_finds_the_next():
     ranked = sorted(hash_entries().instructions, key=lambda found: found.cost.period, reverse=True)
 
-    _, first, second, back = drive(browser(recording("ledger-dwarf")), "/ i e s enter a", "tab", "q")
+    _, first, second, back = drive(browser(recording("ledger-dwarf")), "/ i e s enter a a H", "tab", "q q")
 
     assert first.status.startswith(f"{ranked[0].address:#x} ")
     assert first.selected.startswith(f"{hash_entries().percent(ranked[0].cost)[0]:.2f}%")
@@ -263,7 +204,7 @@ def test_a_annotates_with_the_hottest_instruction_selected_and_tab_finds_the_nex
 
 
 def test_an_inlined_function_is_annotated_within_its_host():
-    _, view = drive(browser(recording("ledger-dwarf")), "/ r o t enter a")
+    _, view = drive(browser(recording("ledger-dwarf")), "/ r o t enter a a")
 
     assert "hash_entries" in view.title
     assert "rotate at demo.h:" in view.status

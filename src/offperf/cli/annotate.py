@@ -7,7 +7,7 @@ from offperf.analysis.annotate.annotator import annotate
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation, PercentType
 from offperf.arch.disassembly import load_in_background
-from offperf.cli.annotate_source import add_source_forms, run_source_form, source_form
+from offperf.cli.annotate_source import add_source_forms, browse_source, run_source_form, source_form
 from offperf.cli.browser_options import add_browser_options, run_browser, wants_browser
 from offperf.cli.console import Console
 from offperf.cli.filter_options import add_filter_options, filters
@@ -84,8 +84,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     console.quiet, console.verbose = args.quiet, args.verbose > 0
     options, layout = _options(args), _layout(args, console)
     if source_form(args):
-        run_source_form(args, options, layout, console)
-        return 0
+        return run_source_form(args, options, layout, console)
     browses = wants_browser(
         args,
         console,
@@ -95,6 +94,12 @@ def run(args: argparse.Namespace, console: Console) -> int:
     profile = open_profile(args, console, options.query)
     if browses:
         options = options._replace(lines=True, source=True)  # A key shows the source at any time.
+        if (
+            args.source
+            and not args.asm_raw
+            and (status := browse_source(profile, options, layout, console)) is not None
+        ):
+            return status
     annotations = annotate(profile, options)
     for annotation in annotations:
         if browses:

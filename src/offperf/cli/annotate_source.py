@@ -4,11 +4,13 @@ import argparse
 from typing import Any
 
 from offperf.analysis.annotate.options import AnnotateOptions
+from offperf.cli.browser_options import run_browser, wants_browser
 from offperf.cli.console import Console
 from offperf.cli.input_options import input_path
 from offperf.cli.symbol_options import open_profile, symbol_options
 from offperf.model.diagnostics import Diagnostics
-from offperf.model.errors import UsageError
+from offperf.model.errors import OffperfError, UsageError
+from offperf.resolve.profile import ResolvedProfile
 from offperf.text.annotate import AnnotateLayout
 
 _OF_BASELINE = ("symfs", "kallsyms", "vmlinux")
@@ -31,7 +33,6 @@ def source_form(args: argparse.Namespace) -> str | None:
         raise UsageError(f"--base-{name} is for the recording that --diff names", remedy="Add --diff BASELINE.")
     form = "--diff" if args.diff else "--source-only" if args.source_only else "--my-code" if args.my_code else None
     unusable = {
-        "--tui": args.tui,
         "--stdio2": args.stdio2,
         "--print-line": args.print_line,
         "--asm-raw": args.asm_raw,
@@ -40,6 +41,7 @@ def source_form(args: argparse.Namespace) -> str | None:
     }
     if args.diff:
         unusable |= {
+            "--tui": args.tui,
             "--show-nr-samples": args.show_nr_samples,
             "--percent-type": args.percent_type != "local-period",
             "--percent-limit": args.percent_limit,
@@ -52,18 +54,51 @@ def source_form(args: argparse.Namespace) -> str | None:
 
 def run_source_form(
     args: argparse.Namespace, options: AnnotateOptions, layout: AnnotateLayout, console: Console
-) -> None:
+) -> int:
     transforms = options.query.transforms._replace(my_code=args.my_code)
     options = options._replace(query=options.query._replace(transforms=transforms))
-    (_show_changes if args.diff else _show_source)(args, options, layout, console)
+    if args.diff:
+        _show_changes(args, options, layout, console)
+        return 0
+    return _show_source(args, options, layout, console)
 
 
-def _show_source(args: argparse.Namespace, options: AnnotateOptions, layout: AnnotateLayout, console: Console) -> None:
+def browse_source(
+    profile: ResolvedProfile, options: AnnotateOptions, layout: AnnotateLayout, console: Console
+) -> int | None:
+    """Opens the browser on the first function's source. None if that has nothing to read but instructions."""
+    from offperf.analysis.annotate.annotated_source import annotated_source
+    from offperf.tui.app import source_browser
+    from offperf.tui.functions import Functions, is_worth_opening
+
+    functions = Functions(profile, options)
+    views = annotated_source(profile, options) if options.symbol else functions.costliest(options)
+    try:
+        first = next(views, None)
+    except OffperfError:
+        return (
+            None  # Annotating the instructions finds more, such as a function without samples, or says what is wrong.
+        )
+    if first is None or not is_worth_opening(first):
+        return None
+    return run_browser(source_browser(functions, first, views, layout), console)
+
+
+def _show_source(args: argparse.Namespace, options: AnnotateOptions, layout: AnnotateLayout, console: Console) -> int:
     from offperf.analysis.annotate.annotated_source import annotated_source
     from offperf.text.source_listing import SourceListing
 
-    for view in annotated_source(open_profile(args, console, options.query), options):
+    browses = wants_browser(args, console, {"--stdio-color": args.stdio_color != "auto"})
+    profile = open_profile(args, console, options.query)
+    views = annotated_source(profile, options)
+    for view in views:
+        if browses:
+            from offperf.tui.app import source_browser
+            from offperf.tui.functions import Functions
+
+            return run_browser(source_browser(Functions(profile, options), view, views, layout), console)
         console.write_text(SourceListing(view, layout).text(), colored=layout.color)
+    return 0
 
 
 def _show_changes(args: argparse.Namespace, options: AnnotateOptions, layout: AnnotateLayout, console: Console) -> None:

@@ -14,6 +14,7 @@ from offperf.cli.header_options import add_header_options, write_dump, write_hea
 from offperf.cli.input_options import add_force_option, add_input_option
 from offperf.cli.parser import CommandParser
 from offperf.cli.query_options import add_query_options
+from offperf.cli.source_options import add_prefix_options, source_options
 from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError
 from offperf.model.scheduling import TIME_EVENTS
@@ -34,7 +35,7 @@ _ANNOTATION = "It shapes annotation; use offperf annotate."
 _ABSENT = {
     "-T --threads --pretty": "Use --sort pid for the samples of each thread.",
     "--gtk": "Use --tui, or offperf view for a page in a browser.",
-    "--source --asm-raw -M --disassembler-style --prefix --prefix-strip --percent-type": _ANNOTATION,
+    "--source --asm-raw -M --disassembler-style --percent-type": _ANNOTATION,
     "--objdump --addr2line": "offperf reads code and DWARF itself.",
     "--branch-history --total-cycles": "Use --branch-stack, with the keys addr_from, addr_to and cycles.",
     "--stitch-lbr": "LBR call stacks are shown as they were recorded.",
@@ -48,6 +49,7 @@ def add_arguments(parser: CommandParser) -> None:
     add_input_option(parser)
     add_force_option(parser)
     add_browser_options(parser)
+    add_prefix_options(parser.add_argument_group("source in the browser"))
     add = parser.add_argument
     add("--stats", action="store_true", help="count the records of each type")
     add("--tasks", action="store_true", help="list the recorded threads")
@@ -118,7 +120,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if browses and any(table.size for table in report.tables):
         from offperf.tui.app import report_browser
 
-        return run_browser(report_browser(profile, report, args.percent_limit), console)
+        return run_browser(report_browser(profile, report, args.percent_limit, source_options(args)), console)
     console.write_text(header or ("" if args.quiet else HEADER_HINT))
     for text in report_text(report, style):
         console.write_text(text, colored=style.color)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import Any, ClassVar, cast
+from typing import ClassVar
 
 from rich.segment import Segment
 from textual.binding import Binding, BindingType
@@ -11,13 +11,15 @@ from textual.binding import Binding, BindingType
 from offperf.analysis.annotate.annotator import annotate_functions
 from offperf.analysis.annotate.names import bare_name
 from offperf.analysis.annotate.options import AnnotateOptions
-from offperf.analysis.annotate.result import Annotation, PercentType
+from offperf.analysis.annotate.result import Annotation
 from offperf.model.errors import OffperfError
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.annotate import AnnotateLayout
-from offperf.tui.cells import DIM, contains, piece
+from offperf.tui.cells import DIM, piece
 from offperf.tui.listing import Listing, Note
-from offperf.tui.screens import HELP_KEY, ListScreen, Prompt
+from offperf.tui.listing_screen import LISTING_KEYS, ListingScreen
+from offperf.tui.screens import HELP_KEY
+from offperf.tui.turns import in_turn
 from offperf.tui.widgets import Line
 
 
@@ -27,7 +29,7 @@ def annotations_of(profile: ResolvedProfile, function: int, options: AnnotateOpt
     return sorted(found, key=lambda annotation: event not in annotation.events)
 
 
-class AnnotateScreen(ListScreen):
+class AnnotateScreen(ListingScreen):
     HELP = """
 Finding the cost
   H               The hottest instruction
@@ -50,27 +52,11 @@ The listing
         HELP_KEY,
         Binding("q,escape", "leave", "back", key_display="q"),
         Binding("enter", "follow", "follow", key_display="⏎"),
-        Binding("H", "hot(0)", "hottest"),
-        Binding("tab", "hot(1)", "next hot"),
         Binding("s", "toggle_layout('source')", "source"),
-        Binding("slash", "search", "search", key_display="/"),
-        Binding("right_square_bracket", "turn(1)", "next function", key_display="]"),
-        *(
-            Binding(key, action, show=False)
-            for key, action in {
-                "shift+tab": "hot(-1)",
-                "backspace": "return",
-                "n": "find(1)",
-                "N": "find(-1)",
-                "left_square_bracket": "turn(-1)",
-                "o": "offsets",
-                "r": "toggle_layout('raw_bytes')",
-                "f": "toggle_layout('full_paths')",
-                "t": "figure",
-                "p": "percent_type('local', 'global')",
-                "b": "percent_type('period', 'hits')",
-            }.items()
-        ),
+        *LISTING_KEYS,
+        Binding("backspace", "return", show=False),
+        Binding("o", "offsets", show=False),
+        Binding("r", "toggle_layout('raw_bytes')", show=False),
     ]
 
     def __init__(
@@ -85,9 +71,9 @@ The listing
         address: int | None = None,
     ) -> None:
         """It opens at `address`, or else at the hottest instruction, of the `inlined` function if one is named."""
-        super().__init__()
+        super().__init__(style)
         self._profile, self._annotations, self._more, self._options = profile, annotations, more, options
-        self._style, self._offsets, self._index, self._search = style, True, 0, ""
+        self._offsets, self._index = True, 0
         self._jumps: list[int] = []
         self._listing = Listing(annotations[0], style, offsets=True)
         self._first_address = address if address is not None else next(iter(self._listing.hottest(inlined)), None)
@@ -106,7 +92,7 @@ The listing
         found = listing.instruction_from(self.lines.cursor)
         facts = [f"{found.address:#x}"]
         if line := listing.annotation.lines.get((found.file or "", found.line)):
-            percent = listing.annotation.percent(line.cost, self._style.percent_type)[0]
+            percent = listing.annotation.percent(line.cost, self.listing_layout.percent_type)[0]
             missing = " (source not found)" * (found.file in listing.annotation.missing_sources)
             facts.append(f"{listing.place(found.file, found.line)}{missing} has {percent:.2f}%")
         facts += (
@@ -125,13 +111,14 @@ The listing
         # The text's global percentages count only the named symbol, as perf's do; here they count the whole profile.
         annotation = self._annotations[self._index]
         annotation = annotation._replace(selected_cost=annotation.recording_cost)
-        self._listing = listing = Listing(annotation, self._style, offsets=self._offsets)
+        self._listing = listing = Listing(annotation, self.listing_layout, offsets=self._offsets)
         address = next(iter(listing.hottest()), annotation.start) if address is None else address
         self.lines.reset(len(listing.entries), listing.line_of.get(address, 0), centered=True)
         share = annotation.percent(annotation.cost, "global-period")[0]
         cost = f"{annotation.cost.samples[0]:,} samples, {share:.2f}% of {', '.join(annotation.events)}"
-        marks = () if self._style.percent_type == "local-period" else (self._style.percent_type.replace("-", " "),)
-        self.show_title(bare_name(annotation.symbol), annotation.binary.rpartition("/")[2], cost, marks=marks)
+        self.show_title(
+            bare_name(annotation.symbol), annotation.binary.rpartition("/")[2], cost, marks=self.layout_marks
+        )
 
     def action_hot(self, step: int) -> None:
         if not (hot := self._listing.hottest()):
@@ -140,6 +127,7 @@ The listing
         at = (hot.index(self._address) + step) % len(hot) if step and self._address in hot else 0
         self.lines.select(self._listing.line_of[hot[at]])
 
+    @in_turn
     async def action_follow(self) -> None:
         entry = self._listing.entries[self.lines.cursor]
         if isinstance(entry, Note) or entry.flow == "next":
@@ -153,7 +141,9 @@ The listing
             self.lines.select(line)
         elif found := await self.analyse(partial(self._annotations_at, entry.target)):
             address = entry.target if entry.flow == "jump" else None
-            self.app.push_screen(AnnotateScreen(self._profile, found, self._options, self._style, address=address))
+            self.app.push_screen(
+                AnnotateScreen(self._profile, found, self._options, self.listing_layout, address=address)
+            )
 
     async def on_line_list_double_clicked(self) -> None:
         await self.action_follow()
@@ -177,6 +167,7 @@ The listing
         elif len(self.app.screen_stack) > 2:
             self.action_leave()
 
+    @in_turn
     async def action_turn(self, step: int) -> None:
         if (more := self._more) and self._index + step == len(self._annotations):
             self._annotations += await self.analyse(lambda: list(islice(more, 1))) or []
@@ -186,45 +177,12 @@ The listing
         else:
             self.say(f"This is the {'last' if step > 0 else 'first'} one.")
 
-    def action_search(self) -> None:
-        def search(text: str | None) -> None:
-            if text:
-                self._search = text
-                self.action_find(1)
-
-        self.app.push_screen(Prompt("Search", self._search), search)
-
-    def action_find(self, step: int) -> None:
-        entries = self._listing.entries
-        lines = ((self.lines.cursor + step * distance) % len(entries) for distance in range(1, len(entries) + 1))
-        if not self._search:
-            self.action_search()
-        elif (found := next((at for at in lines if contains(self._search, entries[at].text)), None)) is None:
-            self.say(f"'{self._search}' is not in this function.")
-        else:
-            self.lines.select(found)
-
-    def action_toggle_layout(self, name: str) -> None:
-        change: dict[str, Any] = {name: not getattr(self._style, name)}
-        self._restyle(self._style._replace(**change))
-
     def action_offsets(self) -> None:
         self._offsets = not self._offsets
-        self._restyle(self._style)
+        self.restyled()
 
-    def action_figure(self) -> None:
-        figure = self._style.figure
-        self._restyle(
-            self._style._replace(
-                figure="Period" if figure == "Percent" else "Samples" if figure == "Period" else "Percent"
-            )
-        )
-
-    def action_percent_type(self, one: str, other: str) -> None:
-        old = self._style.percent_type
-        new = old.replace(one, other) if one in old else old.replace(other, one)
-        self._restyle(self._style._replace(percent_type=cast(PercentType, new)))
-
-    def _restyle(self, style: AnnotateLayout) -> None:
-        self._style = style
+    def restyled(self) -> None:
         self._show(self._address)
+
+    def text_at(self, index: int) -> str:
+        return self._listing.entries[index].text

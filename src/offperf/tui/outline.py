@@ -13,7 +13,7 @@ from offperf.analysis.report.table import Report, Table
 from offperf.model.columns import I64, NO_ID
 from offperf.tui.cells import contains
 
-_NAME_KEYS = ("symbol", "inline", "symoff", "symbol_from", "symbol_to")
+_NAME_KEYS = ("symbol", "inline", "function", "symoff", "symbol_from", "symbol_to")
 _SECTIONS = {GraphOrder.CALLER: "calls", GraphOrder.CALLEE: "called by"}
 MAX_UNFOLDED_ROWS = 200
 
@@ -51,7 +51,7 @@ class Outline:
     def __init__(
         self, report: Report, table: Table, sort: Figure | str | None, search: str, percent_limit: float
     ) -> None:
-        self.report = report
+        self.report, self.search = report, search
         self.sorted_by = [sort, *report.layout.sorted_by] if sort else report.layout.sorted_by
         names = [keys for level in report.layout.levels if (keys := [key for key in level if key in table.keys])]
         if report.options.hierarchy and names:
@@ -90,6 +90,24 @@ class Outline:
 
     def keys_of(self, entry: Row) -> list[str]:
         return [key for level in self.levels[: entry.depth + 1] for key in level.keys]
+
+    def line_like(self, other: "Outline", index: int) -> int:
+        """That of the row which reads as the one that a line of another outline belongs to; 0 if there is none."""
+        row = other.row_above(index).row
+        shared = [key for key in reversed(other.table.keys) if key in self.table.keys]
+        wanted = [(self.table.keys[key].labels, other.table.keys[key].labels[row]) for key in shared]
+        rows = ((at, entry.row) for at, entry in enumerate(self.entries) if isinstance(entry, Row))
+        return next((at for at, own in rows if all(labels[own] == label for labels, label in wanted)), 0)
+
+    def line_after_folding(self, index: int, entries: list[Entry]) -> int:
+        """Where a line is among new `entries` or, if it is out of sight there, the line that it lies below."""
+        depth = None
+        for entry in self.entries[index::-1]:
+            if depth is None or entry.depth < depth:
+                if entry in entries:
+                    return entries.index(entry)
+                depth = entry.depth
+        return 0
 
     def unfold(self, entries: Sequence[Entry], *, wholly: bool) -> list[Entry]:
         """Returns the new `entries`; this may run beside the drawing of the old ones."""

@@ -1,8 +1,7 @@
 """What every screen of the browser has, and the small ones: text pages, prompts and menus."""
 
-import asyncio
-from collections.abc import Callable
-from typing import ClassVar, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import ClassVar, TypeVar, cast
 
 from rich.segment import Segment
 from textual.app import ComposeResult
@@ -14,6 +13,7 @@ from textual.widgets import Input, Label, OptionList
 
 from offperf.model.errors import OffperfError
 from offperf.tui.cells import BOLD, DIM, MARKED, PLAIN, WARNING, piece, printable
+from offperf.tui.turns import AnalysingApp
 from offperf.tui.widgets import Bar, Line, LineList
 
 _T = TypeVar("_T")
@@ -40,7 +40,6 @@ class ListScreen(Screen[None], inherit_bindings=False):
         self._keys_bar = Bar("keys")
         self.lines = LineList(self.line_at)
         self._message: tuple[str, int] | None = None
-        self._analysing = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
         yield from (self.title_bar, self.header_bar, self.lines, self.status_bar, self._keys_bar)
@@ -78,23 +77,25 @@ class ListScreen(Screen[None], inherit_bindings=False):
         self.on_line_list_moved()
 
     def on_line_list_moved(self) -> None:
-        if self._message and self._message[1] != self.lines.cursor and not self._analysing.locked():
+        if self._message and self._message[1] != self.lines.cursor:
             self._message = None
         self.header_bar.show(*self.header(), self.lines.shift)
-        self.status_bar.show([piece(f" {self._message[0]}", WARNING)] if self._message else self.status())
+        # The status may ask the profile, which must be left alone while it is analysed.
+        message = "Working…" if cast(AnalysingApp, self.app).is_analysing else self._message and self._message[0]
+        self.status_bar.show([piece(f" {message}", WARNING)] if message else self.status())
 
     async def analyse(self, work: Callable[[], _T]) -> _T | None:
-        """Keeps the screen alive meanwhile. Later keys wait their turn, as a profile serves one thread at a time."""
-        async with self._analysing:
-            self.say("Working…")
-            try:
-                result = await asyncio.to_thread(work)
-            except OffperfError as error:
-                self.say(". ".join(filter(None, [error.cause, error.remedy])).replace("\n", " "))
-                return None
-            self._message = None
-            self.on_line_list_moved()
-            return result
+        """For an action that has its turn. A failure becomes a message."""
+        result, self._message = cast(AnalysingApp, self.app).analyse(work), None
+        self.on_line_list_moved()
+        try:
+            return await result
+        except OffperfError as error:
+            self.say(". ".join(filter(None, [error.cause, error.remedy])).replace("\n", " "))
+            return None
+        finally:
+            if self.is_attached:
+                self.on_line_list_moved()
 
     def action_help(self) -> None:
         self.app.push_screen(TextPage("Keys", self.HELP + MOVING_KEYS))
@@ -138,15 +139,16 @@ class Prompt(ModalScreen[str | None]):
     Prompt Input { width: 1fr; }
     """
 
-    def __init__(self, label: str, value: str = "", on_change: Callable[[str], None] = lambda text: None) -> None:
+    def __init__(self, label: str, value: str = "", on_change: Callable[[str], Awaitable[None]] | None = None) -> None:
         super().__init__()
         self._label, self._value, self._on_change = label, printable(value), on_change
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Label(self._label), Input(self._value, compact=True))
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._on_change(event.value)
+    async def on_input_changed(self, event: Input.Changed) -> None:
+        if self._on_change:
+            await self._on_change(event.value)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value)

@@ -8,7 +8,7 @@ import numpy as np
 from offperf.analysis.annotate.binaries import lie_in, named_binaries
 from offperf.analysis.annotate.result import Cost
 from offperf.model.batch import SampleBatch
-from offperf.model.columns import I32, I64, U16, U64, Mask, group_rows, rows_by_id, sorted_distinct, sum_by_id
+from offperf.model.columns import I32, I64, U16, U64, Mask, group_rows, rows_by_id, sum_by_id
 from offperf.query.filters import passing_rows
 from offperf.query.query import Query
 from offperf.query.samples import folded
@@ -60,14 +60,6 @@ def rows_of_functions(profile: ResolvedProfile, hits: Hits) -> dict[int, I64]:
     return {
         function: rows for function, rows in rows_by_id(profile.symbols.function_of(hits.location)) if function >= 0
     }
-
-
-def hottest_host(profile: ResolvedProfile, hits: Hits, inlined: int) -> int:
-    """The function whose copies of an inlined one have the most samples; -1 if none has any."""
-    frames = profile.symbols.frames_of(hits.location, inline=True, lines=False)
-    rows = sorted_distinct(np.searchsorted(frames.starts, np.flatnonzero(frames.function == inlined), "right") - 1)
-    hosts = frames.function[frames.starts[rows + 1] - 1]
-    return int(np.bincount(hosts + 1, hits.samples[rows].astype(np.float64), 1).argmax()) - 1
 
 
 def event_columns(profile: ResolvedProfile, group: bool | None) -> list[tuple[int, ...]]:

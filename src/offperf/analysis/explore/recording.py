@@ -15,12 +15,12 @@ from offperf.analysis.hot_code import HotCode, hot_code
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, NO_ID
 from offperf.model.errors import OffperfError
-from offperf.model.scheduling import CRITICAL_PATH, TIME_EVENTS
+from offperf.model.scheduling import TIME_EVENTS
 from offperf.perfdata.recording import Event
 from offperf.query.query import Query
 from offperf.query.samples import folded_by_time
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.scheduling.evidence import Role, evidence_of
+from offperf.sources.scheduling.evidence import evidence_of, offered_events
 
 
 class States(NamedTuple):
@@ -74,16 +74,9 @@ def explore(profile: ResolvedProfile, options: AnnotateOptions) -> Explored | No
     )
 
 
-def derived_events(profile: ResolvedProfile) -> list[str]:
-    """Those that are worth offering. Without wake-ups, the critical path would only repeat one thread's time."""
-    evidence = evidence_of(profile.recorded)
-    follows_wake_ups = evidence.has_switches and bool(evidence.events(Role.WAKE))
-    return [name for name in TIME_EVENTS if evidence.has_waits and (name != CRITICAL_PATH or follows_wake_ups)]
-
-
 def _all_events(profile: ResolvedProfile, query: Query) -> tuple[SampleBatch, list[Event]]:
     parts, events = [_timed_rows(profile, query)], list(profile.recording.events)
-    for name in derived_events(profile) if query.event is None and query.weight is None else ():
+    for name in offered_events(profile.recorded) if query.event is None and query.weight is None else ():
         # Nobody has asked for it, so one that cannot be derived is no failure.
         with suppress(OffperfError):
             own = query._replace(event=name)

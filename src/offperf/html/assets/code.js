@@ -46,7 +46,8 @@ class CodePanel {
     const compiled = profile.code.filter((code) => isChosen[shown(code.label)]);
     const code = compiled.find((code) => code.label === label) ?? compiled[0];
     const excerpts = profile.excerpts.filter(([own]) => isChosen[shown(own)]);
-    const change = profile.comparison && page.hasVerdicts && profile.comparison[page.view.event].functions.find((known) => isChosen[shown(known.label)]);
+    const compared = page.hasVerdicts ? profile.comparison?.[page.view.event].functions : null;
+    const change = compared?.find((known) => isChosen[shown(known.label)]);
     const hasLines = !profile.comparison && [...this.costs[0].lines.values()].some((line) => line.number);
     const lacks = {
       source: hasLines || change?.lines.some((line) => line.file) ? "" : this.whyNoLines(),

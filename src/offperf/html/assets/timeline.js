@@ -103,10 +103,10 @@ class Timeline {
   readInputs() {
     const { duration: end } = this.profile;
     const inputs = [find("#from"), find("#to")];
-    const [from, to] = inputs.map((input, index) => (input.value === "" ? index * end : Math.round(input.valueAsNumber * 1e9)));
+    const [from, to] = inputs.map((input, index) => (input.value.trim() ? Math.round(input.value.replace(",", ".") * 1e9) : index * end));
     const extent = `The recording runs from 0 to ${this.seconds(end, Math.ceil)} s`;
     let problem = "";
-    if (inputs.some((input) => input.validity.badInput)) problem = "Type a number of seconds.";
+    if (Number.isNaN(from + to)) problem = "Type a number of seconds.";
     else if (from > end || to < 0) problem = `${extent}, so the selection stays as it was.`;
     else if (from > to) problem = "From is later than To, so the selection stays as it was.";
     if (!problem) this.page.change({ range: from <= 0 && to >= end ? null : [Math.max(from, 0), Math.min(to, end)] });

@@ -7,6 +7,7 @@ import numpy as np
 
 from offperf.model.columns import I32
 from offperf.model.errors import UsageError
+from offperf.model.scheduling import CRITICAL_PATH, TIME_EVENTS
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
 from offperf.perfdata.recording import Event
 from offperf.resolve.profile import ResolvedProfile
@@ -101,6 +102,13 @@ def evidence_of(profile: ResolvedProfile) -> Evidence:
     roles[ticks, 0], roles[bpf_waits, 0] = Role.TICK, Role.IGNORED
     has_switch_records = any(event.attr.flag("context_switch") for event in events)
     return Evidence(roles, state_bits, has_switch_records, bpf_waits, _tick_ns(events[ticks[0]].attr) if ticks else 0)
+
+
+def offered_events(profile: ResolvedProfile) -> list[str]:
+    """The derived events that are worth offering. Without wake-ups, a critical path only repeats one thread's time."""
+    evidence = evidence_of(profile)
+    follows_wake_ups = evidence.has_switches and bool(evidence.events(Role.WAKE))
+    return [name for name in TIME_EVENTS if evidence.has_waits and (name != CRITICAL_PATH or follows_wake_ups)]
 
 
 def lacking(profile: ResolvedProfile, need: str, remedy: str = RECORD_WAITS_REMEDY) -> UsageError:
