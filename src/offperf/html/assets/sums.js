@@ -50,7 +50,12 @@ class Weights {
     for (let site = 1; site < profile.siteCount; site++) {
       if (!this.samplesOfSite[site]) continue;
       const innermost = tree.label[tree.nodeOfSite[site]];
-      credit(whole, tree.stacks.frameLabel[tree.stacks.symbolOf[profile.siteNode[site]]] ?? innermost, site);
+      const symbol = tree.stacks.frameLabel[tree.stacks.symbolOf[profile.siteNode[site]]] ?? innermost;
+      credit(whole, symbol, site);
+      // A stack may start within the symbol that gets its Self, and a total is never less than that.
+      let node = tree.nodeOfSite[site];
+      while (node && tree.label[node] !== symbol) node = tree.parent[node];
+      if (!node) total[symbol] += this.ofSite[site];
       if (profile.kindOf(innermost) === "inlined") credit(part, innermost, site);
     }
     const rows = [];
