@@ -135,6 +135,13 @@ def test_nameless_functions_keep_their_order_when_they_shift_onto_each_others_li
     assert [row.change for row in diff_of(arrows(1), arrows(2))] == [0, 0, 0]
 
 
+def test_a_script_function_that_is_renamed_and_shifted_with_its_neighbours(jit):
+    before = jit({"JS:*main /a/app.js:1:14": 10, "JS:*digest /a/app.js:7:16": 300})
+    after = jit({"JS:*main /a/app.js:3:14": 10, "JS:*fingerprint /a/app.js:9:21": 600})
+
+    assert [row.change / 1e6 for row in diff_of(before, after)] == [300, 0]
+
+
 def test_children_count_the_parts_of_a_function_once(jit):
     diff = diff_of(jit({"main;f": 300}), jit({"main;f;f.part.0": 300}), children=True)
 

@@ -125,7 +125,9 @@ def run(args: argparse.Namespace, console: Console) -> int:
         if page_path:
             _write_page(sides, comparison, findings, page_path, console)
         elif args.json or args.markdown:
-            from offperf.text.diff.documents import Judgement, diff_json, diff_markdown
+            from offperf.analysis.diff.growth import Judgement
+            from offperf.text.diff.json_document import diff_json
+            from offperf.text.diff.markdown import diff_markdown
 
             judgement = Judgement(args.fail_above, gate, _growths(comparison, args.fail_above))
             warnings = _warnings(sides, findings)

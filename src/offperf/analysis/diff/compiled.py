@@ -36,6 +36,11 @@ class Compiled:
     def _image(self) -> Image:
         return self._profile.symbols.image(self._function.binary)
 
+    @property
+    def linkage_name(self) -> str:
+        table = self._image.symbols
+        return table.name(row, demangled=False) if (row := table.row_at(self._function.start)) >= 0 else ""
+
     @cached_property
     def mnemonics(self) -> list[str]:
         code = self._code

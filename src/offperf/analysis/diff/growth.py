@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from offperf.analysis.annotate.source_view import FunctionKey
 from offperf.analysis.diff.function_lines import LineChange
+from offperf.analysis.diff.options import Gate
 from offperf.analysis.diff.result import FUNCTION_KEYS, Comparison, DiffTable, Regression
 from offperf.analysis.function_names import whole_function
 
@@ -19,6 +20,17 @@ class Growth(NamedTuple):
     lines: list[tuple[LineChange, int]]
     """Each with how much it grew, the most first."""
     callers: list[tuple[str, int]]
+
+
+class Judgement(NamedTuple):
+    """What a gate is asked, and why rows fail it."""
+
+    fail_above: float | None
+    gate: Gate
+    growths: list[Growth]
+
+    def growths_in(self, table: DiffTable, side: int) -> list[Growth]:
+        return [one for one in self.growths if one.regression.table is table and one.regression.side == side]
 
 
 def explained(comparison: Comparison, percent: float | None) -> list[Growth]:

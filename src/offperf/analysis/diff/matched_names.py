@@ -95,7 +95,7 @@ def _matches(
     for function, before in old.versions.items():
         later = moved.get(function) or renamed.get(function, function)
         after = new.versions.get(later, {later.name} if later != function else set())
-        if later != function or len(before | after) > 1:
+        if later != function or (after and len(before | after) > 1):
             kind = MatchKind.POSITION if function in moved else MatchKind.RENAMED
             match = Match(kind if later != function else MatchKind.VERSIONS, (*sorted(before),), (*sorted(after),))
             yield old.samples[function] + new.samples[later], match

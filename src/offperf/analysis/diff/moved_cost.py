@@ -21,6 +21,7 @@ _REAL_LOSS = 0.25
 _LEAST_COVERED = 0.5
 _DEARER_REPLACEMENT = 1.15
 _ALL_BUT_GONE = 0.1
+_WORTH_NAMING = 0.1
 _CLOSURE_NUMBER = re.compile(r"(?:(?<=\.func)|(?<=\.gowrap)|(?<=#)|(?<=\$)|(?<=\$_))\d+")
 
 
@@ -69,8 +70,11 @@ class _Finder:
         ]
 
     def names_of(self, rows: list[int]) -> tuple[str, ...]:
+        """Of those that changed much, the most first."""
+        sizes = {row: abs(self._change.amount[row]) for row in rows}
+        ranked = sorted(rows, key=lambda row: -sizes[row])
         return tuple(
-            dict.fromkeys(self._names[row] for row in sorted(rows, key=lambda row: -abs(self._change.amount[row])))
+            dict.fromkeys(self._names[row] for row in ranked if sizes[row] >= _WORTH_NAMING * sizes[ranked[0]])
         )
 
     def moves(self, *, children: bool) -> list[_Move]:
@@ -159,13 +163,9 @@ class _Finder:
         callers = [self._links.callers.get(self._names[one], set()) for one in (row, other)]
         if all(callers) and callers[0].isdisjoint(callers[1]):
             return False
-        return any(
-            FunctionKey(added.binary, self._names[other]) in old.samples
-            and not old.has(added)
-            and not new.has(added._replace(name=self._names[other]))
-            for added in new.samples
-            if added.name == self._names[row]
-        )
+        added = (function for function in new.samples if function.name == self._names[row])
+        pairs = ((function, function._replace(name=self._names[other])) for function in added)
+        return any(then in old.samples and old.lacks(now, new) and new.lacks(then, old) for now, then in pairs)
 
     @cached_property
     def _links(self) -> CallLinks:

@@ -64,6 +64,8 @@ def renamed_functions(
     pairs |= paired_by(lambda key: (key.binary, bare_name(key.name)), *left())
     pairs |= paired_by(lambda key: (word := own_name(key.name)).isidentifier() and (key.binary, word), *left())
     pairs |= paired_by(lambda key: key.binary == JIT_BINARY and _all_but_the_name(key.name), *left())
+    shifted = {key: _shifted(key.name, known) for key in left()[0] if key.binary == JIT_BINARY}
+    pairs |= paired_by(lambda key: key.binary == JIT_BINARY and _all_but_the_name(shifted.get(key, key.name)), *left())
     before, after = left()
     return pairs | most_alike(likeness, before[:_MOST_COMPARED], after[:_MOST_COMPARED])
 
@@ -72,13 +74,22 @@ def _only_in(side: Sampled, other: Sampled, binaries: set[str], taken: set[Funct
     """The costliest first."""
     ranked = (key for key, _ in side.samples.most_common() if key.binary in binaries and key not in taken)
     unsampled = (key for key in ranked if key not in other.samples)
-    return [key for key in islice(unsampled, _MOST_LOOKED_UP) if not other.has(key)]
+    return [key for key in islice(unsampled, _MOST_LOOKED_UP) if other.lacks(key, side)]
 
 
 def _scope(function: FunctionKey) -> str:
     if position := placed(function.name):
         return position.path.rpartition("/")[2]
     return bare_name(function.name).removesuffix(own_name(function.name))
+
+
+def _shifted(name: str, known: dict[FunctionKey, FunctionKey]) -> str:
+    """A JIT name, had it moved in its file as the nearest function that is `known` did."""
+    if not (own := placed(name)):
+        return name
+    pairs = ((placed(old.name), placed(new.name)) for old, new in known.items() if own.path in old.name)
+    shifts = [(abs(old.line - own.line), new.line - old.line) for old, new in pairs if old and new]
+    return f"{own.function} {own.path}:{own.line + min(shifts)[1]}" if shifts and own.line else name
 
 
 def _all_but_the_name(name: str) -> str:

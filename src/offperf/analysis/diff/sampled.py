@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Sampled:
         """The names of each function's symbols."""
         self.images: dict[str, dict[Image, None]] = {}
         self._hottest: dict[FunctionKey, tuple[int, Compiled]] = {}
+        self._linkage_names, self._names_with = cache(_linkage_names), cache(_names_with)
         for run in runs:
             self._add(run, stacks=stacks)
 
@@ -52,19 +53,17 @@ class Sampled:
         """Its version with the most samples."""
         return self._hottest[function][1]
 
-    def has(self, function: FunctionKey) -> bool:
-        """Whether its binary has such a symbol on this side, with samples or without."""
+    def lacks(self, function: FunctionKey, other: "Sampled") -> bool:
+        """Whether a function that the other side has hit is missing from this one's symbols, sampled or not."""
         if function in self.samples:
-            return True
+            return False
         if function.binary == JIT_BINARY:
-            return function.name in self.jit_names
+            return function.name not in self.jit_names
+        builds = {image.binary: image for image in self.images.get(function.binary, ())}.values()
+        if any(other.compiled(function).linkage_name in self._linkage_names(image) for image in builds):
+            return False
         word = longest_word(own_name(function.name))
-        builds = {image.binary: image for image in self.images.get(function.binary, ())}
-        return any(
-            whole_function(name) == function.name
-            for image in builds.values()
-            for name, _ in image.symbols.names_containing(word, demangled=image.demangles)
-        )
+        return not any(function.name in self._names_with(image, word) for image in builds)
 
     @cached_property
     def jit_names(self) -> set[str]:
@@ -74,3 +73,12 @@ class Sampled:
             name for table, demangled in tables for name in table.names_of([*range(len(table))], demangled=demangled)
         }
         return set(map(whole_function, names))
+
+
+def _linkage_names(image: Image) -> set[str]:
+    return set(image.symbols.names_of([*range(len(image.symbols))], demangled=False))
+
+
+def _names_with(image: Image, word: str) -> set[str]:
+    """Demangling a whole table is slow, so only the names that hold a word are."""
+    return {whole_function(name) for name, _ in image.symbols.names_containing(word, demangled=image.demangles)}
