@@ -5,13 +5,16 @@ import random
 import pytest
 
 from offperf.model import batch
+from offperf.objfile.elf import ElfFile
 from offperf.perfdata.attr import SampleField
+from offperf.perfdata.features import Feature
 from offperf.perfdata.memory_source import MemorySource
 from offperf.perfdata.records import RecordType
 from support import spe
 from support.aux_trace import add_aux_record, add_piece
 from support.builder import BASIC, EventSpec
 from support.command import run_offperf
+from support.paths import SYMFS
 from support.spe import BRANCH, LOAD, STORE, Op, add_switch, encode, spe_recording
 
 HIT = spe.L1_ACCESS | spe.TLB_ACCESS
@@ -230,3 +233,31 @@ def test_mem_mode_weighs_by_latency(tmp_path):
     result = run_offperf("report", "-i", path, "--stdio", "-q", "--mem-mode", "-e", "memory", "-s", "mem,tlb")
 
     assert result.lines == ["85.71% RAM hit Walker hit", "12.86% N/A Walker miss", "1.43% L1 hit Walker hit"]
+
+
+def test_a_branch_says_what_it_was_and_how_it_went(tmp_path):
+    kinds = [(0, 0), (1, spe.NOT_TAKEN), (1, spe.NOT_TAKEN | spe.MISPREDICTED), (8, 0), (18, spe.MISPREDICTED)]
+    rec = with_operations([Op(0x1000, 10, (2, kind), bits, 3, 7, target=0x2000) for kind, bits in kinds])
+
+    assert script(tmp_path, rec, "flags,brstack", "--itrace=i1il").lines == [
+        "jmp 0x1000/0x2000/P/-/-/3//-",
+        "jcc/not_taken/",
+        "jcc/miss,not_taken/",
+        "call 0x1000/0x2000/P/-/-/3/CALL/-",
+        "return/miss/ 0x1000/0x2000/M/-/-/3/RET/-",
+    ]
+
+
+def test_annotate_doctor_and_pack_see_the_code_of_the_trace(tmp_path):
+    rec = spe_recording()
+    rec.features[Feature.ARCH] = rec.string("x86_64")
+    rec.mmap(0x500000, 0x10000, "/opt/demo/bin/ledger")
+    start = 0x500000 + ElfFile.open(SYMFS / "opt/demo/bin/ledger").entry
+    add_piece(rec, encode([Op(start, 10, LOAD, HIT, tid=7)] * 3 + [Op(0x1000, 20, tid=7)]))
+    options = ("-i", rec.write(tmp_path), "--symfs", SYMFS)
+
+    annotated = run_offperf("annotate", *options, "--stdio", "--itrace=M", "-n", "--no-source")
+
+    assert "for memory (3 samples" in annotated.stdout
+    assert "4 samples, 75.00% in named functions" in run_offperf("doctor", *options).stdout
+    assert "ledger" in run_offperf("pack", *options, "--dry-run").stdout

@@ -46,6 +46,8 @@ class BranchFlag(IntFlag):
     IN_TX = 1024
     VM_ENTRY = 2048
     INTERRUPTS_OFF = 8192
+    MISPREDICTED = 1 << 15
+    NOT_TAKEN = 1 << 16
 
     @property
     def words(self) -> list[str]:

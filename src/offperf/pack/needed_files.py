@@ -22,6 +22,7 @@ from offperf.resolve.files.search import UsedFile
 from offperf.resolve.files.trees import OneFile
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.branches import branches_of
+from offperf.sources.choice import with_all_code
 from offperf.sources.load import resolve_files
 
 _KERNEL_RECORDS = (RecordType.TEXT_POKE, RecordType.KSYMBOL)
@@ -46,6 +47,7 @@ def sources_to_pack(is_wanted: bool, place: AnnotateOptions) -> AnnotateOptions 
 
 def needed_files(profile: ResolvedProfile, sources: AnnotateOptions | None) -> list[UsedFile]:
     """Does the look-ups that the views would, and returns what they opened. `sources` says where to find those."""
+    profile = with_all_code(profile)
     symbols, recording = profile.symbols, profile.recording
     locations = np.concatenate(list(_locations(profile)))
     locations = distinct_ids(locations[locations >= 0], len(profile.locations))

@@ -38,10 +38,13 @@ def _time_event(profile: ResolvedProfile, event: str | None, options: SourceOpti
     return with_time_event(profile, event, options.path_of)
 
 
+def _may_hold_a_trace(profile: ResolvedProfile) -> bool:
+    """A tracing unit is a PMU of its own, with a type that the kernel numbers after the fixed ones."""
+    return any(event.attr.type > EventType.BREAKPOINT for event in profile.recording.events)
+
+
 def _hardware_trace(profile: ResolvedProfile, event: str | None, options: SourceOptions) -> ResolvedProfile | None:
-    # A tracing unit is a PMU of its own, with a type that the kernel numbers after the fixed ones.
-    has_other_pmu = any(event.attr.type > EventType.BREAKPOINT for event in profile.recording.events)
-    if not has_other_pmu and (options.itrace is None or options.itrace.text is None):
+    if not _may_hold_a_trace(profile) and (options.itrace is None or options.itrace.text is None):
         return None
     from offperf.sources.traces.decoders import with_decoded_trace
 
@@ -49,6 +52,15 @@ def _hardware_trace(profile: ResolvedProfile, event: str | None, options: Source
 
 
 _DERIVERS: tuple[Deriver, ...] = (_time_event, _hardware_trace)
+
+
+def with_all_code(profile: ResolvedProfile) -> ResolvedProfile:
+    """For `doctor` and `pack`, which ask about no event: the samples include those of a hardware trace."""
+    if not _may_hold_a_trace(profile):
+        return profile
+    from offperf.sources.traces.decoders import covering_itrace
+
+    return with_chosen_source(profile, None, SourceOptions(itrace=covering_itrace(profile)))
 
 
 def with_chosen_source(profile: ResolvedProfile, event: str | None, options: SourceOptions) -> ResolvedProfile:

@@ -25,6 +25,7 @@ from offperf.model.diagnostics import Cause, Diagnostic
 from offperf.model.tables import BinaryKind
 from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.choice import with_all_code
 
 DEFAULT_PERCENT_LIMIT = 1.0
 
@@ -38,6 +39,7 @@ def check_up(
     percent_limit: float = DEFAULT_PERCENT_LIMIT,
 ) -> Checkup:
     """What harms less than `percent_limit` of the profile is a note rather than a problem."""
+    profile = with_all_code(profile)
     shares, commands, symbols = Shares(profile, filters), Commands(profile), profile.symbols
     statuses = binary_statuses(profile, shares)
     symbols.frames_of(shares.locations, inline=True, lines=False)  # Shows up missing or damaged parts of the DWARF.

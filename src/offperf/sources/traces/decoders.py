@@ -23,6 +23,11 @@ def _decoder(kind: int | None) -> Decoder | None:
     return None
 
 
+def covering_itrace(profile: ResolvedProfile) -> Itrace:
+    """What reaches all the code in the trace. An Arm SPE record then gives one sample, whatever its events."""
+    return Itrace(instructions=True, period=1) if trace_kind(profile.recording) == TraceKind.ARM_SPE else DEFAULT
+
+
 def with_decoded_trace(profile: ResolvedProfile, event: str | None, itrace: Itrace | None) -> ResolvedProfile | None:
     """None if there is nothing to decode."""
     itrace, recording = itrace or DEFAULT, profile.recording

@@ -33,6 +33,7 @@ _KINDS = {
     F.BRANCH | F.CALL | F.VM_ENTRY: "vmentry",
 }
 _STATES = {F.IN_TX: "x", F.INTERRUPTS_OFF: "D"}
+_OUTCOMES = {F.MISPREDICTED: "miss", F.NOT_TAKEN: "not_taken"}
 _LETTERS = "bcrosyiABExghDt"
 _PERF_ERRORS = {
     Trouble.BAD_PACKET: (3, "Bad packet"),
@@ -61,6 +62,8 @@ def _column(samples: SampleBatch, name: str) -> U64:
 def flag_names(flags: int) -> tuple[str, str]:
     """perf's name for a kind of branch, and its letters for the state of the processor."""
     state = "".join(letter for flag, letter in _STATES.items() if flags & flag)
+    if outcomes := ",".join(word for flag, word in _OUTCOMES.items() if flags & flag):
+        return f"{flag_names(flags & ~sum(_OUTCOMES))[0]}/{outcomes}/", state
     kind = flags & ~sum(_STATES)
     edge = "tr strt" if kind & F.TRACE_BEGIN else "tr end" if kind & F.TRACE_END else ""
     if (name := _KINDS.get(F(kind & ~(F.TRACE_BEGIN | F.TRACE_END).value))) is None:
@@ -71,7 +74,7 @@ def flag_names(flags: int) -> tuple[str, str]:
 def flags_field(samples: SampleBatch) -> Text:
     def spell(flags: int) -> str:
         name, state = flag_names(flags)
-        return f"  {name:15}{f'({state})' if state else '':>6} "
+        return f"  {name}{(f'({state})' if state else '').rjust(21 - len(name))} "
 
     return per_distinct(spell, _column(samples, "flags"))
 

@@ -21,7 +21,6 @@ _NOT_IN_THE_TRACE = {
     "d": "log",
     "g": "stack_depth",
     "G": "recorded_stack_depth",
-    "l": "last_branches",
     "L": "recorded_last_branches",
     "q": "quick",
     "A": "approximate_ipc",
@@ -35,7 +34,7 @@ def note_request(profile: ResolvedProfile, itrace: Itrace) -> None:
     add, path = profile.diagnostics.add, profile.recording.path
     if letters := [letter for letter, field in _NOT_IN_THE_TRACE.items() if getattr(itrace, field)]:
         message = f"an Arm SPE trace gives nothing for {', '.join(letters)} in --itrace"
-        add("itrace-unanswered", message, path=path, remedy="It has f, m, t, a, M, b and i.")
+        add("itrace-unanswered", message, path=path, remedy="It has f, m, t, a, M, b, c, r, i and l.")
     if itrace.instructions and itrace.period_unit != "instructions" and re.search("i[ ,]*[1-9]", itrace.text):
         message = "Arm SPE samples by count and not by time, so every record is an instructions sample"
         add("itrace-unanswered", message, path=path, remedy="For every 100th, write --itrace=i100i.")

@@ -1,7 +1,7 @@
 """An Arm SPE trace as a source of samples.
 
 They have the extra columns `addr` (the data's address, or a branch's target), `phys_addr`, `weight` (the total latency
-in cycles), `data_src`, `flags` and `simd`.
+in cycles), `data_src`, `flags` and `simd`, and on request `last_branches`.
 """
 
 import heapq
@@ -20,7 +20,7 @@ from offperf.sources.traces.itrace import Itrace
 from offperf.sources.traces.spe import findings
 from offperf.sources.traces.spe.data_source import data_sources
 from offperf.sources.traces.spe.events import chosen_events, described
-from offperf.sources.traces.spe.operations import branch_flags, vector_kinds
+from offperf.sources.traces.spe.operations import as_last_branches, branch_flags, vector_kinds
 from offperf.sources.traces.spe.origins import BufferOrigins, ProcessIds, has_clock
 from offperf.sources.traces.spe.records import Losses, Operation, Part, Records, has_part, records_in
 from offperf.sources.traces.spe.setup import read_setup
@@ -42,7 +42,9 @@ def with_spe_samples(profile: ResolvedProfile, trace: AuxTrace, itrace: Itrace) 
     findings.note_request(profile, itrace)
     findings.note_recording(profile, trace)
     recorded = profile.recording.events
-    events = described(decoder.events, decoder.setup, len(recorded), timed=decoder.is_timed)
+    events = described(
+        decoder.events, decoder.setup, len(recorded), timed=decoder.is_timed, with_branches=itrace.last_branches > 0
+    )
     return profile.with_source(partial(_samples, decoder), [*recorded, *events])
 
 
@@ -53,6 +55,7 @@ def _samples(decoder: "_Decoder", profile: ResolvedProfile, stacks: bool) -> Ite
 class _Decoder:
     def __init__(self, profile: ResolvedProfile, trace: AuxTrace, itrace: Itrace) -> None:
         self._profile, self._trace, self._skip = profile, trace, itrace.skip
+        self._with_branches = itrace.last_branches > 0
         self.setup = read_setup(profile.recording, trace)
         self.events = chosen_events(itrace, self.setup)
         firsts = (next(records_in(buffer.pieces, Losses()), None) for buffer in trace.buffers)
@@ -99,6 +102,10 @@ class _Decoder:
         pid = self._processes.of(tid, epoch)
         shows = np.unpackbits(operations["events"].astype("<u2").view(np.uint8), bitorder="little")
         row, event = np.divmod(np.flatnonzero(shows.view(bool)), 16)
+        extra = {name: operations[name][row] for name in _FIELDS}
+        if self._with_branches:
+            facts = pc[row], extra["addr"], extra["flags"], extra["weight"]
+            extra["last_branches"] = as_last_branches(*facts, big_endian=profile.recording.big_endian)
         return SampleBatch.of(
             len(row),
             0,
@@ -107,7 +114,7 @@ class _Decoder:
             event=(event + len(profile.recording.events)).astype(np.uint16),
             thread=profile.timeline.names.threads_at(pid, tid, epoch)[row],
             location=profile.locate_at(epoch, pid, pc, misc)[row],
-            extra={name: operations[name][row] for name in _FIELDS},
+            extra=extra,
         )
 
 
