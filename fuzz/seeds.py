@@ -12,7 +12,7 @@ from pathlib import Path
 from offperf.objfile.dwarf import supplement_link
 from offperf.objfile.dwarf_sections import DwarfSections, SectionReader
 from offperf.objfile.dwarf_split import split_sections
-from offperf.objfile.elf import EM_AARCH64, SHF_EXECINSTR, ElfFile
+from offperf.objfile.elf import EM_AARCH64, EM_ARM, EM_PPC64, EM_S390, EM_X86_64, SHF_EXECINSTR, ElfFile
 from offperf.perfdata.reader import read_header
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -130,6 +130,24 @@ def _cfi_seeds(programs: Path) -> Iterator[bytes]:
             yield MARKER.join([settings, elf.section_data(section), registers, _words(*_code_addresses(elf))])
 
 
+def _frame_seeds(programs: Path) -> Iterator[bytes]:
+    builds = [f"clang --target=armv7-linux-gnueabihf {mode} -funwind-tables {_BARE}" for mode in ("-marm", "-mthumb")]
+    builds += [f"clang --target={target} {_BARE}" for target in ("thumbv7-linux-gnueabihf", "powerpc64le-linux-gnu")]
+    for command in [*builds, f"gcc -Wa,--gsframe -nostdlib -fPIC -shared {_SMALL}"]:
+        subprocess.run([*command.split(), "-O1", "-s", _SOURCE, "-o", "frames.so"], cwd=programs, check=True)
+        image = bytearray((programs / "frames.so").read_bytes())
+        elf = ElfFile(bytes(image), "frames.so")
+        sections = map(elf.section, (".text", ".ARM.exidx", ".sframe"))
+        ranges = [(it.offset, it.size, it.addr) if it else (0, 0, 0) for it in sections]
+        kind = (EM_ARM, EM_PPC64, EM_X86_64, EM_S390).index(elf.machine)
+        settings = _words(kind, elf.big_endian, *(word for part in ranges for word in part))
+        stack = _words(*range(ranges[0][0] + 1, sum(ranges[0][:2]), 14))
+        yield MARKER.join([settings, image, stack])
+        for version in (2, 3) if ranges[2][1] else ():
+            image[ranges[2][0] + 2] = version
+            yield MARKER.join([settings, image, stack])
+
+
 def _symbol_list_seeds(programs: Path) -> Iterator[bytes]:
     yield (ROOT / "examples/kallsyms").read_bytes()[-1000:]
     yield from (path.read_bytes() for path in sorted((ROOT / "examples/symfs/tmp").iterdir()))
@@ -198,6 +216,7 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "elf": _elf_seeds,
     "dwarf": _dwarf_seeds,
     "cfi": _cfi_seeds,
+    "frames": _frame_seeds,
     "demangle": _demangle_seeds,
     "spe": _spe_seeds,
     "go_table": _go_table_seeds,

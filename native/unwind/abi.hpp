@@ -29,6 +29,8 @@ struct UnwindAbi {
     bool frame_record_floats, marks_cut;
     std::vector<u32> address_widths;
     std::vector<SignalTrampoline> trampolines;
+    bool has_thumb, always_chains;
+    u32 frame_address_bias, chain_link_offset;
 
     bool can_unwind() const { return !mask_bits.empty(); }
     bool has_link_register() const { return link_register >= 0; }

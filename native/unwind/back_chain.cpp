@@ -19,7 +19,7 @@ bool drop_false_callers(const ProcessCode& process, std::vector<u64>& chain) {
     const Rule &cfa = site.rules->cfa, &return_address = site.rules->return_address;
     bool has_frame = cfa.kind != Rule::kRegisterOffset || cfa.source != process.abi.stack_pointer || cfa.offset;
     bool is_stored = return_address.kind != Rule::kRegisterOffset;
-    bool is_in_link = !is_stored && return_address.source >= kRegisterCount;
+    bool is_in_link = !is_stored && return_address.source == kHighLinkSlot;
 
     // Between copying the link register and making a call, a function still has its caller there.
     bool link_is_false = (has_frame && is_stored) || (!is_in_link && returns_into(process, chain[kLinkEntry], chain[0], site));

@@ -28,13 +28,20 @@ UnwindAbi abi_of(nb::handle abi) {
             field<bool>(abi, "frame_record_floats"),
             field<bool>(abi, "marks_cut"),
             field<std::vector<u32>>(abi, "address_widths"),
-            std::move(trampolines)};
+            std::move(trampolines),
+            field<bool>(abi, "has_thumb"),
+            field<bool>(abi, "always_chains"),
+            field<u32>(abi, "frame_address_bias"),
+            field<u32>(abi, "chain_link_offset")};
+}
+
+FileRange range_of(nb::handle row) {
+    return {field<u64>(row, "file_offset"), field<u64>(row, "size"), field<u64>(row, "elf_vaddr")};
 }
 
 std::vector<FileRange> ranges_of(nb::handle rows) {
     std::vector<FileRange> ranges;
-    for (nb::handle row : rows)
-        ranges.push_back({field<u64>(row, "file_offset"), field<u64>(row, "size"), field<u64>(row, "elf_vaddr")});
+    for (nb::handle row : rows) ranges.push_back(range_of(row));
     return ranges;
 }
 
@@ -49,7 +56,12 @@ BinaryLoader loader_of(nb::handle tables) {
                           ranges_of(found.attr("stubs")),
                           field<u64>(found, "entry_vaddr"),
                           eh_frame.is_none() ? nullptr : nb::cast<const CfiTable*>(eh_frame),
-                          field<bool>(found, "is_go")};
+                          field<bool>(found, "is_go"),
+                          field<bool>(found, "big_endian"),
+                          range_of(found.attr("exidx")),
+                          range_of(found.attr("sframe")),
+                          borrow_span<u64>(found.attr("arm_functions").attr("starts")),
+                          borrow_span<u64>(found.attr("arm_functions").attr("ends"))};
     };
     auto debug_frames = [tables](i32 binary) {
         nb::gil_scoped_acquire held;

@@ -17,8 +17,8 @@ enum Op : u8 {
     kAdvanceLoc = 0x40, kOffset = 0x80, kRestore = 0xc0,
 };
 
-// PowerPC numbers its link register above the vector registers, so the rule for it has a slot of its own.
-constexpr u32 kHighReturnSlot = kRegisterCount, kSlotCount = kRegisterCount + 1;
+constexpr u64 kPowerPcLinkRegister = 65;
+constexpr u32 kSlotCount = kRegisterCount;
 
 struct State {
     Rule cfa;
@@ -53,7 +53,8 @@ private:
 
     // kSlotCount for a register whose rule is not kept.
     u32 slot_of(u64 number) const {
-        if (number < kRegisterCount) return static_cast<u32>(number);
+        if (number < kLowRegisters) return static_cast<u32>(number);
+        if (number == kPowerPcLinkRegister) return kHighLinkSlot;
         return number == cie_.return_column ? kHighReturnSlot : kSlotCount;
     }
     u32 read_register() { return slot_of(code_.uleb()); }

@@ -8,8 +8,9 @@
 
 namespace offperf {
 
-// Higher DWARF numbers are vector registers, which no frame address depends on.
-constexpr u32 kRegisterCount = 48;
+// Higher DWARF numbers are mostly vector registers, which no frame address depends on. Two have slots of their own:
+// PowerPC's link register, and any other that holds the return address.
+constexpr u32 kLowRegisters = 48, kHighLinkSlot = 48, kHighReturnSlot = 49, kRegisterCount = 50;
 
 class Registers {
 public:
@@ -55,7 +56,9 @@ private:
 
 // CFA is the canonical frame address: the stack pointer at the call.
 struct Rule {
-    enum Kind : u8 { kUnchanged, kUndefined, kAtCfaOffset, kCfaOffset, kRegisterOffset, kAtExpression, kExpression };
+    enum Kind : u8 {
+        kUnchanged, kUndefined, kAtCfaOffset, kCfaOffset, kAtRegisterOffset, kRegisterOffset, kAtExpression, kExpression,
+    };
     Kind kind = kUnchanged;
     u32 source = 0;
     i64 offset = 0;
@@ -73,6 +76,8 @@ struct FrameRules {
     std::vector<RegisterRule> changed;
     // The caller was interrupted by a signal, so its address is that of an instruction yet to run.
     bool signal_frame = false;
+    // No table vouches for these rules, so the caller that they give must lie in a mapping.
+    bool is_inferred = false;
 };
 
 }  // namespace offperf

@@ -5,25 +5,10 @@
 #include <functional>
 
 #include "common/id_table.hpp"
-#include "unwind/abi.hpp"
-#include "unwind/cfi_table.hpp"
+#include "unwind/binary_code.hpp"
+#include "unwind/sframe.hpp"
 
 namespace offperf {
-
-struct FileRange {
-    u64 file_offset, size, elf_vaddr;
-    bool holds(u64 offset) const { return offset - file_offset < size; }
-};
-
-// The owner keeps the bytes and tables alive.
-struct BinaryCode {
-    StackEnd without_rules = StackEnd::kNoCfi;
-    Bytes file;
-    std::vector<FileRange> segments, stubs;
-    u64 entry_vaddr = 0;
-    const CfiTable* eh_frame = nullptr;
-    bool is_go = false;
-};
 
 struct BinaryLoader {
     std::function<BinaryCode(i32)> code;
@@ -44,6 +29,8 @@ struct Site {
     bool is_fibre_root = false;
     // The stack ends here, for the reason in `without_rules`, whatever the registers hold.
     bool is_last = false;
+    // Where the instructions know better than `rules`, which also judge the kernel's own chains.
+    std::optional<FrameRules> rules_for_dumps = std::nullopt;
 
     bool is_signal_trampoline() const { return rules && rules->signal_frame; }
 };
@@ -52,19 +39,22 @@ class Sites {
 public:
     Sites(const UnwindAbi& abi, const BinaryLoader& loader) : abi_(abi), loader_(loader) {}
 
-    // A frame that is not `running` has called out, and the offset is that of its return address.
+    // A frame that is not `running` has called out, and the offset is that of its return address, which is odd
+    // for Thumb code.
     const Site& at(i32 binary, u64 file_offset, bool running);
 
 private:
     struct Loaded {
         BinaryCode code;
         std::optional<std::vector<const CfiTable*>> debug_frames;
+        std::optional<SframeTable> sframe;
     };
 
-    Site examine(i32 binary, u64 file_offset, bool running);
+    Site examine(i32 binary, u64 place, bool running);
     Loaded& loaded(i32 binary);
     bool is_fibre_root(i32 binary, u64 file_offset, u64 elf_vaddr, const Site& before);
     void look_up_cfi(i32 binary, u64 elf_vaddr, Site& site);
+    void look_up_sframe(i32 binary, u64 elf_vaddr, Site& site);
 
     const UnwindAbi& abi_;
     const BinaryLoader& loader_;

@@ -54,6 +54,8 @@ Outcome unwind_sample(const ProcessCode& process, const Records& records, const 
     auto value_of = [&](i32 bit) { return user_register(records, sample, bit, abi.word_size); };
     if (!sample.user_regs_abi || !sample.user_stack_size) return {StackEnd::kNoUserState};
     std::optional<u64> pc = value_of(abi.pc_bit);
+    // A 32-bit perf asks an AArch64 kernel for the registers of Arm alone.
+    if (!pc && abi.has_thumb) pc = value_of(abi.mask_bits.back());
     if (!abi.can_unwind()) {
         if (pc) addresses.push_back(*pc);
         return {StackEnd::kUnsupportedArch};

@@ -27,10 +27,12 @@ public:
     StackEnd walk(Column<u64>& addresses) {
         for (size_t depth = 0; depth < kMaxFrames; ++depth) {
             const Site& site = process_.site_at(frame_.pc, frame_.running);
-            addresses.push_back(frame_.pc - (!frame_.running && !site.is_signal_trampoline() && !site.is_fibre_root));
+            bool is_after_call = !frame_.running && !site.is_signal_trampoline() && !site.is_fibre_root;
+            addresses.push_back((frame_.pc & ~u64{abi_.has_thumb}) - is_after_call);
             if (site.is_last) return site.without_rules;
             dump_.forget_miss();
-            std::optional<StackEnd> end = site.rules ? leave_by_rules(*site.rules) : leave_without_rules(site);
+            const std::optional<FrameRules>& rules = site.rules_for_dumps ? site.rules_for_dumps : site.rules;
+            std::optional<StackEnd> end = rules ? leave_by_rules(*rules, site) : leave_without_rules(site);
             if (abi_.marks_cut && (end == StackEnd::kDumpTooSmall || end == StackEnd::kOtherStack))
                 addresses.push_back(kCutMark);
             if (end) return *end;
@@ -52,6 +54,9 @@ private:
             value = wrapped(frame_.registers.value(rule.source) + rule.offset);
             return frame_.registers.has(rule.source);
         }
+        if (rule.kind == Rule::kAtRegisterOffset)
+            return frame_.registers.has(rule.source) &&
+                   dump_.read(wrapped(frame_.registers.value(rule.source) + rule.offset), abi_.word_size, value);
         if (rule.kind == Rule::kExpression || rule.kind == Rule::kAtExpression) return run_expression(rule, cfa, value);
         value = wrapped(cfa + rule.offset);
         return rule.kind == Rule::kCfaOffset;
@@ -73,10 +78,11 @@ private:
     }
 
     // These return nothing when they have moved to the caller.
-    std::optional<StackEnd> leave_by_rules(const FrameRules& rules) {
+    std::optional<StackEnd> leave_by_rules(const FrameRules& rules, const Site& site) {
         if (rules.return_address.kind == Rule::kUndefined) return StackEnd::kComplete;
         try {
-            return apply(rules);
+            std::optional<StackEnd> end = apply(rules);
+            return rules.is_inferred && end == StackEnd::kBadCfi ? site.without_rules : end;
         } catch (const Malformed&) {
             return StackEnd::kBadCfi;
         }
@@ -87,8 +93,12 @@ private:
         if (!find_frame_address(rules, cfa) || !evaluate(rules.return_address, cfa, return_address))
             return dump_.missed() ? why_missed(rules.cfa.source == abi_.stack_pointer)
                                   : lost_to_short_dump_ ? StackEnd::kDumpTooSmall : StackEnd::kBadCfi;
-        // Only a signal leads to another stack, and only a function that has called none can take no room.
-        if (!rules.signal_frame && cfa < stack_pointer() + !frame_.running) return StackEnd::kBadCfi;
+        // Only a signal leads to another stack. A function that has called another takes some room, unless it keeps
+        // its return address in a register meanwhile.
+        bool may_take_no_room = frame_.running || (rules.return_address.kind == Rule::kRegisterOffset && return_address != frame_.pc);
+        if (!rules.signal_frame && cfa < stack_pointer() + abi_.frame_address_bias + !may_take_no_room)
+            return StackEnd::kBadCfi;
+        if (rules.is_inferred && return_address && !process_.is_mapped(return_address - 1)) return StackEnd::kBadCfi;
         u64 callee_stack_pointer = stack_pointer();
         restore_registers(rules, cfa);
         left_by_signal_ |= rules.signal_frame && stack_pointer() - callee_stack_pointer > kLargestSignalFrame;
@@ -122,24 +132,44 @@ private:
             if (dump_.missed() >= stack_pointer()) lost_to_short_dump_ = true;
             else known[number] = true, values[number] = frame_.registers.value(number);
         }
-        frame_.registers.set(abi_.stack_pointer, cfa);
+        frame_.registers.set(abi_.stack_pointer, cfa - abi_.frame_address_bias);
         frame_.registers.set(abi_.link_register, 0, false);
         for (const RegisterRule& changed : rules.changed)
-            frame_.registers.set(changed.number, values[changed.number], known[changed.number]);
+            if (known[changed.number] || changed.number != abi_.stack_pointer)
+                frame_.registers.set(changed.number, values[changed.number], known[changed.number]);
     }
 
     std::optional<StackEnd> leave_without_rules(const Site& site) {
-        std::optional<Frame> by_record = caller_by_frame_record();
+        std::optional<Frame> by_record = abi_.chain_link_offset ? caller_by_back_chain() : caller_by_frame_record();
         std::optional<Frame> by_link = caller_by_link_register(by_record);
         if (by_link || by_record) {
             follows_records_ = !by_link;
             frame_ = by_link ? *by_link : *by_record;
             return std::nullopt;
         }
-        if (follows_records_ && frame_.registers.get(abi_.frame_pointer) == u64{0}) return StackEnd::kComplete;
+        if ((follows_records_ || abi_.always_chains) && is_end_of_chain()) return StackEnd::kComplete;
         if (left_by_signal_) return StackEnd::kOtherStack;
         StackEnd end = follows_records_ && dump_.missed() ? why_missed(false) : site.without_rules;
         return end == StackEnd::kBadCfi ? site.without_rules : end;
+    }
+
+    bool is_end_of_chain() const {
+        if (!abi_.chain_link_offset) return frame_.registers.get(abi_.frame_pointer) == u64{0};
+        StackDump dump = dump_;
+        u64 next = 0;
+        if (!dump.read(stack_pointer(), abi_.word_size, next)) return false;
+        return !next || (dump.read(next, abi_.word_size, next) && !next);
+    }
+
+    // The word at the stack pointer is the caller's stack pointer, and the caller's frame holds the return address.
+    std::optional<Frame> caller_by_back_chain() {
+        u64 word = abi_.word_size, next = 0, return_address = 0;
+        if (!dump_.read(stack_pointer(), word, next) || next <= stack_pointer() || next % word) return std::nullopt;
+        if (!dump_.read(next + abi_.chain_link_offset, word, return_address)) return std::nullopt;
+        if (!process_.is_mapped(return_address - 1) || is_on_stack(return_address)) return std::nullopt;
+        Frame caller{return_address, frame_.registers, false};
+        caller.registers.set(abi_.stack_pointer, next);
+        return caller;
     }
 
     std::optional<Frame> caller_by_frame_record() {

@@ -183,7 +183,7 @@ def test_a_stale_link_register_is_not_a_caller(arm64):
 
 def dump_builder(arch):
     fields = BASIC | F.CALLCHAIN | F.REGS_USER | F.STACK_USER
-    return RecordingBuilder(arch=arch, events=[EventSpec(fields=fields, user_regs=1 << 15)])
+    return RecordingBuilder(arch=arch, events=[EventSpec(fields=fields, user_regs=1)])
 
 
 def test_a_sample_without_registers_or_stack_counts_and_keeps_its_address(tmp_path):
@@ -210,7 +210,7 @@ def test_stack_dumps_do_not_stay_in_memory(tmp_path):
 
 
 def test_another_architecture_keeps_its_innermost_frame_and_says_so(tmp_path):
-    rec = dump_builder("armv7l")
+    rec = dump_builder("mips")
     rec.sample(0x1234, regs=[0x1234], abi=1, stack=bytes(64))
     profile = load(rec.write(tmp_path))
 

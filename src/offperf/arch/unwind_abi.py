@@ -1,11 +1,14 @@
 """What unwinding needs to know about each architecture."""
 
+import struct
 from typing import NamedTuple
 
 from offperf.arch.registers import Arch, arch_of_32_bit_process, register_names
 
 _PC_NAMES = ("IP", "pc", "PC", "nip")
 _SIGINFO_SIZE = 128
+_HIGH_LINK_SLOT = 48
+"""The number by which the unwinder knows PowerPC's link register, which is 65 in DWARF."""
 
 
 class SignalTrampoline(NamedTuple):
@@ -37,6 +40,14 @@ class UnwindAbi(NamedTuple):
     address_widths: tuple[int, ...] = ()
     """Where the bits above an address may hold a signature: the widths that kernels are built with, widest first."""
     trampolines: tuple[SignalTrampoline, ...] = ()
+    has_thumb: bool = False
+    """It is 32-bit Arm, where a return address is odd if it leads to Thumb code."""
+    always_chains: bool = False
+    """Every frame begins with its caller's stack pointer, whatever the compiler was told."""
+    frame_address_bias: int = 0
+    """How far the CFI's frame address lies above the caller's stack pointer."""
+    chain_link_offset: int = 0
+    """Where frames are chained by stack pointers: from the caller's to the return address. Otherwise 0."""
 
 
 def unwind_abis(kernel: Arch) -> tuple[UnwindAbi, UnwindAbi]:
@@ -48,9 +59,11 @@ def unwind_abis(kernel: Arch) -> tuple[UnwindAbi, UnwindAbi]:
 
 def _abi(arch: Arch, word_size: int, pc_bit: int) -> UnwindAbi:
     if arch is Arch.POWERPC:
-        return UnwindAbi(word_size, pc_bit, stack_pointer=1, link_register=65)
-    known = {Arch.X86_64: _x86_64, Arch.I386: _i386, Arch.AARCH64: _aarch64, Arch.RISCV64: _riscv64}.get(arch)
-    return known(pc_bit) if known else UnwindAbi(word_size, pc_bit)
+        return _powerpc(word_size, pc_bit)
+    if arch is Arch.S390 and word_size == 8:
+        return _s390x(pc_bit)
+    known = {Arch.X86_64: _x86_64, Arch.I386: _i386, Arch.AARCH64: _aarch64, Arch.ARM: _arm, Arch.RISCV64: _riscv64}
+    return known[arch](pc_bit) if arch in known else UnwindAbi(word_size, pc_bit)
 
 
 def _x86_bits(registers: list[str]) -> tuple[int, ...]:
@@ -93,6 +106,72 @@ def _aarch64(pc_bit: int) -> UnwindAbi:
         frame_record_floats=True,
         address_widths=(52, 48, 47, 42, 39, 36),
         trampolines=(SignalTrampoline(bytes.fromhex("681180d2 010000d4"), x0 + 256, tuple(range(x0, x0 + 256, 8))),),
+    )
+
+
+def _arm(pc_bit: int) -> UnwindAbi:
+    # sigreturn and rt_sigreturn, each in Arm code of the C library and of the kernel, and in wide and narrow Thumb.
+    calls = ("{0}70a0e3 000000ef", "{0}70a0e3 {0}0090ef", "4ff0{0}07 00df", "{0}27 00df")
+    trampolines = tuple(
+        SignalTrampoline(bytes.fromhex(call.format(number)), r0 + 60, tuple(range(r0, r0 + 60, 4)))
+        for number, r0 in (("77", 32), ("ad", _SIGINFO_SIZE + 32))
+        for call in calls
+    )
+    return UnwindAbi(
+        4,
+        pc_bit,
+        tuple(range(16)),
+        stack_pointer=13,
+        frame_pointer=11,
+        link_register=14,
+        frame_record_floats=True,
+        trampolines=trampolines,
+        has_thumb=True,
+    )
+
+
+def _powerpc(word_size: int, pc_bit: int) -> UnwindAbi:
+    def with_link(general: range, link: int, absent: int) -> tuple[int, ...]:
+        return (*general, *[absent] * (_HIGH_LINK_SLOT - len(general)), link)
+
+    # The kernel's own frame, the start of the ucontext, and the start of its mcontext.
+    r0 = 128 + 168 + 64
+    saved = with_link(range(r0, r0 + 256, 8), r0 + 8 * 36, r0)
+    rt_sigreturn = (0x38210080, 0x380000AC, 0x44000002)
+    trampolines = tuple(SignalTrampoline(struct.pack(f"{order}3I", *rt_sigreturn), r0 + 256, saved) for order in "<>")
+    return UnwindAbi(
+        word_size,
+        pc_bit,
+        with_link(range(32), register_names(Arch.POWERPC).index("link"), -1),
+        stack_pointer=1,
+        frame_pointer=31,
+        link_register=_HIGH_LINK_SLOT,
+        trampolines=trampolines if word_size == 8 else (),
+        always_chains=True,
+        chain_link_offset=16 if word_size == 8 else 4,
+    )
+
+
+def _s390x(pc_bit: int) -> UnwindAbi:
+    # A leaf keeps general registers in floating-point ones, which DWARF numbers in this order.
+    floating = (0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15)
+    # sigreturn and rt_sigreturn. Each has the address first, then the general, access and floating-point registers.
+    trampolines = tuple(
+        SignalTrampoline(
+            bytes.fromhex(code), pc, (*range(pc + 8, pc + 136, 8), *(pc + 208 + 8 * number for number in floating))
+        )
+        for code, pc in (("0a77", 184), ("0aad", 344))
+    )
+    return UnwindAbi(
+        8,
+        pc_bit,
+        (*range(16), *(16 + number for number in floating)),
+        stack_pointer=15,
+        frame_pointer=11,
+        link_register=14,
+        trampolines=trampolines,
+        frame_address_bias=160,
+        chain_link_offset=112,
     )
 
 

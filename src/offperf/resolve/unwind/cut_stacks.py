@@ -45,7 +45,7 @@ class CutStacks:
         if count := self._ends.item(StackEnd.UNSUPPORTED_ARCH):
             message = (
                 f"{count} samples show only their innermost user frame: "
-                "stack dumps are unwound for x86-64, i386, AArch64 and RISC-V 64 processes"
+                "stack dumps are unwound for x86, Arm, AArch64, PowerPC, s390x and RISC-V 64 processes"
             )
             self._add("unwind-unsupported", message, _USE_FRAME_POINTERS, 1.0)
         if count := self._ends.item(StackEnd.BAD_CFI):

@@ -2,20 +2,25 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from offperf._native import CfiTable
-from offperf.arch.registers import arch_of_elf
+from offperf.arch.registers import Arch, arch_of_elf
 from offperf.model.diagnostics import StackEnd
 from offperf.model.errors import SymbolFileError
 from offperf.model.tables import BinaryKind
-from offperf.objfile.cfi import debug_frame_table, eh_frame_table
+from offperf.objfile.arm_functions import arm_functions
+from offperf.objfile.cfi import FunctionRanges, debug_frame_table, eh_frame_table
 from offperf.objfile.elf import ElfFile
 from offperf.resolve.images import Image
 from offperf.resolve.symbols.callers import may_follow_a_call
 from offperf.resolve.symbols.symbolizer import Symbolizer
 
 _STUB_SECTIONS = (".plt", ".plt.got", ".plt.sec", ".iplt")
+_PT_ARM_EXIDX, _PT_GNU_SFRAME = 0x70000001, 0x6474E554
 _GO_STACK_SWITCHES = {
     **dict.fromkeys(
         ("systemstack", "morestack", "asmcgocall", "cgocallback", "nanotime1", "walltime"), StackEnd.OTHER_STACK
@@ -31,6 +36,10 @@ class FileRange(NamedTuple):
     elf_vaddr: int
 
 
+_NOWHERE = FileRange(0, 0, 0)
+_NO_FUNCTIONS = FunctionRanges(np.empty(0, np.uint64), np.empty(0, np.uint64))
+
+
 class BinaryCode(NamedTuple):
     without_rules: StackEnd
     """Why a stack ends at an address that the tables lack, if no frame pointer leads on."""
@@ -40,6 +49,10 @@ class BinaryCode(NamedTuple):
     entry_vaddr: int = 0
     eh_frame: CfiTable | None = None
     is_go: bool = False
+    big_endian: bool = False
+    exidx: FileRange = _NOWHERE
+    sframe: FileRange = _NOWHERE
+    arm_functions: FunctionRanges = _NO_FUNCTIONS
 
 
 class UnwindTables:
@@ -87,6 +100,7 @@ class UnwindTables:
         elf = self._symbols.image(binary).runtime_elf
         if elf is None:
             return BinaryCode(StackEnd.BINARY_MISSING)
+        is_arm = arch_of_elf(elf.machine, elf.is_64) is Arch.ARM
         stubs = filter(None, map(elf.section, _STUB_SECTIONS))
         return BinaryCode(
             StackEnd.NO_CFI,
@@ -96,7 +110,17 @@ class UnwindTables:
             elf.entry,
             self._read(eh_frame_table, elf),
             is_go=any(map(elf.section, (".go.buildinfo", ".gopclntab"))),
+            big_endian=elf.big_endian,
+            exidx=_table_range(elf, ".ARM.exidx", _PT_ARM_EXIDX) if is_arm else _NOWHERE,
+            sframe=_table_range(elf, ".sframe", _PT_GNU_SFRAME),
+            arm_functions=self._arm_functions(binary, elf) if is_arm else _NO_FUNCTIONS,
         )
+
+    def _arm_functions(self, binary: int, elf: ElfFile) -> FunctionRanges:
+        # Damaged symbols are reported where they are read for names.
+        with suppress(SymbolFileError):
+            return arm_functions(self._symbols.image(binary).elf_with(".symtab") or elf)
+        return _NO_FUNCTIONS
 
     def _generated_code(self, binary: int) -> BinaryCode:
         from offperf.resolve.jit.images import JitdumpImage
@@ -129,3 +153,11 @@ def _go_frames(image: Image) -> list[CfiTable]:
 
     table = go_frame_table(image.go_table, image.runtime_elf)
     return [table] if table else []
+
+
+def _table_range(elf: ElfFile, section_name: str, segment_type: int) -> FileRange:
+    """By its section, or else as the runtime finds it."""
+    if (section := elf.section(section_name)) and elf.has_contents(section_name):
+        return FileRange(section.offset, section.size, section.addr)
+    segments = (FileRange(it.offset, it.file_size, it.vaddr) for it in elf.segments if it.type == segment_type)
+    return next(segments, _NOWHERE)
