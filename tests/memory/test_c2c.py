@@ -109,7 +109,7 @@ def test_shared_memory_is_one_line_and_private_memory_is_not(tmp_path):
 
 
 def test_arm_ranks_by_peer_snoops_and_counts_a_record_once(tmp_path):
-    rec, events = spe.spe_recording(), spe.L1_ACCESS | spe.L1_REFILL | spe.TLB_ACCESS
+    rec, events = spe.spe_recording(models=[spe.NEOVERSE_V2] * 2), spe.L1_ACCESS | spe.L1_REFILL | spe.TLB_ACCESS
     for cpu, (address, source) in enumerate([(0x8000, 9), (0x8008, 13)]):
         loads = [spe.Op(0x1000 + 4 * cpu, 10 + n, spe.LOAD, events, 90, 7, address, source=source) for n in range(3)]
         add_piece(rec, spe.encode([*loads, spe.Op(0x1100, 20, spe.STORE, events, 5, 7, address)]), index=cpu, cpu=cpu)

@@ -12,7 +12,8 @@ class Itrace(NamedTuple):
     """Each field's letter is in `_SWITCHES`, or beside it. A decoder heeds those that its kind of trace can answer."""
 
     text: str | None = None
-    """As it was typed. None for a command's defaults."""
+    """As it was typed, if it was."""
+    is_default: bool = False
     decodes: bool = True
     instructions: bool = False
     cycles: bool = False
@@ -103,7 +104,7 @@ _ITEM = re.compile(
     re.DOTALL,
 )
 
-_ALWAYS_BY_DEFAULT: dict[str, Any] = {_SWITCHES[letter]: True for letter in "bxwpoIefmMta"}
+_ALWAYS_BY_DEFAULT: dict[str, Any] = {_SWITCHES[letter]: True for letter in "bxwpoIefmMta"} | {"is_default": True}
 DEFAULT = Itrace(**_ALWAYS_BY_DEFAULT, instructions=True, cycles=True, period=_DEFAULT_PERIOD_NS, period_unit="ns")
 SCRIPT_DEFAULT = Itrace(**_ALWAYS_BY_DEFAULT, calls=True, period=1)
 NO_DECODING = Itrace(decodes=False)

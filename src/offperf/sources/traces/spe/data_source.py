@@ -4,6 +4,8 @@ The events of a record mean the same on every processor. Its Data Source packet 
 maker chooses, so it is read only for the models that are listed here.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from offperf.model.columns import U64, group_rows
@@ -80,6 +82,7 @@ def data_sources(records: Records, model: int) -> U64:
     return np.array([_data_source(model, *own) for own in distinct], np.uint64)[alike.of_row]
 
 
+@lru_cache(maxsize=4096)
 def _data_source(model: int, operation: int, is_store: int, events: int, code: int) -> int:
     if operation != Operation.MEMORY:
         return bits.NOT_RECORDED

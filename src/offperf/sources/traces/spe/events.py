@@ -8,7 +8,7 @@ import numpy as np
 from offperf.model.columns import Mask
 from offperf.perfdata.attr import EventType, SampleField
 from offperf.perfdata.recording import Event
-from offperf.sources.traces.itrace import DEFAULT, SCRIPT_DEFAULT, Itrace
+from offperf.sources.traces.itrace import Itrace
 from offperf.sources.traces.spe.operations import call_kinds
 from offperf.sources.traces.spe.records import Happened, Operation, Records, happened
 from offperf.sources.traces.spe.setup import Setup
@@ -29,7 +29,7 @@ def chosen_events(itrace: Itrace, setup: Setup) -> list[SpeEvent]:
 
     After 6.12 its `b` came to mean all branches, not only mispredicted ones, and `instructions` became a default.
     """
-    is_default, is_old = itrace._replace(event=None) in (DEFAULT, SCRIPT_DEFAULT), setup.is_first_layout
+    is_default, is_old = itrace.is_default, setup.is_first_layout
     only_some = not is_default and (itrace.calls or itrace.returns)
     period = max(itrace.period, 1) if itrace.period_unit == "instructions" else 1
     offered = (

@@ -24,7 +24,7 @@ RECORD = np.dtype(
 """`SpeRecord` in native/spe/records.hpp."""
 Records: TypeAlias = NDArray[Any]
 
-_BLOCK_RECORDS = 4096
+_BLOCK_RECORDS = 8192
 _PIECE_ALIGNMENT = 8
 _LONGEST_RECORD = 2048
 
