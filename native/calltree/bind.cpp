@@ -1,3 +1,4 @@
+#include "calltree/loops.hpp"
 #include "calltree/row_tree.hpp"
 #include "common/python.hpp"
 
@@ -95,6 +96,10 @@ void bind_calltree(nb::module_& module) {
             return to_tuple(graphs.parent, graphs.period, graphs.count, graphs.own_period, graphs.own_count,
                             graphs.frame_starts, graphs.frames);
         });
+    module.def("fold_loops", [](InArray<i64> starts, InArray<i32> branch, InArray<u64> cycles) {
+        FoldedLoops folded = without_gil([&] { return fold_loops(span_of(starts), span_of(branch), span_of(cycles)); });
+        return to_tuple(folded.is_kept, folded.rounds, folded.round_cycles);
+    });
 }
 
 }  // namespace offperf

@@ -173,7 +173,9 @@ def test_each_key_keeps_every_sample_and_is_documented(key):
         (["--percent-limit", "nan"], "not a percentage"),
         (["--time-quantum", "0"], "not a time"),
         (["--group-sort-idx", "1"], "needs a group"),
-        (["--total-cycles"], "does not have perf's --total-cycles"),
+        (["--total-cycles"], "Record with -b"),
+        (["--branch-history"], "Record with -b"),
+        (["--stitch-lbr"], "does not have perf's --stitch-lbr"),
     ],
 )
 def test_a_bad_request_gets_advice_and_no_output(tmp_path, flags, advice):

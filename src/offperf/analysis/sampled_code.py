@@ -9,7 +9,7 @@ from offperf.arch.disassembly import Disassembler, can_disassemble
 from offperf.arch.instruction import LONGEST_INSTRUCTION, UNDECODED, Instruction
 from offperf.arch.registers import Arch, arch_of_elf
 from offperf.model.batch import SampleBatch
-from offperf.model.columns import I32, U64, U64_MASK, group_rows
+from offperf.model.columns import I32, I64, U64, U64_MASK, group_rows
 from offperf.model.tables import CpuMode
 from offperf.resolve.profile import ResolvedProfile
 
@@ -37,12 +37,21 @@ class CodeReader:
     def _poke_times(self) -> U64:
         return np.array(sorted(poke.time_ns for poke in self._profile.text_pokes), np.uint64)
 
+    def versions(self, samples: SampleBatch) -> I64:
+        """Equal for the samples at one location that saw the same code there."""
+        in_kernel = self._profile.locations.cpu_mode[samples.location] == CpuMode.KERNEL
+        return np.where(in_kernel, np.searchsorted(self._poke_times, samples.time_ns, "right"), 0)
+
+    def stretch(self, location: int, size: int, time_ns: int) -> Iterator[Instruction]:
+        """The instructions in so many bytes from a location on, or in as many as are at hand."""
+        code = self.code_at(location, time_ns, size)
+        address = self._profile.locations.runtime_addr.item(location)
+        return self.disassemble(self._arch_at(location), code, address) if code else iter(())
+
     def instructions(self, samples: SampleBatch) -> tuple[list[tuple[Instruction, str] | None], I32]:
         """The distinct instructions, each with its text, and which of them each sample has."""
         locations = samples.location
-        in_kernel = self._profile.locations.cpu_mode[locations] == CpuMode.KERNEL
-        pokes_before = np.searchsorted(self._poke_times, samples.time_ns, "right") * in_kernel
-        groups = group_rows(locations, pokes_before)
+        groups = group_rows(locations, self.versions(samples))
         samples, locations = samples.take(groups.first_row), locations[groups.first_row]
         self._profile.symbols.function_of(locations)
         found = [
@@ -56,32 +65,35 @@ class CodeReader:
         labels = dict(zip(targets, symbol_labels(self._profile, located), strict=True))
         return [it and (it, named_target(it, labels.get(row))) for row, it in enumerate(found)], groups.of_row
 
-    def code_at(self, location: int, time_ns: int) -> bytes:
-        """Enough for one instruction at one location, or nothing when the code is not at hand."""
-        locations, code = self._profile.locations, self._stored(location)
+    def code_at(self, location: int, time_ns: int, size: int = LONGEST_INSTRUCTION) -> bytes:
+        """By default enough for one instruction, or nothing when the code is not at hand."""
+        locations, code = self._profile.locations, self._stored(location, size)
         if locations.cpu_mode.item(location) != CpuMode.KERNEL:
             return code
         return self._profile.text_pokes.code_at(time_ns, locations.runtime_addr.item(location), code)
 
-    def _stored_code(self, location: int) -> bytes:
+    def _stored_code(self, location: int, size: int) -> bytes:
         profile, symbols, ids = self._profile, self._profile.symbols, np.array([location])
         binary, address = symbols.binary_of(ids).item(), profile.locations.runtime_addr.item(location)
         if binary < 0:
             return b""
-        code = symbols.image(binary).read_code(symbols.elf_vaddr_of(ids).item(), LONGEST_INSTRUCTION)
+        code = symbols.image(binary).read_code(symbols.elf_vaddr_of(ids).item(), size)
         if code or profile.locations.cpu_mode.item(location) != CpuMode.KERNEL:
             return code
         # A trampoline is in no file: its code is all in the pokes that wrote it.
-        return bytes(min(profile.text_pokes.written_until(address) - address, LONGEST_INSTRUCTION))
+        return bytes(min(profile.text_pokes.written_until(address) - address, size))
 
     def _decode(self, location: int, code: bytes) -> Instruction | None:
         if not code:
             return None
-        profile = self._profile
-        elf = profile.symbols.image(profile.symbols.binary_of(np.array([location])).item()).runtime_elf
-        arch = profile.arch if elf is None else arch_of_elf(elf.machine, elf.is_64)
-        instruction = next(self.disassemble(arch, code, profile.locations.runtime_addr.item(location)), None)
+        address = self._profile.locations.runtime_addr.item(location)
+        instruction = next(self.disassemble(self._arch_at(location), code, address), None)
         return None if instruction is None or instruction.mnemonic == UNDECODED else instruction
+
+    def _arch_at(self, location: int) -> Arch:
+        symbols = self._profile.symbols
+        elf = symbols.image(symbols.binary_of(np.array([location])).item()).runtime_elf
+        return self._profile.arch if elf is None else arch_of_elf(elf.machine, elf.is_64)
 
     def disassemble(self, arch: Arch, code: bytes, address: int) -> Iterator[Instruction]:
         if can_disassemble(arch):

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from offperf.analysis.annotate.result import Annotation
+from offperf.analysis.annotate.result import Annotation, BranchFigures
 from offperf.api.tabular import Tabular
+
+_BRANCH_COLUMNS = ("entered", "taken", "reached", "mispredicted", "cycles", "ipc")
 
 
 class Annotations(list[Annotation], Tabular):
@@ -24,6 +26,7 @@ class Annotations(list[Annotation], Tabular):
 def _columns(annotation: Annotation, event: int) -> dict[str, list[Any]]:
     instructions = annotation.instructions
     lines = [annotation.lines.get((entry.file or "", entry.line)) for entry in instructions]
+    branches = [annotation.branches.get(entry.address, BranchFigures()) for entry in instructions]
     return {
         "event": [annotation.events[event]] * len(instructions),
         "binary": [annotation.binary] * len(instructions),
@@ -36,4 +39,5 @@ def _columns(annotation: Annotation, event: int) -> dict[str, list[Any]]:
         "file": [entry.file for entry in instructions],
         "line": [entry.line or None for entry in instructions],
         "source": [line and line.text for line in lines],
+        **{name: [getattr(own, name) or None for own in branches] for name in _BRANCH_COLUMNS if annotation.branches},
     }

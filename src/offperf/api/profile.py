@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from offperf.api.report import ModeName, Report
     from offperf.api.script import Record, Sample
 
-TableName: TypeAlias = Literal["samples", "frames", "tracepoints", "spans", "waits", "turns", "delays"]
+TableName: TypeAlias = Literal["samples", "frames", "tracepoints", "spans", "waits", "turns", "delays", "blocks"]
 
 
 class Profile:
@@ -147,6 +147,7 @@ class Profile:
         *,
         children: bool = True,
         mode: "ModeName | None" = None,
+        branch_history: bool = False,
         parent: str | None = None,
         percent_limit: float = 0.0,
         relative: bool = False,
@@ -170,6 +171,7 @@ class Profile:
             relative=relative,
             mode=mode_of(mode),
             children=children,
+            branch_history=branch_history,
             parent=parent,
             group=False,
             full_source_path=full_source_path,
@@ -257,8 +259,8 @@ class Profile:
         `frames` has a row for each frame of each sample, and `tracepoints` is the samples of one `event` with its
         fields. `spans` has all that started and ended, or what lies between the `pairs` that `spans --pair` takes.
         `waits` has each stretch that a thread was switched out, `turns` the lines of `sched timehist`, and `delays`
-        the rows of `sched latency --pids`. With `stream` it comes a batch at a time, so that it need not fit in
-        memory.
+        the rows of `sched latency --pids`. `blocks` has the code between recorded branches. With `stream` it comes a
+        batch at a time, so that it need not fit in memory.
         """
         from offperf.api.sample_tables import arrow_stream, arrow_table
 

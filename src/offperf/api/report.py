@@ -86,7 +86,8 @@ class Row(NamedRow):
                 siblings = siblings[-1].calls
             pending += [(child, siblings) for child in reversed(node.children)]
         # A row that is one function is the root of its own tree.
-        return top[0].calls if len(top) == 1 and self._table.keys.keys() & {"symbol", "inline"} else top
+        is_one_function = graphs.begins_with_row and self._table.keys.keys() & {"symbol", "inline"}
+        return top[0].calls if len(top) == 1 and is_one_function else top
 
 
 class Report(Sequence[Row], Tabular):

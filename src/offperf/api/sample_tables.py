@@ -17,7 +17,7 @@ from offperf.model.strings import Strings, valid_text
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
-_TABLES = ("samples", "frames", "tracepoints", "spans", "waits", "turns", "delays")
+_TABLES = ("samples", "frames", "tracepoints", "spans", "waits", "turns", "delays", "blocks")
 
 
 def arrow_batches(profile: ResolvedProfile, name: str, query: Query, pairs: Sequence[str]) -> Iterator[Any]:
@@ -35,6 +35,10 @@ def arrow_batches(profile: ResolvedProfile, name: str, query: Query, pairs: Sequ
 
         return TABLES[name](profile, query)
     profile = query.samples_of(profile)
+    if name == "blocks":
+        from offperf.api.block_table import block_record_batch
+
+        return iter([block_record_batch(profile, query)])
     if name == "tracepoints":
         event = only_tracepoint(profile, query.event)
         batches = named_batches(profile, query._replace(event=event))

@@ -39,10 +39,9 @@ offperf diff before.data after.data --html diff.html
 EXIT_REGRESSION = 3
 
 _NAMED_REGRESSIONS = 5
-_BRANCHES = "Compare the recordings' reports with --branch-stack."
 _ABSENT = {
     "-D --dump-raw-trace": "Use offperf script -D.",
-    "--cycles-hist --stream": _BRANCHES,
+    "--cycles-hist --stream": "Use -c cycles, or compare the recordings' reports with --branch-history.",
     "-i --input": "Name the recordings without it, the baseline first.",
 }
 _REPEATED = (
@@ -61,7 +60,8 @@ def add_arguments(parser: CommandParser) -> None:
         "-c",
         "--compute",
         metavar="FIGURE",
-        help="delta-abs (default), delta, ratio, wdiff:W1,W2, or change: the change in period with a 95%% interval "
+        help="delta-abs (default), delta, ratio, wdiff:W1,W2, cycles (of each block between recorded branches), or "
+        "change: the change in period with a 95%% interval "
         "(default with --base, --fail-above, --json, --markdown and --html)",
     )
     add(
@@ -114,6 +114,11 @@ def run(args: argparse.Namespace, console: Console) -> int:
     console.quiet, console.verbose = args.quiet, args.verbose > 0
     page_path = _page_path(args, console) if args.html else None
     sides = _open_sides(args, options, console)
+    if args.compute == "cycles":
+        from offperf.cli.branch_views import write_cycles_diff
+
+        write_cycles_diff(args, sides, options, table_style, console)
+        return 0
     comparison = compare(sides, options)
     findings = Diagnostics(comparison.diagnostics)
     console.watch(findings)
@@ -223,7 +228,7 @@ def _diff_options(args: argparse.Namespace) -> DiffOptions:
 def _compute(text: str) -> tuple[Compute, tuple[int, int]]:
     name, colon, setting = text.partition(":")
     if name == "cycles":
-        raise UsageError("offperf diff does not have perf's -c cycles", remedy=_BRANCHES)
+        name = Compute.DELTA  # Its blocks are listed under the rows of a plain comparison.
     if name not in list(Compute):
         raise unknown_name("computation", name, Compute)
     if name != Compute.WEIGHTED:

@@ -37,7 +37,6 @@ _ABSENT = {
     "--gtk": "Use --tui, or offperf view for a page in a browser.",
     "--source --asm-raw -M --disassembler-style --percent-type": _ANNOTATION,
     "--objdump --addr2line": "offperf reads code and DWARF itself.",
-    "--branch-history --total-cycles": "Use --branch-stack, with the keys addr_from, addr_to and cycles.",
     "--stitch-lbr": "LBR call stacks are shown as they were recorded.",
     "--show-ref-call-graph": "The event that has stacks shows them in its own table.",
     "--samples": "Use offperf script for single samples.",
@@ -57,6 +56,8 @@ def add_arguments(parser: CommandParser) -> None:
     add("-q", "--quiet", action="store_true", help="print only rows, and no warnings")
     add("-v", "--verbose", action="count", default=0, help="show addresses and full paths, and every finding")
     add("-m", "--modules", action="store_true", help="load the symbols of kernel modules (always so)")
+    add("--branch-history", action="store_true", help="show the recorded branches before each sample as its call graph")
+    add("--total-cycles", action="store_true", help="list the blocks of code between branches by their cycles")
     add("--disable-order", action="store_true", help="take the records in file order, not in time order")
     report_options.add_row_options(parser)
     report_options.add_graph_options(parser)
@@ -70,6 +71,8 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(args: argparse.Namespace, console: Console) -> int:
     options = report_options.report_options(args)
+    if args.branch_history:
+        options = options._replace(branch_history=True, mode=options.mode or Mode.SAMPLES)
     style = report_options.table_style(args, console)
     if args.stats and (args.tasks or args.mmaps):
         raise UsageError("--stats cannot be used together with --tasks or --mmaps")
@@ -96,7 +99,13 @@ def run(args: argparse.Namespace, console: Console) -> int:
             write_dump(profile, console, Query())
         console.write_text(_listing(profile, args))
         return 0
-    if args.call_graph and options.graph.style is not GraphStyle.NONE and not profile.has_stacks:
+    if args.total_cycles:
+        from offperf.cli.branch_views import write_total_cycles
+
+        write_total_cycles(profile, options, style, header or ("" if args.quiet else HEADER_HINT), console)
+        return 0
+    has_stacks = profile.has_stacks or args.branch_history
+    if args.call_graph and options.graph.style is not GraphStyle.NONE and not has_stacks:
         remedy = "Record with -g or --call-graph, or leave out -g here."
         raise UsageError("the samples have no call stacks", path=profile.recording.path, remedy=remedy)
 
@@ -139,6 +148,8 @@ def _text_only(args: argparse.Namespace, options: ReportOptions) -> dict[str, ob
         "--stats": args.stats,
         "--tasks": args.tasks,
         "--mmaps": args.mmaps,
+        "--branch-history": args.branch_history,
+        "--total-cycles": args.total_cycles,
         "--field-separator": args.field_separator,
         "--column-widths": args.column_widths,
         "--stdio-color": args.stdio_color != "auto",
@@ -165,7 +176,9 @@ def _with_pipe_defaults(args: argparse.Namespace, options: ReportOptions) -> Rep
     order = GraphOrder.CALLER if options.outermost_first else GraphOrder.CALLEE
     return options._replace(
         mode=mode,
-        sort=options.sort if asks_for_columns or options.raw_trace or mode is not Mode.SAMPLES else "comm,dso,sym",
+        sort=options.sort
+        if asks_for_columns or options.raw_trace or options.branch_history or mode is not Mode.SAMPLES
+        else "comm,dso,sym",
         children=bool(args.children),
         graph=options.graph._replace(order=order),
     )

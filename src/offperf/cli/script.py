@@ -41,7 +41,6 @@ _ABSENT = {
     "-s --script -g --gen-script -l --list -a --all-cpus": "Use the Python API (offperf.open) or --json instead.",
     "--dlfilter --dlarg --list-dlfilters": "Use the Python API (offperf.open) or --json instead.",
     "--xed": "offperf disassembles by itself: use --insn-trace=disasm, or -F +disasm.",
-    "--max-blocks": "",
     "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux": "Guests are not resolved; use perf kvm.",
     "--addr2line": "offperf reads DWARF itself.",
     "--per-event-dump": "Run it once for each kind of event, hiding the others as in -F trace:",
@@ -64,6 +63,7 @@ def add_arguments(parser: CommandParser) -> None:
         help="fields to print; +FIELD adds, -FIELD removes, and hw:, sw:, trace:, raw: or break: in front picks the "
         f"events; -f LIST, as in older perfs, is the same. Fields: {', '.join(FIELDS)}",
     )
+    add("--max-blocks", type=whole_number, default=0, metavar="N", help="blocks before a sample that brstackinsn shows")
     add("--json", action="store_true", help="one JSON object a line")
     add("-L", "--Latency", action="store_true", help="narrower comm and cpu fields")
     add("--full-source-path", action="store_true", help="print source files with their directories")
@@ -120,6 +120,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
         full_source_path=args.full_source_path,
         show_kernel_path=args.show_kernel_path,
         json=args.json,
+        max_blocks=args.max_blocks,
         dso_width=view.dso_width,
         within=name_list(args.graph_function),
     )

@@ -47,6 +47,8 @@ class SampleField(IntFlag):
     WEIGHT_STRUCT = 1 << 24
 
 
+BRANCH_ANY = 1 << 3
+"""In `branch_sample_type`: every taken branch is recorded."""
 BRANCH_CALL_STACK = 1 << 11
 """In `branch_sample_type`: the branch stack is a call stack."""
 

@@ -4,8 +4,19 @@ import numpy as np
 
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import NO_ID
+from offperf.perfdata.attr import BRANCH_ANY, BRANCH_CALL_STACK, SampleField
 from offperf.perfdata.sample_fields import Branches
 from offperf.resolve.profile import ResolvedProfile
+
+
+def events_with_branches(profile: ResolvedProfile, *, unfiltered: bool = False) -> list[int]:
+    """Only if they are `unfiltered` is the code between two branches a straight line. Decoded ones name no filter."""
+    return [
+        number
+        for number, (_, attr, *_) in enumerate(profile.recording.events)
+        if attr.has(SampleField.BRANCH_STACK) and not attr.branch_sample_type & BRANCH_CALL_STACK
+        if not unfiltered or attr.branch_sample_type & BRANCH_ANY or not attr.branch_sample_type
+    ]
 
 
 def branches_of(profile: ResolvedProfile, batch: SampleBatch) -> SampleBatch:

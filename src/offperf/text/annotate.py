@@ -8,12 +8,13 @@ import numpy as np
 
 from offperf.analysis.annotate.instruction_table import InstructionTable, Origin
 from offperf.analysis.annotate.names import bare_name
-from offperf.analysis.annotate.result import Annotation, Cost, InlinedCall, PercentType, Poke, SourceLine
+from offperf.analysis.annotate.result import Annotation, BranchFigures, Cost, InlinedCall, PercentType, Poke, SourceLine
 from offperf.model.escaping import one_tabbed_line
 from offperf.perfdata.units import seconds
 from offperf.text.colors import NOTABLE_PERCENT, painted
 
 _INLINED_CALLS_SHOWN = 4
+_LEAST_SHARE = 0.001
 
 
 class AnnotateLayout(NamedTuple):
@@ -24,6 +25,20 @@ class AnnotateLayout(NamedTuple):
     full_paths: bool = False
     raw_bytes: bool = False
     color: bool = False
+
+
+def branch_text(figures: BranchFigures, *, timed: bool = True) -> str:
+    """perf's shares of the runs that join and leave here, and then in brackets the counts and cycles behind them."""
+    shares, counts = [], []
+    if figures.entered > _LEAST_SHARE * figures.onward:
+        shares.append(f"+{figures.entered / figures.onward:.2%}")
+    if figures.taken:
+        shares.append(f"-{figures.taken / figures.reached:.2%}")
+        shares += [f"(p:{figures.predicted / figures.taken:.2%})"] if figures.predicted or figures.mispredicted else []
+        counts.append(f"taken {figures.taken} of {figures.reached}")
+    if timed and figures.cycles:
+        counts += [f"{int(figures.cycles)} cycles", *([f"{figures.ipc:.2f} IPC"] if figures.ipc else [])]
+    return " ".join(shares + ([f"[{', '.join(counts)}]"] if counts else []))
 
 
 class Listing:
@@ -51,9 +66,11 @@ class Listing:
         yield "\n".join(
             [*(self._summary() if self.layout.print_lines else ()), *map(one_tabbed_line, self.heading()), ""]
         )
-        previous, marked = Origin(), None
+        previous, marked, branches = Origin(), None, self.annotation.branches
         for part in self.table.parts():
             rows = self.rows(part)
+            for row in np.flatnonzero(np.isin(part.addresses, np.array(list(branches), np.uint64))).tolist():
+                rows[row] += self.branch_note(branches[part.addresses.item(row)])
             for row in np.flatnonzero(part.cost).tolist() if self.layout.print_lines else ():
                 cost, (file, line, _) = part.costs[part.cost[row]], part.origins[part.origin[row]]
                 if file and (file, line) != marked and self._is_notable(cost):
@@ -120,6 +137,9 @@ class Listing:
         # perf shows the tab that objdump puts after an address as spaces.
         row = f"%s :   %{self._address_width}x:{' ' * (8 - (self._address_width + 1) % 8)}%s"
         return [row % cells for cells in zip(map(margins.get, costs), part.addresses.tolist(), texts, strict=True)]
+
+    def branch_note(self, figures: BranchFigures) -> str:
+        return f"\t# {note}" if (note := branch_text(figures)) else ""
 
     def _source_notes(self, previous: Origin, origin: Origin) -> str:
         """The lines that stand between two instructions, each with its newline."""

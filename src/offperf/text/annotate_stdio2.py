@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from offperf.analysis.annotate.instruction_table import InstructionTable
-from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, Cost
+from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, BranchFigures, Cost
 from offperf.model.columns import sorted_distinct
 from offperf.model.escaping import one_tabbed_line
-from offperf.text.annotate import AnnotateLayout, Listing
+from offperf.text.annotate import AnnotateLayout, Listing, branch_text
 
 _INSTRUCTION = re.compile(r"((?:(?:lock|rep\w*|notrack|bnd) )*\S+) *(.*)", re.S)
 _TARGET = re.compile(r"(?:(?<![^ ])[0-9a-f]+ )?<(.+)>$")
@@ -22,6 +22,7 @@ class Stdio2Listing(Listing):
         super().__init__(annotation, layout)
         table = self.table
         self._labelled = set(sorted_distinct(table.inner_offset[table.inner_offset >= 0]).tolist())
+        self._is_timed = any(figures.cycles for figures in annotation.branches.values())
         self._label_width = len(f"{annotation.end - 1 - annotation.start:x}")
         self._name_width = max(len(described.text.partition(" ")[0]) for described in table.descriptions)
 
@@ -44,16 +45,25 @@ class Stdio2Listing(Listing):
         return [self._row(instruction) for instruction in part]
 
     def note(self, text: str, line: int | str = "") -> str:
-        indent = " " * (self.margin_width + self._label_width + 3)
+        indent = " " * (self.margin_width + len(self._timing("", "")) + self._label_width + 3)
         return one_tabbed_line(f"{indent}{f'{line} ' if line else ''}{text}".rstrip())
+
+    def branch_note(self, figures: BranchFigures) -> str:
+        return f"\t# {note}" if (note := branch_text(figures, timed=False)) else ""
+
+    def _timing(self, ipc: str, cycles: str) -> str:
+        return f" {ipc:>5} {cycles:>5}" if self._is_timed else ""
 
     def margin_text(self, cost: Cost) -> str:
         return super().margin_text(cost)[1:] if any(cost.samples) else " " * (self.margin_width - 1)
 
     def _row(self, instruction: AnnotatedInstruction) -> str:
         offset, margin = instruction.address - self.annotation.start, self.margin(instruction.cost)
+        figures = self.annotation.branches.get(instruction.address, BranchFigures())
+        timing = self._timing(f"{figures.ipc:.2f}" if figures.ipc else "", str(int(figures.cycles) or ""))
         if offset == 0 and margin.isspace():
             margin = self.layout.figure.ljust(len(margin))
+        margin += self._timing("IPC", "Cycle") if offset == 0 and timing.isspace() else timing
         label = f"{offset:x}:" if offset in self._labelled else ""
         raw = f"{instruction.code.hex(' '):{self.bytes_width}} " if self.layout.raw_bytes else ""
         return f"{margin}  {label:>{self._label_width + 1}} {raw}{one_tabbed_line(self._code(instruction))}".rstrip()

@@ -50,7 +50,7 @@ def _constant_keys(report: Report) -> dict[str, str]:
     return {key: single[key] for key in report.layout.shown if isinstance(key, str) and key in single}
 
 
-def _rounded_count(count: float) -> str:
+def rounded_count(count: float) -> str:
     unit = " "
     for larger in "KMG":
         if count > 1000:
@@ -60,7 +60,7 @@ def _rounded_count(count: float) -> str:
 
 def _totals(report: Report, table: Table) -> str:
     options = report.options
-    samples = _rounded_count(sum(event.samples for event in table.events))
+    samples = rounded_count(sum(event.samples for event in table.events))
     period = sum(event.period for event in table.events)
     text = f"# Samples: {samples} of event{'s' * table.in_group} '{one_line(table.title)}'"
     if options.query.filters.time:

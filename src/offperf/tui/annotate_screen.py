@@ -8,7 +8,7 @@ from typing import ClassVar
 from rich.segment import Segment
 from textual.binding import Binding, BindingType
 
-from offperf.analysis.annotate.annotator import annotate_functions
+from offperf.analysis.annotate.annotator import annotate_functions, branch_adder
 from offperf.analysis.annotate.names import bare_name
 from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.result import Annotation
@@ -26,7 +26,7 @@ from offperf.tui.widgets import Line
 def annotations_of(profile: ResolvedProfile, function: int, options: AnnotateOptions, event: str) -> list[Annotation]:
     """One for each event that has samples in it, that event's first."""
     found = annotate_functions(profile, [function], options._replace(symbol=None, percent_limit=0, skip_missing=False))
-    return sorted(found, key=lambda annotation: event not in annotation.events)
+    return sorted(map(branch_adder(profile, options), found), key=lambda annotation: event not in annotation.events)
 
 
 class AnnotateScreen(ListingScreen):

@@ -9,7 +9,7 @@ from rich.style import Style
 from offperf.analysis.annotate.names import bare_name
 from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation
 from offperf.perfdata.units import seconds
-from offperf.text.annotate import AnnotateLayout
+from offperf.text.annotate import AnnotateLayout, branch_text
 from offperf.text.colors import HOT_PERCENT
 from offperf.tui import cells
 from offperf.tui.cells import piece
@@ -86,7 +86,9 @@ class Listing:
         mnemonic, _, operands = self._text(entry).partition(" ")
         style = cells.BOLD if any(entry.cost.samples) and max(percents) >= HOT_PERCENT else cells.PLAIN
         code = piece(f"    {mnemonic:{_MNEMONIC_WIDTH}} {operands.strip()}", style)
-        return [*fixed, piece(f"{self._flow_mark(entry)} ", cells.MARKED)], [*raw, code]
+        branches = self.annotation.branches.get(entry.address)
+        note = [piece(f"    # {branch_text(branches)}", cells.DIM)] if branches else []
+        return [*fixed, piece(f"{self._flow_mark(entry)} ", cells.MARKED)], [*raw, code, *note]
 
     def _figure(self, percent: float, count: int) -> str:
         return "" if not count else f"{percent:.2f}%" if self._layout.figure == "Percent" else str(count)

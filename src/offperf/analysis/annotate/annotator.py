@@ -1,6 +1,6 @@
 """Puts the cost of the samples beside each instruction and line."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from offperf.analysis.annotate.targets import Describer
 from offperf.model.columns import I32, U64_MASK, distinct_values, group_rows, starts_of
 from offperf.model.errors import OffperfError, SymbolFileError
 from offperf.objfile.code_references import GotSlots
+from offperf.perfdata.attr import SampleField
 from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
 
@@ -38,6 +39,7 @@ class _Task(NamedTuple):
 
 def annotate(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[Annotation]:
     """Event by event, the costliest function first. Raises OffperfError when there is nothing to show."""
+    add_branches = branch_adder(profile, options)
     hits = count_hits(profile, options.query)
     for name in options.query.filters.dsos:
         if not named_binaries(profile, (name,)):
@@ -46,8 +48,19 @@ def annotate(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[Ann
                 raise OffperfError(cause, path=path, remedy=unknown_binary_hint(profile, name))
             profile.diagnostics.add("unknown-binary", cause, path=path, remedy=unknown_binary_hint(profile, name))
     if options.symbol is None:
-        return _annotations(profile, Selection(list(rows_of_functions(profile, hits)), hits), options)
-    return _annotations(profile, named_functions(profile, hits, options.symbol, options.query.filters), options)
+        selection = Selection(list(rows_of_functions(profile, hits)), hits)
+    else:
+        selection = named_functions(profile, hits, options.symbol, options.query.filters)
+    return map(add_branches, _annotations(profile, selection, options))
+
+
+def branch_adder(profile: ResolvedProfile, options: AnnotateOptions) -> Callable[[Annotation], Annotation]:
+    """Reads any recorded branches, in a pass of its own. What it returns fills in `Annotation.branches`."""
+    if not profile.recording.has(SampleField.BRANCH_STACK):
+        return lambda annotation: annotation
+    from offperf.analysis.annotate.branches import FunctionBranches
+
+    return FunctionBranches(profile, options.query).added_to
 
 
 def annotate_functions(

@@ -1,6 +1,6 @@
 """What annotating a function gives: plain data that any view can show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 PercentType: TypeAlias = Literal["local-period", "local-hits", "global-period", "global-hits"]
@@ -50,6 +50,25 @@ class AnnotatedInstruction(NamedTuple):
     pokes: tuple[Poke, ...]
 
 
+class BranchFigures(NamedTuple):
+    """What recorded branches say about one instruction. The counts are of the runs that the samples hold."""
+
+    entered: int = 0
+    """How often a branch led here."""
+    onward: int = 0
+    """How many runs then reached the next branch that was ever taken, these among them."""
+    taken: int = 0
+    reached: int = 0
+    """How often a branch ran, taken or not."""
+    predicted: int = 0
+    mispredicted: int = 0
+    """Of the times that it was taken. Both are 0 if the processor does not tell."""
+    cycles: float = 0.0
+    """The mean since the branch before it; 0 if there are none."""
+    ipc: float = 0.0
+    """Instructions per cycle in the longest block that ends here."""
+
+
 class SourceLine(NamedTuple):
     file: str
     line: int
@@ -87,6 +106,8 @@ class Annotation(NamedTuple):
     """Set when an inlined function was asked for: instructions and costs are then only those of its copies here."""
     frequency_hz: int = 0
     """How often the first event was sampled; 0 if it was recorded with a fixed period."""
+    branches: Mapping[int, BranchFigures] = {}
+    """By address, if the samples hold branches."""
 
     def percent(self, cost: Cost, percent_type: PercentType = "local-period") -> tuple[float, ...]:
         """The share that an instruction or line has of each event."""

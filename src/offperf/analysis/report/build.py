@@ -46,6 +46,12 @@ def read_samples(profile: ResolvedProfile, options: ReportOptions) -> None:
 
 
 def build_report(profile: ResolvedProfile, options: ReportOptions) -> Report:
+    history = None
+    if options.branch_history:
+        from offperf.analysis.report.history_graphs import BranchHistory
+
+        history = BranchHistory(profile, options)
+        profile, options = history.profile, history.options
     plan = _plan(profile, options)
     options, groups = plan.options, event_groups(profile, plan.options)
     shaper = _shaper(profile, plan)
@@ -65,10 +71,13 @@ def build_report(profile: ResolvedProfile, options: ReportOptions) -> Report:
         keys = [key for key in plan.keys.values() if key.event is None or key.event in group.events]
         items = collapse(observed, own, keys, children=plan.children)
         tables.append(Rows(observed, items, group, names).table(keys, plan.layout, children=plan.children))
+        if history:
+            tables[-1] = history.table(tables[-1], own, items)
         if options.mode is Mode.BRANCHES and own.rows.size:
             branches.append(own.rows.take(items.stacks.own_key[items.groups.of_row] >= 0))
     kinds = branch_kinds(found._replace(rows=SampleBatch.joined(branches))) if branches else []
-    return Report(tables, plan.layout, options, lost_samples(profile.recording), kinds)
+    layout = history.layout(plan.layout) if history else plan.layout
+    return Report(tables, layout, options, lost_samples(profile.recording), kinds)
 
 
 def _plan(profile: ResolvedProfile, options: ReportOptions) -> _Plan:

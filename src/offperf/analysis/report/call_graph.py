@@ -71,6 +71,9 @@ class CallNode(NamedTuple):
 
 
 class CallGraphs:
+    begins_with_row = True
+    """Whether the first frame of a rooted tree only repeats its row."""
+
     def __init__(
         self, tree: RowTree, stacks: KeyedStacks, names: FrameNames, rows: I32, total_period: int, outermost_first: bool
     ) -> None:

@@ -10,10 +10,10 @@ from offperf.analysis.report.observations import Observations
 from offperf.arch.disassembly import Disassembler, can_disassemble
 from offperf.model.columns import group_rows
 from offperf.model.tables import Function
+from offperf.perfdata.attr import BRANCH_ANY
 from offperf.resolve.profile import ResolvedProfile
 
 MAX_FUNCTION_BYTES = 1 << 24
-_ANY_BRANCH = 1 << 3
 
 
 class _Block(NamedTuple):
@@ -28,7 +28,7 @@ def instructions_per_cycle(rows: Observations, functions: Collection[int]) -> di
     """For each function: its IPC, and the percentage of its instructions that lie in a timed block."""
     profile = rows.profile
     # With a branch filter, the code between two records is no straight line.
-    unfiltered = any(event.attr.branch_sample_type & _ANY_BRANCH for event in profile.recording.events)
+    unfiltered = any(event.attr.branch_sample_type & BRANCH_ANY for event in profile.recording.events)
     if not unfiltered or not can_disassemble(profile.arch):
         return {}
     return {

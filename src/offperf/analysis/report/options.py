@@ -113,6 +113,8 @@ class ReportOptions(NamedTuple):
     exclude_other: bool = False
     ignore_callees: str | None = None
     hierarchy: bool = False
+    branch_history: bool = False
+    """Whether a sample's stack is the branches that led to it."""
     group: bool | None = None
     """None: recorded groups share a table. True: so do all events, if there is no group."""
     group_sort_index: int = 0

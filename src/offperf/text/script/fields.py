@@ -6,7 +6,7 @@ from typing import NamedTuple
 from offperf.model.errors import UsageError, unknown_name
 from offperf.model.scheduling import TIME_EVENTS
 from offperf.model.traces import SYNTH_TYPE
-from offperf.perfdata.attr import EventAttr, EventType, SampleField
+from offperf.perfdata.attr import BRANCH_ANY, EventAttr, EventType, SampleField
 from offperf.perfdata.recording import Recording
 
 
@@ -18,6 +18,7 @@ class Field(NamedTuple):
 
 WAIT_FIELDS = ("state", "waker", "waker_symbol")
 """Only the events that are derived from context switches have these."""
+PATH_FIELDS = ("brstackinsn", "brstackinsnlen", "brstackdisasm")
 _WEIGHTS = SampleField.WEIGHT | SampleField.WEIGHT_STRUCT
 FIELDS = {
     "comm": Field(),
@@ -55,6 +56,7 @@ FIELDS = {
     "insnlen": Field(),
     "insn": Field(),
     "disasm": Field(),
+    **dict.fromkeys(PATH_FIELDS, Field(SampleField.BRANCH_STACK, "-b")),
     "phys_addr": Field(SampleField.PHYS_ADDR, "--phys-data"),
     "data_page_size": Field(SampleField.DATA_PAGE_SIZE, "--data-page-size"),
     "code_page_size": Field(SampleField.CODE_PAGE_SIZE, "--code-page-size"),
@@ -63,7 +65,7 @@ FIELDS = {
 }
 """In the order in which they print."""
 
-ABSENT_FIELDS = ("brcntr", "brstackdisasm", "brstackinsn", "brstackinsnlen", "machine_pid", "metric", "vcpu")
+ABSENT_FIELDS = ("brcntr", "machine_pid", "metric", "vcpu")
 
 _OTHER = "other"
 _KIND_OF_TYPE = {
@@ -170,6 +172,10 @@ class FieldChoice:
         for name in {"srcline", "srccode"} & fields:
             if "ip" not in fields and kind != "trace":
                 raise UsageError(f"the '{name}' field needs 'ip', which is not chosen", remedy="Add ip to -F.")
+        filters = (attr.branch_sample_type for attr in attrs if attr.has(SampleField.BRANCH_STACK))
+        if fields.intersection(PATH_FIELDS) and any(own and not own & BRANCH_ANY for own in filters):
+            cause = "only some kinds of branch were recorded, so the instructions between them are not known"
+            raise UsageError(cause, path=recording.path, remedy="Record with -b, or with -j any.")
         if "tod" in fields and recording.features.wall_clock_offset_ns is None:
             cause, remedy = "the recording does not tie its clock to the time of day", "Record with -k CLOCK_MONOTONIC."
             raise UsageError(cause, path=recording.path, remedy=remedy)

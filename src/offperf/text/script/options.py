@@ -26,6 +26,8 @@ class ScriptOptions(NamedTuple):
     full_source_path: bool = False
     show_kernel_path: bool = False
     json: bool = False
+    max_blocks: int = 0
+    """How many blocks before a sample `brstackinsn` shows. 0 means all."""
     dso_width: int = 0
     """Of the binary's name in front of the callindent field."""
     within: tuple[str, ...] = ()

@@ -30,7 +30,7 @@ from offperf.resolve.tracepoints import kernel_names
 from offperf.text.script import payloads, traces
 from offperf.text.script.addresses import AddressText
 from offperf.text.script.branches import BRANCH_FIELDS, branch_stacks
-from offperf.text.script.fields import WAIT_FIELDS
+from offperf.text.script.fields import PATH_FIELDS, WAIT_FIELDS
 from offperf.text.script.options import ScriptOptions
 from offperf.text.script.parts import choose, per_distinct
 from offperf.text.script.prefix import Origins, Prefix
@@ -38,6 +38,7 @@ from offperf.text.script.prefix import Origins, Prefix
 if TYPE_CHECKING:
     from offperf.analysis.sampled_code import CodeReader
     from offperf.perfdata.tracepoints.event_format import TraceFormat
+    from offperf.text.script.branch_paths import BranchPaths
     from offperf.text.script.code import SourceCode
 
 CODE_FIELDS = frozenset(("insn", "insnlen", "disasm"))
@@ -70,6 +71,12 @@ class EventPrinter:
         from offperf.analysis.sampled_code import CodeReader
 
         return CodeReader(self.profile)
+
+    @cached_property
+    def paths(self) -> "BranchPaths":
+        from offperf.text.script.branch_paths import BranchPaths
+
+        return BranchPaths(self.profile, self.code, self.fields, self.options)
 
     @cached_property
     def source(self) -> "SourceCode":
@@ -192,6 +199,8 @@ class SampleLines(EventPrinter):
         if "bpf-output" in fields and self.event.attr.is_bpf_output:
             parts.append(Strings.of(map(payloads.bpf_output, payloads.raw_bytes(buffer, values.raw))))
         parts += self._instruction(samples)
+        if fields.intersection(PATH_FIELDS):
+            parts += self.paths.of(samples)
         if "phys_addr" in fields:
             parts.append(hexadecimal(values.phys_addr, 16))
         sizes = (name for name in ("data_page_size", "code_page_size") if name in fields)

@@ -10,6 +10,7 @@ from offperf.model.aggregate import Aggregate
 from offperf.model.batch import SampleBatch
 from offperf.model.call_tree import CallTree
 from offperf.model.columns import I32, NO_ID, U8, U64, Mask, look_up, rows_by_id
+from offperf.model.errors import UsageError
 from offperf.model.parallel import in_order
 from offperf.model.strings import Part, Strings, render_mixed
 from offperf.perfdata.side_records import SideRecords
@@ -21,6 +22,7 @@ from offperf.query.samples import batches_in_scope, of_wanted_events, shaped
 from offperf.query.stacks import StackShaper
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.script.addresses import AddressText
+from offperf.text.script.fields import PATH_FIELDS
 from offperf.text.script.options import Clock, ScriptOptions
 from offperf.text.script.samples import CODE_FIELDS, EventPrinter, SampleLines, prints_chain
 
@@ -75,7 +77,9 @@ class Script:
         self._addresses = {
             fields: AddressText(profile, self._shaper.catalog.frames, fields, options) for fields in set(self._fields)
         }
-        if any(fields & CODE_FIELDS for fields in self._fields):
+        if options.json and any(fields.intersection(PATH_FIELDS) for fields in self._fields):
+            raise UsageError("the instructions between branches are only for text", remedy="With --json, use +brstack.")
+        if any(fields & {*CODE_FIELDS, *PATH_FIELDS} for fields in self._fields):
             _ = profile.text_pokes  # Later ones say what the code was before, so all are read first.
         self._sample_printers: dict[int, EventPrinter] = {}
         self._record_printers: dict[int, SideRecordPrinter] = {}
