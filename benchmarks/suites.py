@@ -54,6 +54,9 @@ SUITES = {
     ],
     "shapes": [
         Row("processes-report", "report --stdio", workloads.PROCESSES),
+        Row("spe-report", "report --stdio --itrace=fmtaMi1i", workloads.SPE),
+        Row("spe-script", "script --itrace=M", workloads.SPE),
+        Row("spe-c2c", "c2c report --stdio", workloads.SPE),
         Row("many-maps-report", "report --stdio", workloads.MANY_MAPS),
         Row("deep-stacks-report", "report --stdio --max-stack 1024", workloads.DEEP_STACKS),
         Row("large-library-report", "report --stdio --inline", workloads.LARGE_LIBRARY),

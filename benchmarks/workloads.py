@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from benchmarks.workspace import PROGRAMS, BenchmarkError, Command, Workload, Workspace
@@ -97,6 +98,8 @@ COMPRESSED = interpreter("compressed", 20_000, "-m 64M --call-graph dwarf -z", h
 COMPRESSED_X10 = interpreter("compressed-x10", 200_000, "-m 64M --call-graph dwarf -z", hz=DWARF_HZ)
 PIPED = interpreter("piped", 20_000, "-m 64M --call-graph dwarf", hz=DWARF_HZ, piped=True)
 PIPED_X10 = interpreter("piped-x10", 200_000, "-m 64M --call-graph dwarf", hz=DWARF_HZ, piped=True)
+
+SPE = Workload("spe", "", lambda _: [sys.executable, PROGRAMS / "forge_spe.py", "2100000"], is_forged=True)
 
 PROCESSES = Workload("processes", "-e cpu-clock -F 4000 -m 16M -g", _parallel_build)
 MANY_MAPS = Workload(

@@ -25,6 +25,8 @@ class Workload(NamedTuple):
     command: Callable[["Workspace"], Command]
     piped: bool = False
     writes_jit_map: bool = False
+    is_forged: bool = False
+    """The command writes the recording itself, to the path that is added to it."""
 
 
 class Workspace:
@@ -82,6 +84,9 @@ class Workspace:
 
     def _record(self, workload: Workload, path: Path) -> None:
         path.unlink(missing_ok=True)
+        if workload.is_forged:
+            self.run([*workload.command(self), path])
+            return
         record = [self.perf, "record", *workload.record_options.split(), "-o", "-" if workload.piped else path]
         command = [*record, "--", *workload.command(self)]
         self.run(["sh", "-c", '"$@" > "$0"', path, *command] if workload.piped else command)

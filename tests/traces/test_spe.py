@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import offperf
 from offperf.model import batch
 from offperf.objfile.elf import ElfFile
 from offperf.perfdata.attr import SampleField
@@ -261,3 +262,10 @@ def test_annotate_doctor_and_pack_see_the_code_of_the_trace(tmp_path):
     assert "for memory (3 samples" in annotated.stdout
     assert "4 samples, 75.00% in named functions" in run_offperf("doctor", *options).stdout
     assert "ledger" in run_offperf("pack", *options, "--dry-run").stdout
+
+
+def test_python_takes_the_same_letters(tmp_path):
+    profile = offperf.open(with_operations(MIX).write(tmp_path))
+
+    assert [(row.comm, row.samples) for row in profile.report(sort="comm", itrace="i2i")] == [("app", 3)]
+    assert [row.samples for row in profile.report(sort="comm", event="memory")] == [3]
