@@ -12,6 +12,7 @@ import numpy as np
 
 from offperf.model import batch as batches
 from offperf.model.batch import SampleBatch
+from offperf.model.columns import U16
 from offperf.model.tables import CpuMode
 from offperf.perfdata.aux_trace import AuxTrace, TraceBuffer
 from offperf.resolve.profile import ResolvedProfile
@@ -78,12 +79,12 @@ class _Decoder:
         """Of _OPERATION: the records that give any sample."""
         origins = BufferOrigins(self._profile, self._trace, buffer, timed=self.is_timed)
         model, seen = self.setup.model_of(buffer.cpu), 0
-        for records in records_in(buffer.pieces, losses):
-            found = np.zeros(len(records), _OPERATION)
-            for bit, event in enumerate(self.events):
-                is_due = np.arange(seen + 1, seen + 1 + len(records)) % event.period == 0 if event.period > 1 else True
-                found["events"] |= (event.shown_by(records) & is_due).astype(np.uint16) << bit
-            seen += len(records)
+        for block in records_in(buffer.pieces, losses):
+            events, seen = self._events_of(block, seen), seen + len(block)
+            if not len(wanted := np.flatnonzero(events)):
+                continue
+            records, found = block if events.all() else block.take(wanted), np.empty(len(wanted), _OPERATION)
+            found["events"] = events[wanted]
             found["time_ns"], found["tid"], found["epoch"] = origins.of(records)
             found["cpu"], found["pc"] = buffer.cpu, records["pc"]
             found["misc"] = np.where(records["exception_level"] == 0, CpuMode.USER, CpuMode.KERNEL)
@@ -93,8 +94,15 @@ class _Decoder:
             found["data_src"] = data_sources(records, model)
             found["flags"], found["simd"] = branch_flags(records), vector_kinds(records)
             findings.note_records(self._profile, records, found["tid"], model, timed=self.is_timed)
-            if len(found := found.take(np.flatnonzero(found["events"]))):
-                yield found
+            yield found
+
+    def _events_of(self, records: Records, seen: int) -> U16:
+        """`seen` records of the buffer came before these."""
+        events = np.zeros(len(records), np.uint16)
+        for bit, event in enumerate(self.events):
+            is_due = np.arange(seen + 1, seen + 1 + len(records)) % event.period == 0 if event.period > 1 else True
+            events |= (event.shown_by(records) & is_due).astype(np.uint16) << bit
+        return events
 
     def _batch(self, operations: Records) -> SampleBatch:
         profile = self._profile
