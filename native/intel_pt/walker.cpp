@@ -284,9 +284,14 @@ void Walker::catch_up_with_gap(u64 ip) {
         };
         while (later.ns() == clock_.ns() && !ends_search(packet.type)) later.read(packet = ahead.next(), false);
         const Switch* next = context_.next_switch();
-        // With no other gap before the next exact time, all up to then happened in this one.
-        if (later.ns() > clock_.ns()) context_.advance(later.ns());
-        else if (next && next->out_ns <= time_ns_ + slack_ns_ && resume_ip_ && ip != resume_ip_) context_.take_next_switch();
+        if (later.ns() > clock_.ns()) {
+            // With no other gap before the next known time, all up to then happened in this one.
+            context_.advance(later.ns());
+        } else if (resume_ip_ && ip != resume_ip_) {
+            // This is another thread, or another program.
+            if (next && next->out_ns <= time_ns_ + slack_ns_) context_.take_next_switch();
+            else if (settings_.clock.has_mtc && !settings_.clock.has_cyc) context_.advance(time_ns_ + slack_ns_);
+        }
     }
     // The idle task has no code of its own.
     while (context_.tid() == 0 && context_.next_switch() && context_.next_switch()->out_ns <= time_ns_ + slack_ns_)
@@ -297,7 +302,7 @@ void Walker::catch_up_with_gap(u64 ip) {
 
 u64 Walker::context_time() const {
     if (segment_.fixed_time) return segment_.fixed_time;
-    return settings_.has_times ? time_ns_ : segment_.offset + reader_.position();
+    return settings_.has_times ? time_ns_ : segment_.offset + reader_.position() - 1;
 }
 
 // The time that has been read holds from here on. The context follows it once the next step is taken.

@@ -117,7 +117,7 @@ class RecordingBuilder:
         """`values`: addr, read, chain, raw, branches, regs, abi, stack, stack_used, weight, data_src and so on."""
         get = values.get
         raw = get("raw", b"") + bytes(-(len(get("raw", b"")) + 4) % 8)
-        stack = get("stack", b"")
+        stack, aux = get("stack", b""), get("aux", b"") + bytes(-len(get("aux", b"")) % 8)
         branches = get("branches", ())
 
         def registers(name):
@@ -150,6 +150,7 @@ class RecordingBuilder:
             F.CGROUP: word("cgroup"),
             F.DATA_PAGE_SIZE: word("data_page_size"),
             F.CODE_PAGE_SIZE: word("code_page_size"),
+            F.AUX: self.words([len(aux)]) + aux,
         }
         body = b"".join(part for field, part in parts.items() if self.events[event].fields & field)
         self.add(R.SAMPLE, body, (KERNEL if ip >> 63 else USER) if misc is None else misc)

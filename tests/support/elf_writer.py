@@ -21,6 +21,7 @@ class _Section(NamedTuple):
     align: int = 16
     offset: int | None = None
     memory_size: int = 0
+    info: int = 0
 
 
 class ElfWriter:
@@ -66,7 +67,7 @@ class ElfWriter:
         for section, name in zip(sections, name_offsets, strict=True):
             offset, size = section.offset or len(image), len(section.data)
             image[offset : offset + size] = section.data
-            fields = (section.type, section.flags, section.addr, offset, size, section.link, 0, section.align, 0)
+            fields = (section.type, section.flags, section.addr, offset, size, section.link, section.info, section.align, 0)
             headers += self.pack("IIAAAAIIAA", name, *fields)
             if section.flags & e.SHF_ALLOC and self.kind != e.ET_REL:
                 segments.append(self._segment(section, offset))

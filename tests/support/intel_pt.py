@@ -4,11 +4,14 @@ The TSC counts nanoseconds, and each instruction takes one cycle, which is one t
 """
 
 import hashlib
+import re
+from bisect import bisect_right
 
 from offperf.perfdata.attr import SampleField as F
 from offperf.perfdata.records import RecordType as R
 from support.aux_trace import add_piece, add_time_conversion, add_trace_info
 from support.builder import EventSpec, RecordingBuilder
+from support.command import run_offperf
 from support.x86_code import FILE_OFFSET
 
 PSB, PSBEND, OVF = b"\x02\x82" * 8, b"\x02\x23", b"\x02\xf3"
@@ -185,18 +188,23 @@ class Cpu:
         return None
 
 
-def random_choices(rng, code, taken=0.5):
-    """For `Cpu.run`, in a `random_program`."""
+def random_run(rng, code, cpu, instructions):
+    """Of a `random_program`, with system calls and interrupts."""
     starts = [at for _, at, _ in code.functions[1:]]
 
     def choose(ip, kind):
         if kind == "jcc":
-            return rng.random() < taken
+            return rng.random() < 0.5
         if kind == "syscall":
             return None
-        return rng.choice(starts) if kind == "call*" else max(rng.choice(starts), starts[-1] if rng.random() < 0.2 else 0)
+        return rng.choice(starts if kind.startswith("call") else starts[bisect_right(starts, ip) :])
 
-    return choose
+    cpu.start(code["main"])
+    while len(cpu.instructions) < instructions:
+        if cpu.run(count=rng.randrange(1, 2000), choose=choose).is_on:
+            cpu.interrupt()
+        cpu.idle(rng.randrange(1000)).start(cpu.ip)
+    return cpu
 
 
 class TraceRecording(RecordingBuilder):
@@ -234,3 +242,18 @@ class TraceRecording(RecordingBuilder):
     def arguments(self, **options):
         """Writes it, and gives the arguments that open it."""
         return "-i", self.write(self.folder, **options), "--symfs", self.folder
+
+
+def script(arguments, letters, fields, *more):
+    return run_offperf("script", *arguments, f"--itrace={letters}", "-F", fields, *more).lines
+
+
+def branches(arguments):
+    """As in `call main => work`."""
+    return [re.sub(r"\b(0|[0-9a-f]{6,}) ", "", line) for line in script(arguments, "be", "flags,ip,sym,addr")]
+
+
+def assert_path(arguments, cpu):
+    """That there is no error, and every instruction and branch is the truth."""
+    assert script(arguments, "i1ie", "ip") == [f"{ip:x}" for ip in cpu.instructions]
+    assert script(arguments, "be", "ip,addr") == [f"{source:x} => {target:x}" for source, target in cpu.branches]

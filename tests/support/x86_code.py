@@ -78,7 +78,7 @@ def random_program(rng, base, functions, statements=12):
             yield f".{number}.{line}:"
             yield from rng.choices(["op", "nop", "nop5", "movabs", "load", "avx", "avx512"], k=rng.randrange(9))
             ahead = f".{number}.{min(line + rng.randint(1, 3), statements)}"
-            calls = [f"call f{rng.choice(later)}"] * (len(later) > 0 and rng.random() < 0.55)
+            calls = [f"call f{rng.choice(later)}"] if later and rng.random() < 0.55 else []
             yield rng.choice([f"jcc {ahead}"] * 4 + [f"jcc .{number}.{line}", f"jmp {ahead}", *calls])
         yield f".{number}.{statements}: {'jmp*' if later and rng.random() < 0.1 else 'ret'}"
 
