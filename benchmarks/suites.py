@@ -61,4 +61,10 @@ SUITES = {
         Row("deep-stacks-report", "report --stdio --max-stack 1024", workloads.DEEP_STACKS),
         Row("large-library-report", "report --stdio --inline", workloads.LARGE_LIBRARY),
     ],
+    "traces": [
+        Row("pt-report", "report --stdio --itrace=i1000i", workloads.PT_STEADY),
+        Row("pt-call-trace", "script --call-trace", workloads.PT_STEADY),
+        Row("pt-varied-report", "report --stdio --itrace=i1000i", workloads.PT_VARIED),
+        Row("pt-varied-call-trace", "script --call-trace", workloads.PT_VARIED),
+    ],
 }

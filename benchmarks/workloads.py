@@ -110,3 +110,12 @@ MANY_MAPS = Workload(
 )
 DEEP_STACKS = Workload("deep-stacks", "-e cpu-clock -F 4000 -m 64M -g", _deep_stacks)
 LARGE_LIBRARY = Workload("large-library", "-e cpu-clock -F 4000 -m 64M --call-graph dwarf", _large_library)
+
+
+def intel_pt(name: str, functions: int, predictability: float, millions: int = 62) -> Workload:
+    command = [sys.executable, str(PROGRAMS / "write_trace.py"), str(functions), str(predictability), str(millions)]
+    return Workload(name, "", lambda _: command, is_forged=True)
+
+
+PT_STEADY = intel_pt("pt-steady", 300, 0.95)
+PT_VARIED = intel_pt("pt-varied", 5000, 0.7)

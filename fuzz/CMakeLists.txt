@@ -22,7 +22,7 @@ nanobind_add_module(_native NOSTRIP NOMINSIZE ${binding_sources})
 target_compile_options(_native PRIVATE ${sanitizers})
 target_link_libraries(_native PRIVATE loops)
 
-foreach(target cfi demangle dwarf frames spe symbol_lists)
+foreach(target cfi demangle dwarf frames intel_pt spe symbol_lists)
   add_executable(${target} targets/${target}.cpp)
   target_compile_options(${target} PRIVATE -O1 ${sanitizers} -fsanitize=fuzzer)
   target_link_options(${target} PRIVATE ${sanitizers} -fsanitize=fuzzer)

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from intel_pt_seeds import packet_seeds, recording_seeds
+
 from offperf.objfile.dwarf import supplement_link
 from offperf.objfile.dwarf_sections import DwarfSections, SectionReader
 from offperf.objfile.dwarf_split import split_sections
@@ -219,6 +221,8 @@ SEEDS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "frames": _frame_seeds,
     "demangle": _demangle_seeds,
     "spe": _spe_seeds,
+    "intel_pt": packet_seeds,
+    "intel_pt_records": recording_seeds,
     "go_table": _go_table_seeds,
     "runtime_files": _runtime_file_seeds,
     "symbol_lists": _symbol_list_seeds,

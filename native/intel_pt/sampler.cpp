@@ -47,7 +47,7 @@ Samples Sampler::take_samples() {
 i32 Sampler::run(size_t most_samples) {
     while (samples_.kind.size() < most_samples) {
         bool has_probe = next_probe_ < probes_.size();
-        if (has_probe && (turns_.empty() || probes_[next_probe_].time_ns < turns_.top().first)) {
+        if (has_probe && (turns_.empty() || probes_[next_probe_].time_ns <= turns_.top().first)) {
             answer_probe();
             continue;
         }
@@ -61,7 +61,7 @@ i32 Sampler::run(size_t most_samples) {
             lane.path = {};
             continue;
         }
-        u64 until_ns = std::min(turns_.empty() ? UINT64_MAX : turns_.top().first, has_probe ? probes_[next_probe_].time_ns : UINT64_MAX);
+        u64 until_ns = std::min(turns_.empty() ? UINT64_MAX : turns_.top().first, has_probe ? probes_[next_probe_].time_ns - 1 : UINT64_MAX);
         advance(lane, until_ns, most_samples);
         turns_.push({lane.time_ns, number});
     }

@@ -50,6 +50,7 @@ Packet Walker::peek_steering() const {
 void Walker::read_aside(const Packet& packet) {
     switch (packet.type) {
         case PacketType::kCbr:
+            follows_cyc_ = false;
             if (is_in_psb_) psb_ratio_ = packet.value & 0xff;
             else note_event(Kind::kCbr, packet.value & 0xff, 0, false);
             [[fallthrough]];

@@ -22,6 +22,7 @@ class _Section(NamedTuple):
     offset: int | None = None
     memory_size: int = 0
     info: int = 0
+    entry_size: int = 0
 
 
 class ElfWriter:
@@ -55,8 +56,8 @@ class ElfWriter:
         sections = list(self._sections)
         for table, table_type in ((".symtab", e.SHT_SYMTAB), (".dynsym", e.SHT_DYNSYM)):
             if self._symbols[table]:
-                rows, strings = self._symbol_table(self._symbols[table])
-                sections.append(_Section(table, rows, table_type, link=len(sections) + 1))
+                (rows, strings), size = self._symbol_table(self._symbols[table]), 24 if self.is_64 else 16
+                sections.append(_Section(table, rows, table_type, link=len(sections) + 1, entry_size=size))
                 sections.append(_Section(table + "_names", strings, 3))
         names, name_offsets = _string_table([*(section.name for section in sections), ".shstrtab"])
         sections.append(_Section(".shstrtab", names, 3))
@@ -67,8 +68,8 @@ class ElfWriter:
         for section, name in zip(sections, name_offsets, strict=True):
             offset, size = section.offset or len(image), len(section.data)
             image[offset : offset + size] = section.data
-            fields = (section.type, section.flags, section.addr, offset, size, section.link, section.info, section.align, 0)
-            headers += self.pack("IIAAAAIIAA", name, *fields)
+            fields = (section.type, section.flags, section.addr, offset, size, section.link, section.info)
+            headers += self.pack("IIAAAAIIAA", name, *fields, section.align, section.entry_size)
             if section.flags & e.SHF_ALLOC and self.kind != e.ET_REL:
                 segments.append(self._segment(section, offset))
         header_size, segment_size, section_size = (64, 56, 64) if self.is_64 else (52, 32, 40)

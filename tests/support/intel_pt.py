@@ -188,20 +188,22 @@ class Cpu:
         return None
 
 
-def random_run(rng, code, cpu, instructions):
-    """Of a `random_program`, with system calls and interrupts."""
+def random_run(rng, code, cpu, instructions, predictability=0.5):
+    """Of a `random_program`, with system calls and interrupts. A second call goes on with the same run."""
     starts = [at for _, at, _ in code.functions[1:]]
 
     def choose(ip, kind):
         if kind == "jcc":
-            return rng.random() < 0.5
+            is_usually_taken = ip < starts[0] or (ip % 2 == 0 and code.instructions[ip].target > ip)
+            return is_usually_taken == (rng.random() < predictability)
         if kind == "syscall":
             return None
-        return rng.choice(starts if kind.startswith("call") else starts[bisect_right(starts, ip) :])
+        return starts[rng.randrange(0 if kind == "call*" else bisect_right(starts, ip), len(starts))]
 
-    cpu.start(code["main"])
+    if not cpu.is_on:
+        cpu.start(code["main"])
     while len(cpu.instructions) < instructions:
-        if cpu.run(count=rng.randrange(1, 2000), choose=choose).is_on:
+        if cpu.run(count=rng.randrange(1, 2 + instructions // 8), choose=choose).is_on:
             cpu.interrupt()
         cpu.idle(rng.randrange(1000)).start(cpu.ip)
     return cpu
@@ -225,7 +227,9 @@ class TraceRecording(RecordingBuilder):
         """Writes the code's file, and maps it."""
         build_id = hashlib.sha1(code.bytes).digest()
         code.elf(build_id, **options).write(self.folder / path.lstrip("/"))
-        self.mmap(code.base, len(code.bytes) + 4095 & -4096, path, time_ns, offset=FILE_OFFSET, pid=pid, build_id=build_id)
+        self.mmap(
+            code.base, len(code.bytes) + 4095 & -4096, path, time_ns, offset=FILE_OFFSET, pid=pid, build_id=build_id
+        )
         return self
 
     def trace(self, data, *, cpu=0, tid=None, piece_size=1 << 20, offset=0):

@@ -18,7 +18,9 @@ from support.jit import Dump
 from support.x86_code import Code
 
 USER, LIBRARY, KERNEL, MODULE = 0x555500001000, 0x7F0000001000, 0xFFFFFFFF9A000000, 0xFFFFFFFFC0100000
-APP = Code(USER, "main: op; call work; jcc main; .end: syscall; .after: ret; work: nop; .in: load; call leaf; ret; leaf: ret")
+APP = Code(
+    USER, "main: op; call work; jcc main; .end: syscall; .after: ret; work: nop; .in: load; call leaf; ret; leaf: ret"
+)
 IDLE, A, B = (0, 0), (7, 7), (7, 8)
 
 
@@ -101,7 +103,9 @@ def test_jit_code_is_that_of_the_dump_at_the_time(tmp_path):
     cpu, dump, rec = Cpu(), Dump(flags=1), TraceRecording(tmp_path)
     for index, code in enumerate(versions):
         name = code.functions[0][0].encode() + b"\0"
-        dump.record(0, cpu.time_ns + 9, "IIQQQQ", 7, 7, LIBRARY, LIBRARY, len(code.bytes), index, tail=name + code.bytes)
+        dump.record(
+            0, cpu.time_ns + 9, "IIQQQQ", 7, 7, LIBRARY, LIBRARY, len(code.bytes), index, tail=name + code.bytes
+        )
         cpu.code = code.instructions
         cpu.idle(50).start(LIBRARY).run(None, None)
     (tmp_path / "jit-7.dump").write_bytes(dump.data)
@@ -132,7 +136,9 @@ def test_a_signal_handler_leaves_the_stack_as_it_was(tmp_path):
 
 
 def test_a_retpoline_leaves_no_frame_behind(tmp_path):
-    code = Code(USER, "main: call thunk; call leaf; syscall; thunk: call .on; .trap: pause; jmp .trap; .on: op; ret*; leaf: ret")
+    code = Code(
+        USER, "main: call thunk; call leaf; syscall; thunk: call .on; .trap: pause; jmp .trap; .on: op; ret*; leaf: ret"
+    )
     cpu = Cpu(code).start(USER).run(None, code["leaf"], None)
     arguments = TraceRecording(tmp_path).load(code).trace(cpu.finish()).arguments()
 
@@ -340,14 +346,19 @@ def test_event_tracing_shows_interrupts_and_the_interrupt_flag(tmp_path):
     arguments = TraceRecording(tmp_path, config).load(APP).trace(cpu.finish()).arguments()
 
     assert_path(arguments, cpu)
-    assert script(arguments, "I", "event,synth") == ["iflag: IFLAG: 1->0 non branch", "evt: cfe: INTR IP: 0 vector: 14 PFA: 0xabc"]
+    assert script(arguments, "I", "event,synth") == [
+        "iflag: IFLAG: 1->0 non branch",
+        "evt: cfe: INTR IP: 0 vector: 14 PFA: 0xabc",
+    ]
     assert "call (D) work => leaf" in branches(arguments)
 
 
 def test_packets_that_say_nothing_of_the_path_are_passed_over(tmp_path):
     cpu = Cpu(APP).start(USER).run(USER, True)
     pebs = b"\x02\x63\x81" + b"\x0c\xff\xff\xff\xff" + b"\x02\x63\x04" + b"\x14" + b"\x02" * 8 + b"\x02\x33"
-    cpu.packet(b"\0\0\x02\x43" + bytes(6) + b"\x02\xc8" + bytes(5) + b"\x02\xc3\x88" + b"\x02" * 8 + pebs + b"\xd9\x40\0\1\1")
+    cpu.packet(
+        b"\0\0\x02\x43" + bytes(6) + b"\x02\xc8" + bytes(5) + b"\x02\xc3\x88" + b"\x02" * 8 + pebs + b"\xd9\x40\0\1\1"
+    )
     arguments = TraceRecording(tmp_path).load(APP).trace(cpu.run(None, False, None).finish()).arguments()
 
     assert_path(arguments, cpu)

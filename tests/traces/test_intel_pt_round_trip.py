@@ -74,17 +74,36 @@ def test_the_lengths_and_targets_of_real_instructions_are_capstones(name):
         assert (found[0], found[2]) == (size, int(operands, 16) if is_direct else 0), (mnemonic, operands)
 
 
-@pytest.mark.parametrize(("width", "mode"), [(0, capstone.CS_MODE_16), (1, capstone.CS_MODE_64), (2, capstone.CS_MODE_32)])
+@pytest.mark.parametrize(
+    ("width", "mode"), [(0, capstone.CS_MODE_16), (1, capstone.CS_MODE_64), (2, capstone.CS_MODE_32)]
+)
 def test_the_length_of_every_opcode_is_capstones(width, mode):
     rng, decoder, compared = random.Random(width), capstone.Cs(capstone.CS_ARCH_X86, mode), 0
-    leads = ["", "66", "67", "f3", "48", "0f", "660f", "f20f", "660f38", "660f3a", "c5f9", "c4e279", "c4e379", "62f17d48"]
+    leads = [
+        "",
+        "66",
+        "67",
+        "f3",
+        "48",
+        "0f",
+        "660f",
+        "f20f",
+        "660f38",
+        "660f3a",
+        "c5f9",
+        "c4e279",
+        "c4e379",
+        "62f17d48",
+    ]
     for lead in leads:
         for opcode in [*range(256)] * 4:
             code = bytes.fromhex(lead) + bytes([opcode]) + rng.randbytes(12)
             for _, size, mnemonic, _ in decoder.disasm_lite(code, 0, 1):
                 # Capstone follows other makers in these.
-                is_foreign = mnemonic.endswith(("extrq", "insertq", "ud0", "ud1")) or b"\x0f\xa6" in code or b"\x0f\xa7" in code
-                is_foreign |= (b"\x8f" in code[:size] and mnemonic[0] == "v")
+                is_foreign = (
+                    mnemonic.endswith(("extrq", "insertq", "ud0", "ud1")) or b"\x0f\xa6" in code or b"\x0f\xa7" in code
+                )
+                is_foreign |= b"\x8f" in code[:size] and mnemonic[0] == "v"
                 is_foreign |= width == 1 and b"\x66" in code[:size] and mnemonic.split()[-1].startswith(("j", "call"))
                 if not is_foreign:
                     assert _native.x86_instruction(code, 0, width)[0] == size, (code[:size].hex(), mnemonic)

@@ -40,7 +40,9 @@ if TYPE_CHECKING:
     from offperf.api.report import ModeName, Report
     from offperf.api.script import Record, Sample
 
-TableName: TypeAlias = Literal["samples", "frames", "tracepoints", "spans", "waits", "turns", "delays", "blocks"]
+TableName: TypeAlias = Literal[
+    "samples", "frames", "tracepoints", "spans", "waits", "turns", "delays", "blocks", "branches"
+]
 
 
 class Profile:
@@ -259,8 +261,8 @@ class Profile:
         `frames` has a row for each frame of each sample, and `tracepoints` is the samples of one `event` with its
         fields. `spans` has all that started and ended, or what lies between the `pairs` that `spans --pair` takes.
         `waits` has each stretch that a thread was switched out, `turns` the lines of `sched timehist`, and `delays`
-        the rows of `sched latency --pids`. `blocks` has the code between recorded branches. With `stream` it comes a
-        batch at a time, so that it need not fit in memory.
+        the rows of `sched latency --pids`. `blocks` has the code between recorded branches, and `branches` those of
+        an Intel PT trace. With `stream` it comes a batch at a time, so that it need not fit in memory.
         """
         from offperf.api.sample_tables import arrow_stream, arrow_table
 

@@ -17,7 +17,7 @@ from offperf.model.strings import Strings, valid_text
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
-_TABLES = ("samples", "frames", "tracepoints", "spans", "waits", "turns", "delays", "blocks")
+_TABLES = ("samples", "frames", "tracepoints", "spans", "waits", "turns", "delays", "blocks", "branches")
 
 
 def arrow_batches(profile: ResolvedProfile, name: str, query: Query, pairs: Sequence[str]) -> Iterator[Any]:
@@ -34,6 +34,10 @@ def arrow_batches(profile: ResolvedProfile, name: str, query: Query, pairs: Sequ
         from offperf.api.scheduling_tables import TABLES
 
         return TABLES[name](profile, query)
+    if name == "branches":
+        from offperf.api.branch_table import branch_record_batches
+
+        return branch_record_batches(profile, query)
     profile = query.samples_of(profile)
     if name == "blocks":
         from offperf.api.block_table import block_record_batch

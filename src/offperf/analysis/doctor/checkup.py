@@ -20,6 +20,7 @@ from offperf.analysis.doctor.result import BinaryStatus, Checkup, Finding
 from offperf.analysis.doctor.shared_code import shared_code
 from offperf.analysis.doctor.shares import Shares
 from offperf.analysis.doctor.stacks import cut_stacks
+from offperf.analysis.doctor.trace_gaps import TRACE_GAPS, trace_gaps
 from offperf.analysis.doctor.waiting import mostly_waiting
 from offperf.model.diagnostics import Cause, Diagnostic
 from offperf.model.tables import BinaryKind
@@ -49,6 +50,7 @@ def check_up(
         *missing_frame_pointers(profile, shares, commands),
         *callers_lost_in_generated_code(profile, shares, commands),
         *losses(profile, commands),
+        *trace_gaps(profile, filters),
         *mostly_waiting(profile, filters, commands),
         *shared_code(profile, shares, percent_limit),
     ]
@@ -83,7 +85,7 @@ def _from_diagnostics(
     said = {
         (found.kind, path) for found in known for path in (profile.recording.path, *(at.path for at in found.tried))
     }
-    said |= {(kind, profile.recording.path) for kind in _SAID_WITH_A_SHARE}
+    said |= {(kind, profile.recording.path) for kind in (*_SAID_WITH_A_SHARE, TRACE_GAPS)}
     binaries = symbols.binary_of(shares.locations)
 
     def findings() -> Iterator[Finding]:

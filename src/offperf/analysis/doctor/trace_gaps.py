@@ -12,7 +12,6 @@ from offperf.query.query import Query
 from offperf.query.samples import batches_in_scope
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.choice import SourceOptions
-from offperf.sources.traces.itrace import Itrace
 
 TRACE_GAPS = "trace-gaps"
 """The warning that sums these findings up."""
@@ -23,6 +22,7 @@ def trace_gaps(profile: ResolvedProfile, filters: Filters) -> Iterator[Finding]:
     if not any(found.kind == TRACE_GAPS for found in profile.diagnostics):
         return
     from offperf.sources.traces.intel_pt.troubles import Troubles
+    from offperf.sources.traces.itrace import Itrace
 
     query = Query(filters=filters, source=SourceOptions(itrace=Itrace(errors=True, is_for_listing=True)))
     decoded = query.samples_of(profile)

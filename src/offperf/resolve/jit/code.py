@@ -41,11 +41,11 @@ class _Loads:
         self._done = 0
         self._earliest = (change.place + 1, change.position) if change else (0, 0)
 
-    def due_in(self, chunk: Chunk) -> Changes:
+    def due_in(self, chunk: Chunk, until_ns: int) -> Changes:
         """Each takes effect before the first sample, and among the side records, that its time calls for."""
         side = chunk.side
         sample_times, side_times = np.maximum.accumulate(chunk.samples["time_ns"]), np.maximum.accumulate(side.time_ns)
-        latest = max(sample_times[-1:].max(initial=0), side_times[-1:].max(initial=0))
+        latest = max(sample_times[-1:].max(initial=until_ns), side_times[-1:].max(initial=until_ns))
         due = self._changes[self._done : np.searchsorted(self._changes["time_ns"], latest, "right")].copy()
         self._done += len(due)
         position = np.maximum(chunk.first_sample + np.searchsorted(sample_times, due["time_ns"]), self._earliest[1])
@@ -73,8 +73,8 @@ class JitCode:
         """The binaries that hold JIT code: dumps, and what perf inject made of them."""
         self._known_binaries = 0
 
-    def add_to(self, changes: Changes, chunk: Chunk) -> Changes:
-        """A chunk's changes, with the code that was compiled meanwhile."""
+    def add_to(self, changes: Changes, chunk: Chunk, until_ns: int = 0) -> Changes:
+        """A chunk's changes, with the code that was compiled meanwhile, or up to a later time."""
         self._sort_new_binaries()
         is_news = np.isin(changes["binary"], [*self._markers, *self._objects])
         is_news |= (changes["action"] == COPY) & np.isin(changes["space"], [*self._bound])
@@ -82,7 +82,7 @@ class JitCode:
             self._follow(change)
         self._read_unnamed_dumps()
         every_dump = (loads for dumps in self._loads.values() for loads in dumps.values() if loads)
-        due = [self._log.numbered(loads.due_in(chunk)) for loads in every_dump]
+        due = [self._log.numbered(loads.due_in(chunk, until_ns)) for loads in every_dump]
         changes = np.concatenate([changes, *due])
         is_concerned = np.isin(changes["space"], [*self._loads])
         concerned = changes[is_concerned][np.lexsort([changes[name][is_concerned] for name in ("position", "place")])]

@@ -10,7 +10,7 @@ import numpy as np
 
 from offperf import _native
 from offperf.model.catalog import Catalog
-from offperf.model.columns import I32, I64, U64, GrowingTable, group_rows
+from offperf.model.columns import I32, I64, U64, U64_MASK, GrowingTable, group_rows
 from offperf.model.tables import CPU_MODE_MASK, Binary, BinaryKind, CpuMode
 from offperf.perfdata.chunks import Chunk
 from offperf.perfdata.features import Feature, Features
@@ -92,6 +92,15 @@ class Timeline:
             changes = self._jit_code.add_to(changes, chunk)
         if side.size or len(changes):
             self._begin_epochs(side, changes)
+
+    def advance_past_the_records(self) -> None:
+        """A hardware trace may go on after the last record, through code that was compiled only then."""
+        if self._jit_code:
+            side, nothing = self._recording.side.take(slice(0)), np.empty(0, np.uint64)
+            seen = self._samples_seen, self._side_records_seen
+            chunk = Chunk(side.buffer, *seen, {"time_ns": nothing}, side, nothing, nothing, False)
+            if len(changes := self._jit_code.add_to(np.empty(0, CHANGE_COLUMNS), chunk, U64_MASK)):
+                self._begin_epochs(side, changes)
 
     def epochs_of_samples(self, first: int, count: int) -> I32:
         """For the recording's samples from the `first` on."""

@@ -25,7 +25,8 @@ def _decoder(kind: int | None) -> Decoder | None:
 
 def covering_itrace(profile: ResolvedProfile) -> Itrace:
     """What reaches all the code in the trace. An Arm SPE record then gives one sample, whatever its events."""
-    return Itrace(instructions=True, period=1) if trace_kind(profile.recording) == TraceKind.ARM_SPE else DEFAULT
+    is_spe = trace_kind(profile.recording) == TraceKind.ARM_SPE
+    return Itrace(instructions=True, period=1) if is_spe else Itrace(branches=True)
 
 
 def with_decoded_trace(profile: ResolvedProfile, event: str | None, itrace: Itrace | None) -> ResolvedProfile | None:
@@ -42,6 +43,8 @@ def with_decoded_trace(profile: ResolvedProfile, event: str | None, itrace: Itra
         return None
     if kind == TraceKind.ARM_SPE:
         itrace = itrace._replace(event=event)
+    elif itrace == DEFAULT and event and event.partition(":")[0] == "branches":
+        itrace = Itrace(branches=True)
     if itrace not in profile.derived:
         recording.stream.can_read_again()
         profile.derived[itrace] = decode(profile, read_aux_trace(recording, profile.chunks()), itrace)

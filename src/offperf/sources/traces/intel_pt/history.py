@@ -58,7 +58,9 @@ class History:
             leaves = batch.location[rows[lacks]]
             batch.stack[rows[lacks]] = self._profile.add_stacks(callers[lacks], np.arange(len(leaves) + 1), leaves)
         if self._itrace.recorded_last_branches:
-            batch.extra["last_branches"][rows], self._probed_branches = np.split(self._probed_branches, [len(rows)])
+            branches = batch.extra.get("last_branches", np.zeros(batch.size, self._branch_layout))
+            branches[rows], self._probed_branches = np.split(self._probed_branches, [len(rows)])
+            batch = batch.with_extra(last_branches=branches)
         return batch
 
     def _lists_of_callers(self, made: SampleColumns, depth: int) -> I32:

@@ -78,7 +78,9 @@ def probes(profile: ResolvedProfile) -> Rows:
         for name in ("time_ns", "pid", "tid", "cpu"):
             rows[name] = chunk.samples[name]
         rows["epoch"] = profile.timeline.epochs_of_samples(chunk.first_sample, chunk.size)
-    return np.concatenate(parts)
+    rows = np.concatenate(parts)
+    rows["time_ns"] = np.maximum.accumulate(rows["time_ns"])
+    return rows
 
 
 def _processes(profile: ResolvedProfile, trace: AuxTrace) -> dict[int, int]:

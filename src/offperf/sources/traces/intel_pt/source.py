@@ -37,6 +37,7 @@ def with_intel_pt(profile: ResolvedProfile, trace: AuxTrace, itrace: Itrace) -> 
     if itrace == DEFAULT:
         itrace = itrace._replace(branches=False, stack_depth=_USUAL_STACK_DEPTH)
     setup = setup_of(profile.recording, trace, itrace)
+    profile.timeline.advance_past_the_records()
     lanes = lanes_of(profile, trace, setup)
     is_probed = bool(itrace.recorded_stack_depth or itrace.recorded_last_branches)
     if is_probed and not setup.has_times:
