@@ -8,6 +8,7 @@ namespace {
 enum ReadFormat : u64 { kReadEnabled = 1, kReadRunning = 2, kReadId = 4, kReadGroup = 8, kReadLost = 16 };
 
 constexpr u64 kRegsAbiSimd = 4;
+constexpr u64 kMostNearIds = 1 << 16;
 constexpr u64 kHeadFields = kSampleIdentifier | kSampleIp | kSampleTid | kSampleTime | kSampleAddr | kSampleId |
                             kSampleStreamId | kSampleCpu | kSamplePeriod;
 constexpr u64 kTrailerFields = kSampleTid | kSampleTime | kSampleId | kSampleStreamId | kSampleCpu | kSampleIdentifier;
@@ -89,10 +90,15 @@ Records::Records(Cursor data, std::vector<EventLayout> layouts, Span<u64> ids, S
             events->event_of_id.push_back(event_of_id[index]);
     }
     for (const EventLayout& layout : layouts) events->heads.push_back(head_layout(layout.sample_type));
-    for (const HeadLayout& head : events->heads) has_only_plain_samples_ &= !head.more_follows;
+    for (const EventLayout& layout : layouts)
+        has_only_plain_samples_ &= !(layout.sample_type & ~(kHeadFields | kSampleCallchain | kSampleRaw));
     events->layouts = std::move(layouts);
     events_ = events, layouts_ = events->layouts.data(), heads_ = events->heads.data();
     if (events->layouts.size() == 1) return;
+    u64 lowest_id = ids.size ? *std::min_element(ids.begin(), ids.end()) : 0;
+    for (u64 step = 0; step < std::min<u64>(4 * ids.size + 64, kMostNearIds); ++step)
+        events->event_of_near_id.push_back(this->event_of_id(lowest_id + step));
+    lowest_id_ = lowest_id, near_ids_ = {events->event_of_near_id.data(), events->event_of_near_id.size()};
     u64 type = layouts_[0].sample_type;
     if (type & kSampleIdentifier) {
         id_word_in_sample_ = 0;
@@ -119,6 +125,7 @@ Records::HeadLayout Records::head_layout(u64 type) {
     place(kSampleCpu, at.cpu);
     place(kSamplePeriod, at.period);
     at.more_follows = type & ~kHeadFields;
+    at.has_chain = type & kSampleCallchain, at.has_raw = type & kSampleRaw;
     return at;
 }
 

@@ -89,17 +89,21 @@ public:
     const Cursor& data() const { return data_; }
     const EventLayout& layout(size_t event) const { return events_->layouts.at(event); }
     i32 event_of_id(u64 id) const {
+        if (id - lowest_id_ < near_ids_.size) return near_ids_[id - lowest_id_];
         i32 index = events_->ids.find(id, 0);
         return index < 0 ? -1 : events_->event_of_id[index];
     }
 
-    // Whether every sample consists of its head alone.
+    // Whether every sample consists of its head, and at most a chain and raw data.
     bool has_only_plain_samples() const { return has_only_plain_samples_; }
 
     // These throw Malformed when the record is too short for its layout.
     Sample parse_sample(u64 offset) const;
     // Returns whether more fields follow the head.
     bool parse_head(u64 offset, SampleHead& head) const;
+    // For such a sample, once its head is parsed: where the size of its raw data stands, or would stand.
+    u64 raw_size_at(u64 offset, u16 event) const;
+    void check_plain_tail(u64 offset, u16 event) const;
     u64 sample_time(u64 offset) const {
         const HeadLayout& at = heads_[event_of_sample(offset)];
         return at.time ? data_.peek<u64>(offset + at.time) : 0;
@@ -110,13 +114,13 @@ private:
     // Where the fields of fixed size stand in a sample record; 0 for those that it lacks.
     struct HeadLayout {
         u8 id, ip, tid, time, addr, stream_id, cpu, period, size;
-        bool more_follows;
+        bool more_follows, has_chain, has_raw;
     };
     struct Events {
         std::vector<EventLayout> layouts;
         std::vector<HeadLayout> heads;
         IdTable ids;
-        std::vector<i32> event_of_id;
+        std::vector<i32> event_of_id, event_of_near_id;
     };
 
     static HeadLayout head_layout(u64 sample_type);
@@ -133,6 +137,9 @@ private:
     // These point into `events_`, to spare the hot loops a step.
     const EventLayout* layouts_;
     const HeadLayout* heads_;
+    // The kernel counts ids up, so nearly always they all lie in this table, which is quicker than a hash.
+    Span<i32> near_ids_{};
+    u64 lowest_id_ = 0;
     int id_word_in_sample_ = -1, id_word_from_end_ = -1;
     bool has_only_plain_samples_ = true;
 };
@@ -154,6 +161,18 @@ private:
     if (at.cpu) head.cpu = data_.peek<i32>(offset + at.cpu);
     head.period = at.period ? data_.peek<u64>(offset + at.period) : layouts_[head.event].sample_period;
     return at.more_follows;
+}
+
+[[gnu::always_inline]] inline u64 Records::raw_size_at(u64 offset, u16 event) const {
+    const HeadLayout& at = heads_[event];
+    u64 position = offset + at.size;
+    return at.has_chain ? position + 8 + 8 * std::min<u64>(data_.peek<u64>(position), UINT16_MAX) : position;
+}
+
+[[gnu::always_inline]] inline void Records::check_plain_tail(u64 offset, u16 event) const {
+    u64 end = raw_size_at(offset, event);
+    if (heads_[event].has_raw) end += u64{4} + data_.peek<u32>(end);
+    if (end > offset + data_.peek<u16>(offset + 6)) fail_at("a sample is too short for its event", offset);
 }
 
 }  // namespace offperf

@@ -189,7 +189,7 @@ void Scanner::release() {
     std::push_heap(runs_.begin(), runs_.end());
 }
 
-// The usual case, in a loop that keeps its state in registers: samples that have only fields of fixed size.
+// The usual case, in a loop that keeps its state in registers: samples that are quick to check.
 // Whatever else turns up is left to `deliver`. True if there were any.
 bool Scanner::deliver_plain_samples(Run& run, u64 last_time) {
     SampleColumns& columns = chunk_.samples;
@@ -199,15 +199,17 @@ bool Scanner::deliver_plain_samples(Run& run, u64 last_time) {
     const SampleRows rows(columns);
     const Cursor data = records.data();
     u64 offset = run.next, end = run.end, time_ns = released_;
+    u64 stop = std::min(end, offset + (copy_ ? kMostCopiedBytes : kMostChunkBytes));
     u64 moved_by = copy_ ? chunk_.copies.size() - offset : 0;
     try {
-        for (SampleHead head; offset < end && row < room && data.peek<u32>(offset) == kRecordSample; head = {}) {
-            records.parse_head(offset, head);
+        for (SampleHead head; offset < stop && row < room && data.peek<u32>(offset) == kRecordSample; head = {}) {
+            if (records.parse_head(offset, head)) records.check_plain_tail(offset, head.event);
             if (head.time_ns > last_time) break;
             rows.set(row++, head, offset + moved_by);
             time_ns = head.time_ns;
             offset += data.peek<u16>(offset + 6);
             data.prefetch(offset + kPrefetchBytes);
+            data.prefetch(offset + kPrefetchBytes + 64);
         }
     } catch (const Malformed&) {
         // `deliver` meets it again, and counts it.
