@@ -18,7 +18,7 @@ SchedulerOptions options_of(nb::handle given) {
     SchedulerOptions options;
     OPTION(asleep_bits), OPTION(disk_bits), OPTION(awaits_work_bits), OPTION(dead_bits), OPTION(tick_ns);
     OPTION(has_switch_records), OPTION(has_wake_ups), OPTION(wanted_states), OPTION(wants_turns);
-    OPTION(wants_parallelism), OPTION(only_cpu);
+    OPTION(wants_sums), OPTION(wants_parallelism), OPTION(only_cpu);
     return options;
 }
 
@@ -40,9 +40,28 @@ void feed(Scheduler& self, const Records& records, InArray<i32> roles, nb::dict 
     if (sample_columns.contains("location")) SAMPLE(location);
     if (sample_columns.contains("stack")) SAMPLE(stack);
     SIDE(record_offset), SIDE(time_ns), SIDE(position), SIDE(type), SIDE(misc), SIDE(pid), SIDE(tid), SIDE(cpu), SIDE(epoch);
+    without_gil([&] { self.feed(records, rows_of<EventRole>(roles), samples, side); });
+}
+
+// The columns that every view reads. A stretch at no known place gets the site `nowhere`.
+nb::object stretch_columns(InArray<u64> words, i32 nowhere_location, i32 nowhere_stack, u16 nowhere_mode) {
+    Span<Stretch> rows = rows_of<Stretch>(words);
+    size_t size = rows.size;
+    Column<u64> end_ns(size), length_ns(size);
+    Column<i32> pid(size), tid(size), epoch(size), cpu(size), location(size), stack(size);
+    Column<u16> mode(size);
     without_gil([&] {
-        for_each_moment(records, rows_of<EventRole>(roles), samples, side, [&](const Moment& moment) { self.take(moment); });
+        for (size_t row = 0; row < size; ++row) {
+            const Stretch own = rows[row];
+            bool is_known = own.site.location >= 0;
+            end_ns[row] = own.end_ns, length_ns[row] = own.length_ns;
+            pid[row] = own.pid, tid[row] = own.tid, epoch[row] = own.epoch, cpu[row] = own.cpu;
+            location[row] = is_known ? own.site.location : nowhere_location;
+            stack[row] = is_known ? own.site.stack : nowhere_stack;
+            mode[row] = is_known ? own.cpu_mode : nowhere_mode;
+        }
     });
+    return to_tuple(end_ns, length_ns, pid, tid, epoch, cpu, location, stack, mode);
 }
 
 }  // namespace
@@ -60,6 +79,7 @@ void bind_scheduling(nb::module_& module) {
         .def("findings", [](const Scheduler& self) {
             return nb::make_tuple(self.findings.losses, self.findings.contradictions, self.findings.inferred_returns);
         });
+    module.def("stretch_columns", stretch_columns);
     nb::class_<CriticalPath>(module, "CriticalPath")
         .def(nb::init<i32>())
         .def("walk_back", [](CriticalPath& self, InArray<u64> words, bool is_the_start) {

@@ -30,7 +30,8 @@ constexpr i32 kNoPriority = INT32_MIN;
 struct EventRole {
     Happening happening;
     i32 current_at, flags_at, other_at, value_at, priority_at, value_size;
-    i32 raw_at;  // where the raw data and its size stand in a record; -1 if that differs between samples
+    i32 least_size;  // of raw data that holds them all
+    i32 has_counters;
 };
 
 struct Moment {
@@ -62,20 +63,50 @@ struct SideSpans {
     Span<i32> pid, tid, cpu, epoch;
 };
 
-// These are false for a record that says nothing about scheduling, or is too short to.
-bool read_sample(const Records& records, const EventRole& role, const SampleSpans& samples, size_t row, Moment& moment);
+[[gnu::always_inline]] inline bool read_payload(const Records& records, u64 offset, u16 event, const EventRole& role, Moment& moment) {
+    constexpr u8 kInHardIrq = 0x08, kInSoftIrq = 0x10, kInNmi = 0x40;
+    // The scan has checked that the sample is whole.
+    u64 raw_at = role.has_counters ? records.parse_sample(offset).raw_at : records.raw_size_at(offset, event) + sizeof(u32);
+    const Cursor data = records.data();
+    if (data.peek<u32>(raw_at - sizeof(u32)) < static_cast<u32>(role.least_size)) return false;
+    moment.host_tid = role.current_at < 0 ? -1 : data.peek<i32>(raw_at + role.current_at);
+    moment.other_tid = data.peek<i32>(raw_at + role.other_at);
+    if (role.value_at >= 0) moment.value = role.value_size == 8 ? data.peek<u64>(raw_at + role.value_at) : data.peek<u32>(raw_at + role.value_at);
+    if (role.priority_at >= 0) moment.priority = data.peek<i32>(raw_at + role.priority_at);
+    if (role.flags_at >= 0) moment.in_interrupt = data.peek<u8>(raw_at + role.flags_at) & (kInHardIrq | kInSoftIrq | kInNmi);
+    return true;
+}
+
+// These two are false for a record that says nothing about scheduling, or is too short to.
 bool read_side_record(const Records& records, const SideSpans& side, size_t row, Moment& moment);
+[[gnu::always_inline]] inline bool read_sample(const Records& records, const EventRole& role, const SampleSpans& samples, size_t row,
+                                               Moment& moment) {
+    constexpr u16 kMiscCpuMode = 7;
+    if (role.happening == Happening::kIgnored) return false;
+    moment = {role.happening, samples.time_ns[row], samples.pid[row], samples.tid[row], samples.cpu[row], samples.epoch[row]};
+    moment.row = static_cast<i32>(row);
+    moment.value = samples.period[row];
+    moment.cpu_mode = samples.misc[row] & kMiscCpuMode;
+    if (!samples.location.empty()) moment.site = {samples.location[row], samples.stack.empty() ? -1 : samples.stack[row]};
+    return role.other_at < 0 || read_payload(records, samples.record_offset[row], samples.event[row], role, moment);
+}
 
 template <class Take>
-void for_each_moment(const Records& records, Span<EventRole> roles, const SampleSpans& samples, const SideSpans& side,
+void for_each_moment(const Records& records, Span<EventRole> roles, const SampleSpans samples, const SideSpans side,
                      Take&& take) {
-    Moment moment{};
+    const Cursor data = records.data();
+    // Another core has scanned the records, so they are not in this one's cache.
+    constexpr size_t kRowsAhead = 24;
     for (size_t row = 0, side_row = 0;; ++row) {
         bool is_past_samples = row == samples.event.size;
         for (; side_row < side.type.size && (is_past_samples || side.position[side_row] <= static_cast<i64>(row)); ++side_row)
-            if (read_side_record(records, side, side_row, moment)) take(moment);
+            if (Moment moment{}; read_side_record(records, side, side_row, moment)) take(moment);
         if (is_past_samples) return;
-        if (read_sample(records, roles.at(samples.event[row]), samples, row, moment)) take(moment);
+        if (row + kRowsAhead < samples.event.size) {
+            data.prefetch(samples.record_offset[row + kRowsAhead] + 48);
+            data.prefetch(samples.record_offset[row + kRowsAhead] + 112);
+        }
+        if (Moment moment{}; read_sample(records, roles.at(samples.event[row]), samples, row, moment)) take(moment);
     }
 }
 

@@ -8,13 +8,17 @@ constexpr u64 kMiscPreempted = 1 << 14;
 constexpr u64 kSwitchTakesNs = 100'000;
 // A thread's records end before it wakes the one that joins it, by up to about this long.
 constexpr u64 kExitTakesNs = 10'000'000;
-constexpr size_t kLowCpus = 4096;
 
 bool is_asleep(State state) { return state == State::kSleeping || state == State::kDiskWait; }
 bool is_waiting(State state) { return state >= State::kPreempted && state <= State::kDiskWait; }
 u64 time_between(u64 start_ns, u64 end_ns) { return start_ns && start_ns < end_ns ? end_ns - start_ns : 0; }
 
 }  // namespace
+
+[[gnu::flatten]] void Scheduler::feed(const Records& records, Span<EventRole> roles, const SampleSpans& samples, const SideSpans& side) {
+    if (options_.wanted_states && !options_.wants_sums) stretches.reserve(samples.event.size);
+    for_each_moment(records, roles, samples, side, [&](const Moment& moment) { take(moment); });
+}
 
 void Scheduler::take(const Moment& moment) {
     if (moment.happening == Happening::kNamed) {
@@ -68,15 +72,10 @@ Column<ThreadTotals> Scheduler::totals() const {
     return all;
 }
 
-// Null for the idle tasks, which all have the id 0, and for a thread so far gone that it has none.
-Scheduler::Thread* Scheduler::thread(i32 tid) {
-    if (tid <= 0) return nullptr;
+[[gnu::noinline]] Scheduler::Thread* Scheduler::find_thread(i32 tid) {
     size_t id = thread_ids_.intern(tid, 0);
-    if (id == thread_of_id_.size()) {
-        thread_of_id_.push_back(&threads_.emplace_back());
-        threads_.back().pid = threads_.back().tid = tid;
-    }
-    return thread_of_id_[id];
+    if (id == threads_.size()) threads_.emplace_back().tid = tid, threads_.back().pid = tid;
+    return &threads_[id];
 }
 
 Scheduler::Thread* Scheduler::current_thread(const Moment& moment) {
@@ -98,16 +97,10 @@ Scheduler::Thread* Scheduler::by_host_tid(i32 host_tid) {
     return id < 0 ? nullptr : thread(tid_of_host_id_[id]);
 }
 
-Scheduler::Cpu& Scheduler::cpu(i32 number) {
-    size_t slot = static_cast<u32>(number) + u32{1};
-    if (slot < low_cpus_.size() && low_cpus_[slot]) return *low_cpus_[slot];
-    size_t id = cpu_ids_.intern(slot, 0);
-    if (id == cpus_.size()) cpus_.emplace_back();
-    if (slot < kLowCpus) {
-        low_cpus_.resize(std::max(low_cpus_.size(), slot + 1));
-        low_cpus_[slot] = &cpus_[id];
-    }
-    return cpus_[id];
+[[gnu::noinline]] Scheduler::Cpu* Scheduler::find_cpu(i32 number) {
+    size_t id = cpu_ids_.intern(static_cast<u32>(number), 0);
+    if (id == cpus_.size()) cpus_.emplace_back().number = number;
+    return &cpus_[id];
 }
 
 void Scheduler::on_sample(Thread& own, const Moment& moment) {
@@ -200,7 +193,7 @@ void Scheduler::on_wake(Thread* waking, const Moment& moment) {
     woken->ready_ns = now_ns_;
 }
 
-void Scheduler::on_fork(Thread* maker, const Moment& moment) {
+[[gnu::noinline]] void Scheduler::on_fork(Thread* maker, Moment moment) {
     if (maker && !(is_waiting(maker->state) && sees_returns())) seen_running(*maker, moment);
     Thread* made = thread(moment.other_tid);
     if (!made || made == maker) return;
@@ -218,7 +211,7 @@ void Scheduler::on_fork(Thread* maker, const Moment& moment) {
     change(*made, State::kRunnable, now_ns_);
 }
 
-void Scheduler::on_exit(const Moment& moment) {
+[[gnu::noinline]] void Scheduler::on_exit(Moment moment) {
     Thread* ended = thread(moment.other_tid);
     if (!ended) return;
     seen_running(*ended, moment);
@@ -230,7 +223,7 @@ void Scheduler::on_exit(const Moment& moment) {
 }
 
 // Each CPU has its own buffer, which was full from its last record until now.
-void Scheduler::on_loss(const Moment& moment) {
+[[gnu::noinline]] void Scheduler::on_loss(Moment moment) {
     Cpu& here = cpu(moment.cpu);
     Loss loss{moment.cpu < 0 ? 0 : here.latest_ns, now_ns_};
     here.losses.push_back(loss);
@@ -306,7 +299,7 @@ void Scheduler::arrive(Thread& own, const Moment& moment, u64 at_ns, bool was_se
 }
 
 // For a thread that runs again although no wake-up was recorded while it slept.
-void Scheduler::explain_wake(Thread& own, u64 at_ns) {
+[[gnu::noinline]] void Scheduler::explain_wake(Thread& own, u64 at_ns) {
     if (own.early_wake_ns && (sees_all_threads_ || at_ns - own.since_ns < kExitTakesNs / 10))
         return change(own, State::kRunnable, own.since_ns);
     own.woken_by = WokenBy::kNothingRecorded;
@@ -345,9 +338,26 @@ void Scheduler::emit(Thread& own, State state, u64 end_ns, u64 length_ns, bool w
     if (is_waiting(state)) own.waiting_ns += length_ns;
     if (!(options_.wanted_states >> static_cast<u8>(state) & 1)) return;
     with_waker &= own.woken_by != WokenBy::kNothingRecorded;
-    stretches.push_back({end_ns, length_ns, now_ns_, own.pid, own.tid, own.epoch, own.cpu, state == State::kRunning ? Site{} : own.site,
-                         with_waker ? own.waker : Waker{}, state, with_waker ? own.woken_by : WokenBy::kNothingRecorded,
-                         own.cpu_mode, own.awaits_work && is_asleep(state)});
+    const Stretch stretch{end_ns, length_ns, now_ns_, 1, own.pid, own.tid, own.epoch, own.cpu, state == State::kRunning ? Site{} : own.site,
+                    with_waker ? own.waker : Waker{}, state, with_waker ? own.woken_by : WokenBy::kNothingRecorded,
+                    own.cpu_mode, own.awaits_work && is_asleep(state)};
+    if (!options_.wants_sums || !add_to_alike(stretch)) stretches.push_back(stretch);
+}
+
+// The first row stays as it is, so that the range of the rows' times is that of the stretches.
+bool Scheduler::add_to_alike(const Stretch& stretch) {
+    u32 hash = static_cast<u32>(stretch.state);
+    for (i32 part : {stretch.tid, stretch.cpu, stretch.site.stack, stretch.waker.tid, stretch.waker.site.stack})
+        hash = hash * 61 + static_cast<u32>(part);
+    u32& row = recent_stretches_[hash * 0x9e3779b1 >> 16 & (kRecent - 1)];
+    if (!row || row >= stretches.size() || !are_alike(stretches[row], stretch)) {
+        row = static_cast<u32>(stretches.size());
+        return false;
+    }
+    stretches[row].end_ns = stretch.end_ns;
+    stretches[row].length_ns += stretch.length_ns;
+    ++stretches[row].count;
+    return true;
 }
 
 Turn& Scheduler::add_turn(const Moment& moment, const Thread* current, const Thread* other) {

@@ -18,6 +18,7 @@ struct SchedulerOptions {
     u64 tick_ns;  // about how long a thread runs between two samples; 0 without such samples
     bool has_switch_records, has_wake_ups;
     u32 wanted_states;  // a bit for each State whose stretches are given out
+    bool wants_sums;    // stretches that are alike may be given out as one
     bool wants_turns, wants_parallelism;
     i32 only_cpu;  // for the totals; -1 for all
 };
@@ -49,7 +50,7 @@ class Scheduler {
 public:
     explicit Scheduler(const SchedulerOptions& options) : options_(options) {}
 
-    void take(const Moment& moment);
+    void feed(const Records& records, Span<EventRole> roles, const SampleSpans& samples, const SideSpans& side);
     // Ends all stretches at the time of the last record.
     void finish();
     // Of the threads whose switches were recorded.
@@ -63,6 +64,8 @@ public:
     SchedulerFindings findings;
 
 private:
+    static constexpr u32 kRecent = 4096;
+
     struct Thread : ThreadTotals {
         State state = State::kUnknown;
         u64 since_ns = 0, seen_ns = 0, ran_since_tick_ns = 0;
@@ -87,15 +90,27 @@ private:
         u64 start_ns, end_ns;
     };
     struct Cpu {
+        i32 number = -1;
         u64 latest_ns = 0, idle_in_ns = 0, idle_out_ns = 0;
         Thread* current = nullptr;
         std::vector<Loss> losses;
     };
 
-    Thread* thread(i32 tid);
+    void take(const Moment& moment);
+    // Null for the idle tasks, which all have the id 0, and for a thread so far gone that it has none.
+    Thread* thread(i32 tid) {
+        if (tid <= 0) return nullptr;
+        Thread*& recent = recent_threads_[static_cast<u32>(tid) % kRecent];
+        return recent && recent->tid == tid ? recent : recent = find_thread(tid);
+    }
+    Thread* find_thread(i32 tid);
     Thread* current_thread(const Moment& moment);
     Thread* by_host_tid(i32 host_tid);
-    Cpu& cpu(i32 number);
+    Cpu& cpu(i32 number) {
+        Cpu*& recent = recent_cpus_[static_cast<u32>(number) % kRecent];
+        return *(recent && recent->number == number ? recent : recent = find_cpu(number));
+    }
+    Cpu* find_cpu(i32 number);
     bool sees_returns() const { return options_.has_switch_records || sees_all_threads_; }
     bool counts(i32 cpu) const { return options_.only_cpu < 0 || cpu == options_.only_cpu; }
 
@@ -103,9 +118,9 @@ private:
     void on_switch(Thread* leaving, const Moment& moment);
     void on_switch_record(Thread& thread, const Moment& moment);
     void on_wake(Thread* waking, const Moment& moment);
-    void on_fork(Thread* maker, const Moment& moment);
-    void on_exit(const Moment& moment);
-    void on_loss(const Moment& moment);
+    void on_fork(Thread* maker, Moment moment);
+    void on_exit(Moment moment);
+    void on_loss(Moment moment);
 
     void seen_running(Thread& thread, const Moment& moment);
     u64 inferred_return(const Thread& thread, const Moment& moment) const;
@@ -114,14 +129,16 @@ private:
     void explain_wake(Thread& thread, u64 at_ns);
     void change(Thread& thread, State state, u64 at_ns, bool is_vouched_for = true);
     void emit(Thread& thread, State state, u64 end_ns, u64 length_ns, bool with_waker);
+    bool add_to_alike(const Stretch& stretch);
     Turn& add_turn(const Moment& moment, const Thread* current, const Thread* other);
 
     const SchedulerOptions options_;
     std::deque<Thread> threads_;
-    std::vector<Thread*> thread_of_id_;
     IdTable thread_ids_, cpu_ids_, host_ids_;
     std::deque<Cpu> cpus_;
-    std::vector<Cpu*> low_cpus_;
+    Thread* recent_threads_[kRecent] = {};
+    Cpu* recent_cpus_[kRecent] = {};
+    u32 recent_stretches_[kRecent] = {};  // rows, which may have been given out since
     std::vector<i32> tid_of_host_id_;
     std::vector<Loss> losses_;
     u64 now_ns_ = 0;

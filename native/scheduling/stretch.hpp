@@ -1,6 +1,8 @@
 // A stretch of time in which one thread did one thing. sources/scheduling/machine.py mirrors these types.
 #pragma once
 
+#include <tuple>
+
 #include "common/column.hpp"
 
 namespace offperf {
@@ -32,6 +34,7 @@ struct Waker {
 struct Stretch {
     u64 end_ns, length_ns;
     u64 known_ns;  // when the records showed that it had ended; stretches come in this order
+    u64 count;     // more than 1 only if sums were asked for
     i32 pid, tid, epoch, cpu;
     Site site;
     Waker waker;
@@ -42,6 +45,15 @@ struct Stretch {
 
     u64 start_ns() const { return end_ns - std::min(end_ns, length_ns); }
 };
-static_assert(sizeof(Stretch) == 72);
+static_assert(sizeof(Stretch) == 80);
+
+// Whether they differ in nothing but their times and counts.
+inline bool are_alike(const Stretch& one, const Stretch& other) {
+    auto facts = [](const Stretch& of) {
+        return std::tie(of.tid, of.pid, of.epoch, of.cpu, of.site.location, of.site.stack, of.waker.pid, of.waker.tid, of.waker.epoch,
+                        of.waker.site.location, of.waker.site.stack, of.state, of.woken_by, of.cpu_mode, of.awaits_work);
+    };
+    return facts(one) == facts(other);
+}
 
 }  // namespace offperf

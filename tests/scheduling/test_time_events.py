@@ -2,6 +2,7 @@
 
 import pytest
 
+import offperf
 from offperf.perfdata.features import Feature
 from support.builder import EventSpec
 from support.command import run_offperf
@@ -192,3 +193,16 @@ def test_a_range_of_time_cuts_the_waits(tmp_path):
 )
 def test_an_error_says_what_to_record_or_add(command, advice):
     assert advice in run_offperf(*command, "-i", recording("flat"), status=2).stderr
+
+
+def test_summing_waits_early_changes_no_figure():
+    profile = offperf.open(recording("waits"))
+    summed, single = (
+        [(row.pid, row.state, row.waker_pid, row.period, row.samples) for row in report]
+        for report in (
+            profile.report("pid,state,waker_pid", event="off-cpu", children=False, time=time) for time in ("", "0,")
+        )
+    )
+
+    assert summed == single
+    assert sum(row[-1] for row in summed) == sum(1 for _ in profile.script(event="off-cpu"))

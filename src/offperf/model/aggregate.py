@@ -6,11 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf import _native
 from offperf.model.batch import SampleBatch
 from offperf.model.call_tree import CallTree
 from offperf.model.catalog import Catalog
-from offperf.model.columns import I32, GrowingTable, Integers, Mask, RowGrouper, group_rows, look_up, pooled_values
+from offperf.model.columns import (
+    I32,
+    GrowingTable,
+    Integers,
+    Mask,
+    RowGrouper,
+    add_by_id,
+    group_rows,
+    look_up,
+    pooled_values,
+)
 from offperf.model.tables import Binary
 
 SEVERAL = "several"
@@ -50,7 +59,7 @@ class Fold:
             self._firsts.append(batch.take(groups.first_row).to_keep(records=self._keep_records))
             self._sums.extend(groups.size)
         for name, values in {"period": batch.period, "count": batch.count, **amounts}.items():
-            _add(getattr(self._sums, name), groups.of_row, values)
+            add_by_id(getattr(self._sums, name), groups.of_row, values)
         for name, values in latest.items():
             getattr(self._sums, name)[groups.of_row] = values
 
@@ -58,15 +67,6 @@ class Fold:
         sums = vars(self._sums)
         rows = SampleBatch.joined(self._firsts)._replace(period=sums["period"], count=sums["count"])
         return rows.with_extra(**{name: sums[name] for name in self._extra})
-
-
-def _add(sums: NDArray[Any], ids: I32, values: NDArray[Any]) -> None:
-    if values.dtype.kind == "f":
-        np.add.at(sums, ids, values)
-    elif not values.strides[0] and values[0] == 1:
-        _native.count_by_group(sums, ids)
-    else:
-        _native.add_by_group(sums, ids, values)
 
 
 class Aggregate(NamedTuple):

@@ -65,6 +65,16 @@ def sum_by_id(ids: I32, values: U64, id_count: int) -> U64:
     return sums
 
 
+def add_by_id(sums: NDArray[Any], ids: I32, values: NDArray[Any]) -> None:
+    """Adds in place. Where all the values are one broadcast 1, it only counts."""
+    if values.dtype.kind == "f":
+        np.add.at(sums, ids, values)
+    elif not values.strides[0] and values[0] == 1:
+        _native.count_by_group(sums, ids)
+    else:
+        _native.add_by_group(sums, ids, values)
+
+
 def count_by_id(ids: I32, id_count: int) -> I64:
     counts = np.zeros(id_count, np.uint64)
     _native.count_by_group(counts, ids)

@@ -65,3 +65,19 @@ def one_ahead(items: Iterator[_Result]) -> Iterator[_Result]:
         while (item := coming.result()) is not None:
             coming = worker.submit(next, items, None)
             yield item
+
+
+def one_behind(work: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[_Result]:
+    """Like `map`, for work that must be done in order: another thread does it while this one draws the next task."""
+    if thread_count() == 1:
+        yield from map(work, tasks)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as worker:
+        pending: deque[Future[_Result]] = deque()
+        for task in tasks:
+            pending.append(worker.submit(work, task))
+            if len(pending) > 1:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

@@ -20,11 +20,12 @@ TIME_SLICES = 2048
 
 
 def batches_in_scope(
-    profile: ResolvedProfile, query: Query, *, stacks: bool, parallelism: bool = False
+    profile: ResolvedProfile, query: Query, *, stacks: bool, parallelism: bool = False, may_sum: bool = False
 ) -> Iterator[SampleBatch]:
     """The samples in the time ranges and on the CPUs asked for, with the periods asked for."""
     scope = Scope(profile, query.filters)
-    batches = profile.batches(stacks=stacks or query.transforms.has_patterns)
+    stacks, may_sum = stacks or query.transforms.has_patterns, may_sum and not query.filters.time
+    batches = profile.batches(stacks=stacks, may_sum=may_sum)
     if parallelism:
         from offperf.sources.scheduling.parallelism import with_parallelism
 
@@ -51,18 +52,22 @@ def folded(
     fold: Callable[[Iterable[SampleBatch]], SampleBatch] | None = None,
     fold_key: Hashable = None,
     parallelism: bool = False,
+    may_sum: bool = False,
 ) -> SampleBatch:
     """The sums of the query's events. Their stacks are still the profile's, and only the scope has filtered them.
 
     What comes after this costs little, so the sums are kept for a next query that differs only in that. A view that
     tells more samples apart brings its own `fold`, and a `fold_key` that is equal whenever the sums would be.
+    With `may_sum`, that fold minds neither the times nor the periods of single samples.
     """
     events_named(profile.recording.events, query.event)
     filters, stacks = query.filters, (stacks or query.transforms.has_patterns) and profile.has_stacks
     key = (filters.time, filters.time_is_relative, filters.cpus, query.weight, stacks, fold_key)
     if key not in profile.last_fold:
         profile.last_fold.clear()
-        batches = batches_in_scope(profile, query, stacks=stacks, parallelism=parallelism)
+        batches = batches_in_scope(
+            profile, query, stacks=stacks, parallelism=parallelism, may_sum=may_sum or fold is None
+        )
         profile.last_fold[key] = (fold or _plain_fold)(batches)
     return of_wanted_events(profile, query, profile.last_fold[key])
 

@@ -76,16 +76,19 @@ class ResolvedProfile:
         """The profile whose samples are the file's records: this one, unless it came from `with_source`."""
         return self._recorded or self
 
-    def with_source(self, source: Source, events: list[Event]) -> "ResolvedProfile":
-        """The same recording, seen through other samples, whose `event` column indexes `events`."""
+    def with_source(self, source: Source, events: list[Event], sums: Source | None = None) -> "ResolvedProfile":
+        """The same recording, seen through other samples, whose `event` column indexes `events`.
+
+        `sums` is a quicker source, in which one row may stand for `count` samples that differ only in time and period.
+        """
         other = copy.copy(self)
         other.recording = self.recording._replace(events=events)
         other._recorded = self.recorded
-        other._use(source)
+        other._use(source, sums)
         return other
 
-    def _use(self, source: Source) -> None:
-        self._source = source
+    def _use(self, source: Source, sums: Source | None = None) -> None:
+        self._source, self._sums = source, sums or source
         self.derived: dict[Any, ResolvedProfile | None] = {}
         """The profiles with other sources that have been asked for, under the request."""
         self.tally_so_far = Tally(len(self.recording.events))
@@ -111,10 +114,10 @@ class ResolvedProfile:
         """Those that batches have referred to so far. Its frames are locations."""
         return CallTree(self._nodes.parent, self._nodes.location)
 
-    def batches(self, *, stacks: bool = False) -> Iterator[SampleBatch]:
+    def batches(self, *, stacks: bool = False, may_sum: bool = False) -> Iterator[SampleBatch]:
         """One pass over all the samples. A batch may be empty, and bring only side records."""
         tally = None if self.tally_so_far.is_complete else Tally(len(self.recording.events))
-        for batch in self._source(self, stacks and self.has_stacks):
+        for batch in (self._sums if may_sum else self._source)(self, stacks and self.has_stacks):
             if tally and not self.tally_so_far.is_complete:
                 tally.add(batch, len(self.locations))
                 self.tally_so_far = tally

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from offperf import _native
 from offperf.model.batch import SampleBatch
-from offperf.model.columns import I32, U64
+from offperf.model.columns import I32, U64, add_by_id
 
 
 class Tally:
@@ -27,14 +26,15 @@ class Tally:
             return
         first, last = int(batch.time_ns.min()), int(batch.time_ns.max())
         self.time_range = (min(first, self.time_range[0]) if self.total else first, max(last, self.time_range[1]))
-        self.total += batch.size
+        count = int(batch.count.sum()) if batch.count.strides[0] else batch.size
+        self.total += count
         if location_count > len(self.at_location):
             self.at_location = np.append(self.at_location, np.zeros(location_count, np.uint64))
-        _native.count_by_group(self.at_location, batch.location)
+        add_by_id(self.at_location, batch.location, batch.count)
         if len(self.samples_of_event) == 1:
-            self.samples_of_event += np.uint64(batch.size)
+            self.samples_of_event += np.uint64(count)
             self.period_of_event += batch.period.sum()
         else:
             events = batch.event.astype(np.int32)
-            _native.count_by_group(self.samples_of_event, events)
-            _native.add_by_group(self.period_of_event, events, batch.period)
+            add_by_id(self.samples_of_event, events, batch.count)
+            add_by_id(self.period_of_event, events, batch.period)

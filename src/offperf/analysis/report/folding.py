@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from offperf.analysis.report.figures import own_quantities
 from offperf.analysis.report.keys.key import SortKey
 from offperf.analysis.report.keys.sample import sockets
-from offperf.analysis.report.keys.scheduling import PARALLELISM
+from offperf.analysis.report.keys.scheduling import PARALLELISM, WAIT_KEYS
 from offperf.analysis.report.observations import MODE_OF_QUANTITY, Observations
 from offperf.analysis.report.options import Mode, ReportOptions
 from offperf.analysis.report.table import Layout
@@ -50,7 +50,16 @@ def observe(
 
     settings = (options.mode, options.hide_unresolved, options.socket, options.time_quantum_ns, options.raw_trace)
     fold_key = (settings, tuple(key.name for key in reading_keys), frozenset(quantities))
-    rows = folded(profile, options.query, stacks=stacks, fold=fold_all, fold_key=fold_key, parallelism=parallelism)
+    may_sum = not options.squares and all(key in WAIT_KEYS for key in reading_keys)
+    rows = folded(
+        profile,
+        options.query,
+        stacks=stacks,
+        fold=fold_all,
+        fold_key=fold_key,
+        parallelism=parallelism,
+        may_sum=may_sum,
+    )
     return start._replace(rows=rows, everything=rows)
 
 

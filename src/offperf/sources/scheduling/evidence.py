@@ -85,7 +85,7 @@ def evidence_of(profile: ResolvedProfile) -> Evidence:
         if event.attr.has(SampleField.RAW) and (layout := trace_format(profile, number))
     }
     names = {number: layout.name.rpartition(":")[2] for number, layout in formats.items()}
-    roles = np.full((len(events), 8), _ABSENT, np.int32)
+    roles = np.full((len(events), 9), _ABSENT, np.int32)
     roles[:, 0] = Role.SEEN
     state_bits, taken = _MODERN_STATES, set()
     for number, name in names.items():
@@ -93,7 +93,7 @@ def evidence_of(profile: ResolvedProfile) -> Evidence:
         is_repeat = name in taken or (name == "sched_wakeup" and "sched_waking" in names.values())
         taken.add(name)
         if name in _TRACEPOINTS and not is_repeat and (row := _role_row(formats[number], *_TRACEPOINTS[name])):
-            roles[number] = [*row, _raw_offset(events[number].attr)]
+            roles[number] = [*row, events[number].attr.has(SampleField.READ)]
             if name == "sched_switch":
                 state_bits = formats[number].named_bits() or state_bits
         elif name.startswith(("sched_stat_", "sched_wak", "sched_switch")):
@@ -119,18 +119,11 @@ def _role_row(layout: "TraceFormat", role: Role, current: str, other: str, value
     fields = layout.fields
     if other not in fields or (value and value not in fields):
         return None
-    names = (current, "common_flags", other, value, "next_prio")
-    offsets = [fields[name].offset if name in fields else _ABSENT for name in names]
-    is_long = value and fields[value].size == 8
-    return [role, *(at if at < _RECORD_LIMIT else _ABSENT for at in offsets), 8 if is_long else 4]
-
-
-def _raw_offset(attr: EventAttr) -> int:
-    """Where the raw data stands in each of the event's records, if nothing of varying size comes before it."""
-    if attr.has(SampleField.READ | SampleField.CALLCHAIN):
-        return _ABSENT
-    words_before = (attr.sample_type & (SampleField.RAW - 1 | SampleField.IDENTIFIER)).bit_count()
-    return 8 * (1 + words_before)
+    value_size = 8 if value and fields[value].size == 8 else 4
+    wanted = ((current, 4), ("common_flags", 1), (other, 4), (value, value_size), ("next_prio", 4))
+    least_size = max(fields[name].offset + size for name, size in wanted if name in fields)
+    offsets = [fields[name].offset if name in fields else _ABSENT for name, _ in wanted]
+    return [role, *offsets, value_size, least_size] if least_size < _RECORD_LIMIT else None
 
 
 def _tick_events(events: list[Event]) -> list[int]:

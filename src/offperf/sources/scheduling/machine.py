@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from offperf import _native
 from offperf.model.batch import RecordBuffer, SampleBatch
 from offperf.model.columns import I32
+from offperf.model.parallel import one_behind
 from offperf.perfdata.chunks import Chunk
 from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.profile import ResolvedProfile
@@ -25,7 +27,7 @@ def _layout(**names_by_type: str) -> np.dtype[np.void]:
 
 # The structs of these names in native/scheduling/, where their fields are explained.
 STRETCH = _layout(
-    u8="end_ns length_ns known_ns",
+    u8="end_ns length_ns known_ns count",
     i4="pid tid epoch cpu location stack waker_pid waker_tid waker_epoch waker_location waker_stack",
     u1="state woken_by cpu_mode awaits_work",
 )
@@ -55,9 +57,18 @@ class _Settings(NamedTuple):
     has_switch_records: bool
     has_wake_ups: bool
     wanted_states: int
+    wants_sums: bool
     wants_turns: bool
     wants_parallelism: bool
     only_cpu: int
+
+
+class _Input(NamedTuple):
+    """`SampleSpans` and `SideSpans` in native/scheduling/moments.hpp, with the records that they point into."""
+
+    buffer: RecordBuffer
+    samples: dict[str, Any]
+    side: dict[str, Any]
 
 
 class Machine:
@@ -69,6 +80,7 @@ class Machine:
         evidence: Evidence,
         states: Iterable[int] = (),
         *,
+        sums: bool = False,
         turns: bool = False,
         parallelism: bool = False,
         only_cpu: int = -1,
@@ -86,6 +98,7 @@ class Machine:
             has_switch_records=evidence.has_switch_records,
             has_wake_ups=bool(evidence.events(Role.WAKE)),
             wanted_states=sum(1 << state for state in set(states)),
+            wants_sums=sums,
             wants_turns=turns,
             wants_parallelism=parallelism,
             only_cpu=only_cpu,
@@ -93,37 +106,18 @@ class Machine:
         self._gives_stretches = bool(settings.wanted_states) or parallelism
         self._native = _native.Scheduler(settings)
 
-    def feed(self, chunk: Chunk, batch: SampleBatch | None = None) -> None:
-        """Without the chunk's samples as a `batch`, stretches have no location and no stack."""
-        samples = dict(chunk.samples)
-        if batch is None:
-            samples["epoch"] = self._profile.timeline.epochs_of_samples(chunk.first_sample, chunk.size)
-        else:
-            samples |= {"epoch": batch.epoch, "location": batch.location}
-            samples |= {"stack": batch.stack} if "stack_end" in batch.extra else {}
-        self._feed(chunk.buffer, samples, chunk.side, chunk.first_sample)
-
-    def _feed(self, buffer: RecordBuffer, samples: dict[str, Any], side: SideRecords, first_sample: int) -> None:
-        epochs = self._profile.timeline.epochs_after(side)
-        others = side._asdict() | {"position": side.position - first_sample, "epoch": epochs}
-        self._native.feed(buffer.parser, self._evidence.roles.ravel(), samples, others)
-
     def stretches(self, *, stacks: bool) -> Iterator[Rows]:
         """Makes the pass."""
-        for chunk, batch in chunks_with_samples(self._profile, stacks):
-            self.feed(chunk, batch)
-            yield self._native.take_stretches().view(STRETCH)
+        yield from one_behind(self._feed, starmap(self._input_of, chunks_with_samples(self._profile, stacks)))
         yield self.finish()
 
     def bare_stretches(self) -> Iterator[Rows]:
         """Makes a quicker pass, for when only threads and times matter."""
-        for chunk in self._profile.chunks():
-            self.feed(chunk)
-            yield self._native.take_stretches().view(STRETCH)
+        yield from map(self._feed, map(self._input_of, self._profile.chunks()))
         yield self.finish()
 
     def turns(self, chunk: Chunk) -> Rows:
-        self.feed(chunk)
+        self._feed(self._input_of(chunk))
         return self._native.take_turns().view(TURN)
 
     def parallelism(self, batch: SampleBatch) -> I32:
@@ -132,7 +126,7 @@ class Machine:
         threads, first = self._profile.threads, batch.number[0] if batch.size else 0
         samples = {name: getattr(batch, name) for name in ("time_ns", "period", "event", "misc", "cpu", "epoch")}
         samples |= {"pid": threads.pid[batch.thread], "tid": threads.tid[batch.thread], **batch.extra}
-        self._feed(batch.records, samples, batch.side, first)
+        self._feed(_Input(batch.records, samples, self._side_columns(batch.side, first)))
         counts = self._native.take_parallelism()
         return np.pad(counts, (0, batch.size - len(counts)))
 
@@ -150,6 +144,25 @@ class Machine:
         """Gives the stretches that the end of the recording cuts off, and reports what was doubtful."""
         self._native.finish()
         self._report_doubts()
+        return self._native.take_stretches().view(STRETCH)
+
+    def _input_of(self, chunk: Chunk, batch: SampleBatch | None = None) -> _Input:
+        """Without the chunk's samples as a `batch`, stretches have no location and no stack."""
+        samples = dict(chunk.samples)
+        if batch is None:
+            samples["epoch"] = self._profile.timeline.epochs_of_samples(chunk.first_sample, chunk.size)
+        else:
+            samples |= {"epoch": batch.epoch, "location": batch.location}
+            samples |= {"stack": batch.stack} if "stack_end" in batch.extra else {}
+        return _Input(chunk.buffer, samples, self._side_columns(chunk.side, chunk.first_sample))
+
+    def _side_columns(self, side: SideRecords, first_sample: int) -> dict[str, Any]:
+        epochs = self._profile.timeline.epochs_after(side)
+        return side._asdict() | {"position": side.position - first_sample, "epoch": epochs}
+
+    def _feed(self, given: _Input) -> Rows:
+        """Gives the stretches that have ended. It leaves the profile alone, so another thread may do it."""
+        self._native.feed(given.buffer.parser, self._evidence.roles.ravel(), given.samples, given.side)
         return self._native.take_stretches().view(STRETCH)
 
     def _report_doubts(self) -> None:

@@ -43,7 +43,8 @@ def with_time_event(profile: ResolvedProfile, name: str, path_of: int | None = N
     attr = recording.events[0].attr._replace(
         type=EventType.SOFTWARE, config=0, sample_type=int(fields), sample_period=1, branch_sample_type=0
     )
-    return profile.with_source(partial(_samples, evidence, name, path_of), [Event(name, attr, (), 0)])
+    sums = partial(_summed_waits, evidence) if name == OFF_CPU and evidence.has_switches else None
+    return profile.with_source(partial(_samples, evidence, name, path_of), [Event(name, attr, (), 0)], sums)
 
 
 def waker_threads(profile: ResolvedProfile, rows: SampleBatch) -> I32:
@@ -54,25 +55,27 @@ def waker_threads(profile: ResolvedProfile, rows: SampleBatch) -> I32:
     return threads
 
 
-def as_samples(profile: ResolvedProfile, stretches: Iterable[Rows], *, stacks: bool) -> Iterator[SampleBatch]:
+def as_samples(
+    profile: ResolvedProfile, stretches: Iterable[Rows], *, stacks: bool, summed: bool = False
+) -> Iterator[SampleBatch]:
     count, nowhere = 0, profile.stand_in_location(NO_STACK)
     no_stack = profile.add_stacks(np.full(1, NO_ID, np.int32), np.arange(2), np.full(1, nowhere, np.int32)).item()
     for rows in stretches:
-        pid, tid, epoch, location, stack = (rows[name].copy() for name in ("pid", "tid", "epoch", "location", "stack"))
-        misc, is_nowhere = rows["cpu_mode"].astype(np.uint16), np.flatnonzero(location < 0)
-        location[is_nowhere], stack[is_nowhere], misc[is_nowhere] = nowhere, no_stack if stacks else NO_ID, CpuMode.USER
+        columns = _native.stretch_columns(rows.view(np.uint64), nowhere, no_stack if stacks else NO_ID, CpuMode.USER)
+        end_ns, length_ns, pid, tid, epoch, cpu, location, stack, misc = columns
         yield SampleBatch.of(
             len(rows),
             count,
-            time_ns=rows["end_ns"].copy(),
-            period=rows["length_ns"].copy(),
-            cpu=rows["cpu"].copy(),
+            time_ns=end_ns,
+            period=length_ns,
+            cpu=cpu,
             misc=misc,
             thread=profile.timeline.names.threads_at(pid, tid, epoch),
             location=location,
             stack=stack,
             epoch=epoch,
             extra={name: rows[name] for name in EXTRA_COLUMNS},
+            **({"count": rows["count"].copy()} if summed else {}),
         )
         count += len(rows)
 
@@ -114,6 +117,11 @@ def _samples(
     else:
         stretches = _wall_stretches(recorded, evidence, stacks=stacks)
     return as_samples(profile, stretches, stacks=stacks)
+
+
+def _summed_waits(evidence: Evidence, profile: ResolvedProfile, stacks: bool) -> Iterator[SampleBatch]:
+    stretches = Machine(profile.recorded, evidence, WAITING_STATES, sums=True).stretches(stacks=stacks)
+    return as_samples(profile, stretches, stacks=stacks, summed=True)
 
 
 def _wall_stretches(profile: ResolvedProfile, evidence: Evidence, *, stacks: bool) -> Iterator[Rows]:
