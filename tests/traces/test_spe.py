@@ -269,3 +269,4 @@ def test_python_takes_the_same_letters(tmp_path):
 
     assert [(row.comm, row.samples) for row in profile.report(sort="comm", itrace="i2i")] == [("app", 3)]
     assert [row.samples for row in profile.report(sort="comm", event="memory")] == [3]
+    assert ("memory" in profile.events, len(profile.samples)) == (True, 14)

@@ -51,8 +51,13 @@ class Profile:
     def __init__(self, resolved: ResolvedProfile) -> None:
         self._resolved = resolved
 
+    @property
+    def _by_default(self) -> ResolvedProfile:
+        """With the samples that a hardware trace gives when nothing is asked for."""
+        return query_of({}).samples_of(self._resolved)
+
     def __repr__(self) -> str:
-        return f"<offperf.Profile {self.path!r}: {self._resolved.tally.total} samples of {', '.join(self.events)}>"
+        return f"<offperf.Profile {self.path!r}: {self._by_default.tally.total} samples of {', '.join(self.events)}>"
 
     @property
     def path(self) -> str:
@@ -61,7 +66,7 @@ class Profile:
     @property
     def events(self) -> list[str]:
         """The names of the recorded events."""
-        return [event.name for event in self._resolved.recording.events]
+        return [event.name for event in self._by_default.recording.events]
 
     @cached_property
     def header(self) -> "Header":
@@ -73,7 +78,7 @@ class Profile:
     @cached_property
     def samples(self) -> SampleColumns:
         """NumPy columns with one entry per sample, in time order."""
-        return SampleColumns(self._resolved)
+        return SampleColumns(self._by_default)
 
     @overload
     def script(self, *, lines: bool = False, **query: Unpack[QueryKeywords]) -> Iterator["Sample"]: ...
