@@ -72,7 +72,8 @@ void bind_columns(nb::module_& module) {
         Pairs pairs = without_gil([&] {
             return pair_edges(span_of(lane), lane_count, span_of(subject), span_of(role), static_cast<SecondStart>(second_start));
         });
-        return to_tuple(pairs.start_row, pairs.end_row, pairs.depth, pairs.seen, pairs.open_rows);
+        return to_tuple(pairs.start_row, pairs.end_row, pairs.depth, pairs.seen, pairs.open_rows, pairs.opened_row,
+                        pairs.opened_depth, pairs.opened_within);
     });
     nb::class_<RowPacker>(module, "RowPacker")
         .def(nb::init<>())

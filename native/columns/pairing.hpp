@@ -9,7 +9,7 @@
 
 namespace offperf {
 
-enum class EdgeRole : u8 { kStart, kEnd, kEndOfAny, kBreak, kBreakOfAll };
+enum class EdgeRole : u8 { kStart, kEnd, kEndOfAny, kBreak, kBreakOfAll, kEndIfOpen, kEndFrom };
 enum class SecondStart : u8 { kNests, kReplaces, kIsIgnored };
 enum class Seen : u8 { kWhole, kOnlyStart, kOnlyEnd };
 
@@ -20,6 +20,8 @@ struct Pairs {
     Column<u8> seen;
     // The starts that still wait for their ends, the outermost of each lane first.
     Column<i64> open_rows;
+    // For each start that was opened, in order: its row, how many were open around it, and the row of the innermost.
+    Column<i64> opened_row, opened_depth, opened_within;
 };
 
 // Each lane is a stack of open starts. An end closes the innermost one with its subject, and gives up those inside it.
@@ -43,18 +45,29 @@ inline Pairs pair_edges(Span<i32> lane, size_t lane_count, Span<u64> subject, Sp
         switch (EdgeRole edge = static_cast<EdgeRole>(role.at(at))) {
             case EdgeRole::kStart:
                 if (second_start == SecondStart::kReplaces) close_down_to(stack, 0, row, Seen::kOnlyStart);
-                if (second_start == SecondStart::kNests || stack.empty()) stack.push_back(row);
+                if (second_start == SecondStart::kNests || stack.empty()) {
+                    pairs.opened_row.push_back(row), pairs.opened_depth.push_back(static_cast<i64>(stack.size()));
+                    pairs.opened_within.push_back(stack.empty() ? -1 : stack.back());
+                    stack.push_back(row);
+                }
                 break;
             case EdgeRole::kEnd:
+            case EdgeRole::kEndIfOpen:
             case EdgeRole::kEndOfAny: {
                 size_t size = stack.size(), lowest = size - std::min(size, kFurthestSearch);
-                while (edge == EdgeRole::kEnd && size > lowest && subject.at(stack[size - 1]) != subject.at(at)) --size;
+                while (edge != EdgeRole::kEndOfAny && size > lowest && subject.at(stack[size - 1]) != subject.at(at)) --size;
                 if (size == lowest) {
-                    emit(row, row, stack.size(), Seen::kOnlyEnd);
+                    if (edge != EdgeRole::kEndIfOpen) emit(row, row, stack.size(), Seen::kOnlyEnd);
                     break;
                 }
-                close_down_to(stack, size, row, Seen::kOnlyStart);
+                close_down_to(stack, size, row, edge == EdgeRole::kEndIfOpen ? Seen::kWhole : Seen::kOnlyStart);
                 close_down_to(stack, size - 1, row, Seen::kWhole);
+                break;
+            }
+            case EdgeRole::kEndFrom: {
+                size_t size = stack.size();
+                while (size && subject.at(stack[size - 1]) >= subject.at(at)) --size;
+                close_down_to(stack, size, row, Seen::kWhole);
                 break;
             }
             case EdgeRole::kBreak:

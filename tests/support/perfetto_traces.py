@@ -57,7 +57,8 @@ class Trace:
         self._pair(sorted(marks, key=lambda mark: mark[0]))
 
     def on(self, track):
-        return sorted((own for own in self.slices if own.track == track), key=lambda own: (own.start, own.depth))
+        """In the order in which they began."""
+        return [own for own in self.slices if own.track == track]
 
     def _add_track(self, track):
         assert track.uuid not in self.tracks
@@ -74,10 +75,12 @@ class Trace:
             if mark.type != mark.TYPE_SLICE_END:
                 name, stack = known.names[mark.name_iid], known.stacks[mark.callstack_iid]
                 flows = (*mark.flow_ids, *mark.terminating_flow_ids)
-                own.append(Slice(self.tracks[mark.track_uuid], name, time, time, len(own), stack, {}, flows))
-            own[-1].arguments.update(arguments)
+                self.slices.append(Slice(self.tracks[mark.track_uuid], name, time, time, len(own), stack, {}, flows))
+                own.append(len(self.slices) - 1)
+            self.slices[own[-1]].arguments.update(arguments)
             if mark.type != mark.TYPE_SLICE_BEGIN:
-                self.slices.append(own.pop()._replace(end=time))
+                closed = own.pop()
+                self.slices[closed] = self.slices[closed]._replace(end=time)
         assert not any(unclosed.values())
 
 

@@ -21,7 +21,7 @@ COMMANDS = {
     "script": "print each sample",
     "annotate": "show the cost of each instruction and source line of a function",
     "diff": "compare recordings, and tell a change from noise",
-    "spans": "time what starts and ends: system calls, locks, probes, block I/O, interrupts",
+    "spans": "time what starts and ends: system calls, locks, functions, block I/O, interrupts",
     "trace": "sum up each thread's system calls",
     "lock contention": "show who waited for the kernel's locks",
     "mem report": "show which memory accesses were slow, and where their data came from",

@@ -55,6 +55,4 @@ def run(args: argparse.Namespace, console: Console) -> None:
     if not summary.rows:
         profile.diagnostics.add("no-spans", "no span was recorded that passes the filters", path=profile.recording.path)
     histograms = {None: 1, False: 0, True: len(summary.rows)}[args.histogram]
-    console.write_text(
-        spans_json(summary) if args.json else spans_text(summary, histograms=histograms, stacks=profile.has_stacks)
-    )
+    console.write_text(spans_json(summary) if args.json else spans_text(summary, histograms=histograms))

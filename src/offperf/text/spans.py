@@ -17,7 +17,7 @@ def duration_text(ns: float) -> str:
     return next((f"{ns / size:.2f} {unit}" for size, unit in _UNITS if ns >= size), f"{ns:.0f} ns")
 
 
-def spans_text(summary: SpanSummary, *, histograms: int, stacks: bool) -> str:
+def spans_text(summary: SpanSummary, *, histograms: int) -> str:
     """The first `histograms` rows get one."""
     lines = list(_table(summary.rows))
     for row in [row for row in summary.rows if row.lengths.count][:histograms]:
@@ -26,7 +26,7 @@ def spans_text(summary: SpanSummary, *, histograms: int, stacks: bool) -> str:
         lines += ["", "# Slowest"]
     for span in summary.slowest:
         lines.append(_slow_line(span))
-        lines += [one_line(f"{'':14}{function} ({binary})") for function, binary in span.stack if stacks]
+        lines += [one_line(f"{'':14}{function} ({binary})") for function, binary in span.stack]
     return "".join(f"{line}\n" for line in lines)
 
 

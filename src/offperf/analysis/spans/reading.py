@@ -9,18 +9,23 @@ from offperf.query.filters import Scope, passing_rows
 from offperf.query.query import Query
 from offperf.query.stacks import StackShaper
 from offperf.resolve.profile import ResolvedProfile
+from offperf.sources.spans.calls import FUNCTIONS, has_traced_calls, traced_calls, with_every_branch
 from offperf.sources.spans.kernel import BLOCK_REQUESTS, INTERRUPTS, LOCKS
 from offperf.sources.spans.kind import SpanKind, recorded_tracepoints, sampled_spans
 from offperf.sources.spans.pairing import SpanNames
 from offperf.sources.spans.probes import PROBES, chosen_pair
 from offperf.sources.spans.system_calls import SYSTEM_CALLS
 
-KINDS = {kind.name: kind for kind in (SYSTEM_CALLS, LOCKS, PROBES, BLOCK_REQUESTS, INTERRUPTS)}
+KINDS = {kind.name: kind for kind in (SYSTEM_CALLS, LOCKS, PROBES, BLOCK_REQUESTS, INTERRUPTS, FUNCTIONS)}
 
 
 def recorded_kinds(profile: ResolvedProfile) -> list[SpanKind]:
     tracepoints = recorded_tracepoints(profile)
-    return [kind for kind in KINDS.values() if kind.readers(tracepoints)]
+    return [
+        kind
+        for kind in KINDS.values()
+        if kind.readers(tracepoints) or (kind is FUNCTIONS and has_traced_calls(profile))
+    ]
 
 
 def chosen_kinds(profile: ResolvedProfile, wanted: Sequence[str] = (), pairs: Sequence[str] = ()) -> list[SpanKind]:
@@ -35,9 +40,9 @@ def chosen_kinds(profile: ResolvedProfile, wanted: Sequence[str] = (), pairs: Se
             remedy = f"Record them with: perf record {kind.record_with} -- COMMAND"
             raise UsageError(f"the starts and ends of {kind.name} spans were not recorded", path=path, remedy=remedy)
     if not (kinds := [*kinds, *map(chosen_pair, pairs)]):
-        lines = "".join(f"\n  {kind.name + ':':<9}perf record {kind.record_with}" for kind in KINDS.values())
+        lines = "".join(f"\n  {kind.name + ':':<10}perf record {kind.record_with}" for kind in KINDS.values())
         raise UsageError("nothing was recorded that starts and ends", path=path, remedy=f"Record one of these:{lines}")
-    if not profile.recording.has(SampleField.TIME):
+    if kinds != [FUNCTIONS] and not profile.recording.has(SampleField.TIME):
         raise UsageError("the samples have no times", path=path, remedy="Record without --no-timestamp.")
     return kinds
 
@@ -46,6 +51,15 @@ def span_batches(
     profile: ResolvedProfile, query: Query, kinds: Sequence[SpanKind], names: SpanNames, *, stacks: bool
 ) -> Iterator[SampleBatch]:
     return (spans for _, spans in spans_by_kind(profile, query, kinds, names, stacks=stacks))
+
+
+def _of_all_kinds(
+    profile: ResolvedProfile, kinds: Sequence[SpanKind], names: SpanNames, *, stacks: bool, announce: bool
+) -> Iterator[tuple[SpanKind, SampleBatch]]:
+    if sampled := [kind for kind in kinds if kind is not FUNCTIONS]:
+        yield from sampled_spans(profile, sampled, names, stacks=stacks, announce=announce)
+    if FUNCTIONS in kinds:
+        yield from ((FUNCTIONS, spans) for spans in traced_calls(profile, names, stacks=stacks, announce=announce))
 
 
 def spans_by_kind(
@@ -57,10 +71,11 @@ def spans_by_kind(
     stacks: bool,
     announce: bool = False,
 ) -> Iterator[tuple[SpanKind, SampleBatch]]:
-    """One pass. The filters look at a span's start, and come after the pairing, so that they cut no span in two."""
-    scope, has_patterns = Scope(profile, query.filters), query.transforms.has_patterns
+    """The filters look at a span's start, and come after the pairing, so that they cut no span in two."""
+    profile, has_patterns = profile.recorded, query.transforms.has_patterns
+    scope = Scope(with_every_branch(profile) if FUNCTIONS in kinds else profile, query.filters)
     shaper = StackShaper(profile, query)
-    for kind, spans in sampled_spans(profile, kinds, names, stacks=stacks or has_patterns, announce=announce):
+    for kind, spans in _of_all_kinds(profile, kinds, names, stacks=stacks or has_patterns, announce=announce):
         spans = scope.narrowed(spans)
         spans = spans.take(passing_rows(profile, query.filters, spans))
         if has_patterns and spans.size:

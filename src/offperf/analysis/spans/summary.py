@@ -37,7 +37,7 @@ class SlowSpan(NamedTuple):
     subject: int
     result: int
     stack: list[tuple[str, str]]
-    """Functions with their binaries, innermost first."""
+    """Functions with their binaries, innermost first. Empty if none was recorded."""
 
 
 class SpanSummary(NamedTuple):
@@ -83,14 +83,14 @@ def _slowest_of(so_far: SampleBatch, more: SampleBatch, limit: int) -> SampleBat
 
 
 def _described(profile: ResolvedProfile, query: Query, spans: SampleBatch, names: SpanNames) -> list[SlowSpan]:
-    found = by_name(profile, StackShaper(profile, query).shape(spans))
+    found = by_name(profile, StackShaper(profile, query).shape(spans.with_extra(has_stack=spans.stack >= 0)))
     rows, threads = found.rows, found.catalog.thread_names()
     extra = rows.extra
     columns = (extra["name"], rows.time_ns, rows.period, rows.thread, rows.cpu, extra["subject"], extra["result"])
     return [
-        SlowSpan(names.rows[name], start, length, threads[thread], cpu, subject, result, stack)
-        for name, start, length, thread, cpu, subject, result, stack in zip(
-            *(column.tolist() for column in columns), _stacks(found), strict=True
+        SlowSpan(names.rows[name], start, length, threads[thread], cpu, subject, result, stack if known else [])
+        for name, start, length, thread, cpu, subject, result, known, stack in zip(
+            *(column.tolist() for column in columns), extra["has_stack"], _stacks(found), strict=True
         )
     ]
 

@@ -18,6 +18,7 @@ from offperf.model.errors import UsageError
 from offperf.model.scheduling import ThreadState, WokenBy
 from offperf.model.strings import Part, Strings, decimal, render
 from offperf.model.tables import CPU_MODE_MASK
+from offperf.model.traces import SYNTH_TYPE
 from offperf.perfdata.attr import SampleField
 from offperf.query import samples
 from offperf.query.names import by_name
@@ -25,13 +26,16 @@ from offperf.query.query import Query
 from offperf.query.stacks import StackShaper
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.scheduling.evidence import Role, evidence_of
+from offperf.sources.spans.calls import FUNCTIONS, has_timed_calls
 from offperf.sources.spans.kind import SpanKind, recorded_tracepoints
 from offperf.sources.spans.pairing import SecondStart, Seen, SpanNames
+from offperf.sources.traces.itrace import NO_DECODING
 
 _TITLES = {
     "syscall": "system calls",
     "lock": "lock waits",
     "probe": "probes",
+    "function": "calls",
     "block": "block I/O",
     "irq": "interrupts on CPU {}",
 }
@@ -41,31 +45,34 @@ _STATE_NAMES = (*(state.label for state in ThreadState), "wake-up")
 
 def write(profile: ResolvedProfile, query: Query, file: IO[bytes]) -> None:
     recorded = profile.recorded
-    if not profile.recording.has(SampleField.TIME):
-        remedy = "Record without --no-timestamp, or choose another format."
-        raise UsageError("a trace needs times, and the samples have none", path=profile.recording.path, remedy=remedy)
     recorded.recording.stream.can_read_again()
     writer, kinds, names = _Writer(recorded, query, file), recorded_kinds(recorded), SpanNames()
-    writer.add_samples(
-        profile, [] if query.event or profile is not recorded else _events_drawn_otherwise(profile, kinds)
-    )
+    if FUNCTIONS in kinds and query.source.itrace == NO_DECODING:
+        kinds.remove(FUNCTIONS)
+    if not profile.recording.has(SampleField.TIME) or (FUNCTIONS in kinds and not has_timed_calls(recorded)):
+        remedy = "Record without --no-timestamp or tsc=0, or choose another format."
+        raise UsageError("a trace needs times, and the samples have none", path=profile.recording.path, remedy=remedy)
+    writer.add_samples(profile, [] if query.event else _events_left_out(profile, kinds))
     if has_thread_states(recorded):
         for stretches in thread_states(recorded, query.filters):
             writer.add_states(stretches)
-    for kind, spans in spans_by_kind(recorded, query, kinds, names, stacks=True, announce=True) if kinds else ():
-        writer.add_spans(kind, spans, names)
+    # The calls around a traced call are drawn above it, so it needs no stack.
+    for own, stacks in (([kind for kind in kinds if kind is not FUNCTIONS], True), ({FUNCTIONS} & set(kinds), False)):
+        for kind, spans in spans_by_kind(recorded, query, list(own), names, stacks=stacks, announce=True):
+            writer.add_spans(kind, spans, names)
     if writer.is_empty:
         raise no_samples()
 
 
-def _events_drawn_otherwise(profile: ResolvedProfile, kinds: list[SpanKind]) -> list[int]:
-    """The tracepoints that become states and spans, which as samples too would double the trace."""
-    tracepoints = recorded_tracepoints(profile)
-    edges = {name for kind in kinds for name in kind.readers(tracepoints)}
-    events = [number for number, event in enumerate(profile.recording.events) if event.name in edges]
-    if has_thread_states(profile):
-        events += evidence_of(profile).events(Role.SWITCH, Role.WAKE, Role.WAKE_NEW, Role.RUNTIME)
-    return events
+def _events_left_out(profile: ResolvedProfile, kinds: list[SpanKind]) -> list[int]:
+    """The tracepoints that become states and spans, which as samples would double the trace, and a decoder's notes."""
+    recorded = profile.recorded
+    edges = {name for kind in kinds for name in kind.readers(recorded_tracepoints(recorded))}
+    if has_thread_states(recorded):
+        switches = evidence_of(recorded).events(Role.SWITCH, Role.WAKE, Role.WAKE_NEW, Role.RUNTIME)
+        edges |= {recorded.recording.events[number].name for number in switches}
+    events = enumerate(profile.recording.events)
+    return [number for number, event in events if event.name in edges or event.attr.type == SYNTH_TYPE]
 
 
 class _Writer:

@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from offperf.perfdata.tracepoints.event_format import TraceFormat
 
 
+def task_of(profile: ResolvedProfile, rows: SampleBatch) -> I64:
+    """The thread as an owner. Every CPU has an idle task of its own, though all have the id 0."""
+    tid = profile.threads.tid[rows.thread].astype(np.int64)
+    return np.where(tid > 0, tid, -2 - rows.cpu)
+
+
 class Hits:
     """Some samples of one tracepoint."""
 
@@ -50,9 +56,7 @@ class Hits:
 
     @property
     def task(self) -> I64:
-        """The thread as an owner. Every CPU has an idle task of its own, though all have the id 0."""
-        tid = self.profile.threads.tid[self.rows.thread].astype(np.int64)
-        return np.where(tid > 0, tid, -2 - self.rows.cpu)
+        return task_of(self.profile, self.rows)
 
 
 EdgeReader: TypeAlias = Callable[[Hits], SampleBatch]

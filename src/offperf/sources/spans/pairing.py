@@ -10,8 +10,6 @@ Its extra columns are:
     result   that of its end; 0 if there is none
     depth    how many spans of its owner were open around it
     seen     a `Seen`
-
-To feed function calls, give each thread's calls as START, its returns as END_OF_ANY and each gap in the trace as BREAK.
 """
 
 from collections.abc import Callable
@@ -23,7 +21,7 @@ from numpy.typing import ArrayLike
 
 from offperf import _native
 from offperf.model.batch import SampleBatch
-from offperf.model.columns import I32, Integers, group_rows
+from offperf.model.columns import I32, NO_ID, Integers, group_rows, rows_by_id
 
 
 class Role(IntEnum):
@@ -35,6 +33,10 @@ class Role(IntEnum):
     BREAK = 3
     """The ends of its owner's open spans will not be seen."""
     BREAK_OF_ALL = 4
+    END_IF_OPEN = 5
+    """Of the innermost open span with the same subject, if there is one, and of all inside it."""
+    END_FROM = 6
+    """Of the innermost open spans, for as long as their subjects are no smaller than its own."""
 
 
 class SecondStart(IntEnum):
@@ -97,14 +99,20 @@ class Pairer:
     """It keeps only the starts that are open."""
 
     def __init__(
-        self, second_start: SecondStart = SecondStart.NESTS, *, subjects_overlap: bool = False, announces: bool = False
+        self,
+        second_start: SecondStart = SecondStart.NESTS,
+        *,
+        subjects_overlap: bool = False,
+        announces: bool = False,
+        stacker: Callable[[I32, I32], I32] | None = None,
     ) -> None:
         """With `subjects_overlap`, an owner's spans of different subjects do not concern each other.
 
         If it `announces` and spans nest, each start gives a BEGUN row, so that rows come in the order of their edges.
+        With a `stacker`, which puts locations below stacks, a span's stack is made of the spans that it lies within.
         """
         self._announces = announces and second_start is SecondStart.NESTS
-        self._second_start = second_start
+        self._second_start, self._stacker = second_start, stacker
         self._lane_columns = ("owner", "subject") if subjects_overlap else ("owner",)
         self._open = as_edges(SampleBatch.of(0), 0, 0, 0)
         self._last_ns = 0
@@ -115,11 +123,15 @@ class Pairer:
         edges = SampleBatch.joined([self._open, edges])
         extra = edges.extra
         lanes = group_rows(*(extra[name] for name in self._lane_columns))
-        start, end, depth, seen, still_open = _native.pair_edges(
+        start, end, depth, seen, still_open, *opened = _native.pair_edges(
             lanes.of_row, lanes.size, extra["subject"], extra["role"], self._second_start
         )
+        begun, levels, within = (column[self._open.size :] for column in opened)
+        if self._stacker:
+            for level, own in rows_by_id(levels):
+                callers = edges.stack[within[own]] if level else np.full(len(own), NO_ID, np.int32)
+                edges.stack[begun[own]] = self._stacker(callers, edges.location[begun[own]])
         if self._announces:
-            begun = np.flatnonzero(extra["role"] == Role.START)[self._open.size :]
             order = np.argsort(np.append(end, begun), kind="stable")
             start, end = np.append(start, begun)[order], np.append(end, begun)[order]
             depth = np.append(depth, np.zeros(len(begun), np.int32))[order]
