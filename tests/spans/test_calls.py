@@ -94,9 +94,9 @@ def test_a_longjmp_ends_the_calls_that_it_leaves(tmp_path):
 
 
 def test_an_interrupt_is_no_call_but_a_signal_handler_is(tmp_path):
-    code, cpu = started("main: call work; syscall; work: movabs; .in: movabs; ret; handler: ret*; .restore: syscall")
+    code, cpu = started("main: call work; .end: syscall; work: movabs; .in: movabs; ret*; handler: ret*; .go: syscall")
     cpu.run(code["work"]).interrupt().idle(100).start(code["work"]).run(code[".in"]).interrupt()
-    cpu.start(code["handler"]).run(None, code[".restore"], None).start(code[".in"]).run(None, None)
+    cpu.start(code["handler"]).run(None, code[".go"], None).start(code[".in"]).run(None, code[".end"], None)
     arguments = recorded(tmp_path, code, cpu)
 
     assert nesting(tmp_path, arguments) == ["main", ".work", "..handler"]
