@@ -37,7 +37,8 @@ extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
     BinaryLoader loader{[&](i32) { return code; }, [](i32) { return std::vector<const CfiTable*>{}; }};
     Sites sites(abi, loader);
     std::vector<CodeMapping> mappings{{0, 0, 0}};
-    AddressSpaces spaces({{0, 0, u64{1} << 40, SpaceChange::kMap, kPid, 0}});
+    AddressSpaces spaces;
+    spaces.apply({{0, u64{1} << 40, 0, SpaceChange::kMap, kPid, 0}});
     spaces.advance_to(0);
     ProcessCode process{abi, sites, mappings, spaces, kPid};
 

@@ -75,7 +75,7 @@ class Run(NamedTuple):
             values = [registers.get(name, 0) for name in names]
             if kernel == "aarch64":
                 values[32] = registers["pc"]
-            rec.sample(registers[machine.pc], regs=values, abi=1 if machine is ARM else 2, stack=stack)
+            rec.sample(registers[machine.pc], regs=values, abi=2 if "Q" in machine.layout else 1, stack=stack)
         return rec.write(directory)
 
 

@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
 
 #define APART __attribute__((noinline, used))
 
@@ -112,6 +115,21 @@ int main(void) {
     pthread_t thread;
     pthread_create(&thread, 0, begin, 0);
     pthread_join(thread, 0);
+#elif defined FIBRE
+    static ucontext_t home, fibre;
+    static long stack[4096];
+    getcontext(&fibre);
+    fibre.uc_stack = (stack_t){.ss_sp = memset(stack, 1, sizeof stack), .ss_size = sizeof stack / 2};
+    fibre.uc_link = &home;
+    makecontext(&fibre, (void (*)(void))handler, 1, 0);
+    swapcontext(&home, &fibre);
+#elif defined SIGNAL && defined __s390x__
+    // QEMU has no vDSO, so the program brings the same trampolines.
+    asm("j 1f; restore: svc 119; .org restore + 16; restore_rt: svc 173; .org restore + 32; 1:");
+    extern char restore[], restore_rt[];
+    long action[] = {(long)handler, SIGNAL | 0x04000000, (long)(SIGNAL ? restore_rt : restore), 0};
+    syscall(SYS_rt_sigaction, SIGUSR1, action, 0, 8);
+    raise(SIGUSR1);
 #elif defined SIGNAL
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SIGNAL}, 0);
     raise(SIGUSR1);
