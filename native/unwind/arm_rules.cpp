@@ -190,6 +190,13 @@ bool looks_like_thumb(const BinaryCode& code, u64 file_offset) {
     return 2 * like_arm < words;
 }
 
+// It tests r4 and branches either way, and no call comes before it.
+bool is_arm_fibre_root(const BinaryCode& code, u64 file_offset) {
+    bool follows_call = code.code_is(file_offset - 1, "\xeb"sv) || code.code_is(file_offset - 3, "\xff\x2f\xe1"sv);
+    return !follows_call && code.code_is(file_offset, "\x04\x00\xb0\xe1"sv) && code.code_is(file_offset + 7, "\x1a"sv) &&
+           code.code_is(file_offset + 11, "\xea"sv);
+}
+
 std::optional<FrameRules> arm_rules(const BinaryCode& code, const FileRange& segment, u64 place, bool running) {
     u64 elf_vaddr = (place & ~u64{1}) - !running - segment.file_offset + segment.elf_vaddr;
     ArmFrame frame;

@@ -12,6 +12,8 @@ namespace offperf {
 // Samples do not say which instruction set was running. Nothing where no symbol says so either.
 std::optional<bool> is_thumb_by_symbol(const BinaryCode& code, u64 elf_vaddr);
 bool looks_like_thumb(const BinaryCode& code, u64 file_offset);
+// For a return address: the code to which the GNU C library's makecontext makes a fibre return.
+bool is_arm_fibre_root(const BinaryCode& code, u64 file_offset);
 
 // A place is a file offset in the segment, made odd for Thumb code. These throw Malformed if the table is damaged.
 std::optional<FrameRules> arm_rules(const BinaryCode& code, const FileRange& segment, u64 place, bool running);

@@ -51,11 +51,18 @@ bool has_just_run(const BinaryCode& code, u64 file_offset, bool (Instruction::*i
 
 }  // namespace
 
+bool is_powerpc_fibre_root(const BinaryCode& code, u64 file_offset) {
+    std::optional<Instruction> earlier = instruction_at(code, file_offset - 4);
+    return earlier && earlier->word >> 16 == 0x429f && (earlier->word & 0xffff) > 5;
+}
+
 std::optional<FrameRules> powerpc_rules(const UnwindAbi& abi, const BinaryCode& code, u64 file_offset, bool has_cfi) {
     const Rule in_link{Rule::kRegisterOffset, kHighLinkSlot}, in_slot{Rule::kAtCfaOffset, 0, abi.chain_link_offset};
     auto rules = [&](bool has_frame, const Rule& return_address) {
         return FrameRules{{has_frame ? Rule::kAtRegisterOffset : Rule::kRegisterOffset, abi.stack_pointer}, return_address, {}};
     };
+    // 32-bit code calls the next instruction to learn its own address, which this reading does not follow.
+    if (has_cfi && abi.word_size == 4) return std::nullopt;
     bool has_frame = false, will_read_link = false;
     u32 loaded = 0;
     Rule return_address = in_link;

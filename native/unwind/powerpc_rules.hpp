@@ -8,6 +8,9 @@
 
 namespace offperf {
 
+// For a return address: makecontext takes that of its root with a branch over it, of a kind that no call uses.
+bool is_powerpc_fibre_root(const BinaryCode& code, u64 file_offset);
+
 // Nothing where the instructions do not tell, or where CFI knows as much.
 std::optional<FrameRules> powerpc_rules(const UnwindAbi& abi, const BinaryCode& code, u64 file_offset, bool has_cfi);
 

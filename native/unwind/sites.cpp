@@ -141,6 +141,9 @@ Site Sites::examine(i32 binary, u64 place, bool running) {
 bool Sites::is_fibre_root(i32 binary, u64 file_offset, u64 elf_vaddr, const Site& before) {
     if (before.is_signal_trampoline()) return false;
     const BinaryCode& code = loaded(binary).code;
+    // On these two the GNU C library's root has no entry of its own in the CFI, so it is known by its instructions.
+    if (abi_.has_thumb) return is_arm_fibre_root(code, file_offset);
+    if (abi_.always_chains) return before.rules && is_powerpc_fibre_root(code, file_offset);
     const Fde* function = code.eh_frame ? code.eh_frame->find(elf_vaddr) : nullptr;
     // Boost.Context has no CFI there. It jumps to the fibre's function, with the next address on the stack.
     bool follows_a_jump = !before.rules && !abi_.has_link_register() && code.code_is(file_offset - 2, "\xff\xe3"sv);

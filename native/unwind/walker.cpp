@@ -10,6 +10,7 @@ constexpr size_t kMaxFrames = 16384;
 constexpr u64 kCutMark = UINT64_MAX;
 // An address that is further away than these lies on another stack.
 constexpr u64 kLargestSignalFrame = 32 << 10, kLargestStack = 64 << 20;
+constexpr u64 kNullPages = 64 << 10;
 
 struct Frame {
     u64 pc;
@@ -117,7 +118,8 @@ private:
         i32 here = process_.spaces.find(process_.pid, dump_.start()), there = process_.spaces.find(process_.pid, address);
         bool is_further_up = address - dump_.start() < kLargestStack;
         if (is_further_up && (here < 0 || there < 0 || here == there)) return StackEnd::kDumpTooSmall;
-        return here >= 0 && there < 0 ? StackEnd::kBadCfi : StackEnd::kOtherStack;
+        bool is_no_memory = there < 0 && (here >= 0 || wrapped(address + kNullPages) < 2 * kNullPages);
+        return is_no_memory ? StackEnd::kBadCfi : StackEnd::kOtherStack;
     }
 
     // Every rule sees the callee's registers, so none is set until all are worked out.

@@ -78,6 +78,13 @@ import "runtime"
 func planted() { for i, text := 0, make([]byte, 4096); i < 30000; i++ { runtime.Stack(text, false) } }
 func main() { planted() }
 """
+PYTHON = """
+def leaf(n):
+    while n: n -= 1
+def planted():
+    for _ in range(100): leaf(100000)
+planted()
+"""
 RECORD = "perf record -N -q -e cpu-clock:u -F 999 -o perf.data"
 
 
@@ -86,6 +93,12 @@ def in_a_directory_of_its_own(tmp_path, monkeypatch):
     if platform.machine() != "x86_64":
         pytest.skip("what these programs lose depends on the architecture")
     monkeypatch.chdir(tmp_path)
+    yield
+    # Runtimes leave their maps and dumps in /tmp, and perf keeps the recording before the last.
+    for data in tmp_path.glob("perf.data*"):
+        for pid in set(run_offperf("script", "-i", data, "-F", "pid").stdout.split()):
+            for name in (f"perf-{pid}.map", f"jit-{pid}.dump"):
+                Path("/tmp", name).unlink(missing_ok=True)
 
 
 def run(command):
@@ -195,15 +208,17 @@ def test_java_without_frame_pointers():
     run_tool("javac", "App.java")
     options = "-XX:CompileCommand=dontinline,App::* -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
     run(f"{RECORD} -g java {options} App")
-    maps = {binary["path"] for binary in json.loads(run_offperf("doctor", "--json").stdout)["binaries"]}
 
-    assert assert_the_remedy_finds("planted", "jit-no-frame-pointers")["remedy"] == (
-        "Run it with -XX:+PreserveFramePointer."
-    )
-    maps |= {binary["path"] for binary in json.loads(run_offperf("doctor", "--json").stdout)["binaries"]}
-    for path in maps:
-        if path.endswith(".map"):
-            os.remove(path)
+    problem = assert_the_remedy_finds("planted", "jit-no-frame-pointers")
+
+    assert problem["remedy"] == "Run it with -XX:+PreserveFramePointer."
+
+
+def test_python_without_frame_pointers():
+    Path("p.py").write_text(PYTHON)
+    run(f"{RECORD} -g {require('python3.13')} -X perf p.py")
+
+    assert_the_remedy_finds("py::planted", "no-frame-pointers")
 
 
 def test_a_stripped_program_and_an_unverified_one():

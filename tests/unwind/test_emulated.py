@@ -92,9 +92,17 @@ def test_arm_unwinds_on_a_64_bit_kernel(tmp_path):
     assert outer_frames(run, tmp_path, kernel="aarch64")[-1] == "_start"
 
 
+@pytest.mark.parametrize("machine", [ARM, PPC64, S390X], ids=lambda machine: machine.qemu)
+def test_a_fibres_stack_ends_at_its_root(tmp_path, machine):
+    outer = outer_frames(step_through(machine, build(tmp_path, machine, "-O2 -static -DFIBRE")), tmp_path)
+
+    assert (outer[0], len(outer)) == ("handler", 2)
+
+
+@pytest.mark.parametrize("machine", [ARM, S390X], ids=lambda machine: machine.qemu)
 @pytest.mark.parametrize("flags", ["0", "SA_SIGINFO"])
-def test_arm_stacks_go_through_a_signal_handler(tmp_path, flags):
-    outer = outer_frames(step_through(ARM, build(tmp_path, ARM, f"-O2 -static -DSIGNAL={flags}")), tmp_path)
+def test_stacks_go_through_a_signal_handler(tmp_path, machine, flags):
+    outer = outer_frames(step_through(machine, build(tmp_path, machine, f"-O2 -static -DSIGNAL={flags}")), tmp_path)
 
     assert outer[0] == "handler"
     assert outer[outer.index("raise") + 1] == "main"

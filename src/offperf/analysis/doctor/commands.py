@@ -22,7 +22,7 @@ _SHORT_WITH_VALUE = re.compile(r"-[agdnPqRsTvWNBbi]*[eptrcomFCGDujk]")
 _LONG_WITH_VALUE = re.compile(
     r"--(event|filter|pid|tid|count|output|mmap-pages|freq|cpu|cgroup|delay|uid|branch-filter|clockid|call-graph)"
 )
-_OTHER_SPELLINGS = {"--call-graph": "-g", "-m": "--mmap-pages", "-F": "--freq", "-c": "--count"}
+_OTHER_SPELLINGS = {"--call-graph": "-g", "-m": "--mmap-pages", "-F": "--freq", "-c": "--count", "-k": "--clockid"}
 
 
 class Commands:
@@ -93,12 +93,12 @@ class Commands:
 
     def record(self, flag: str, value: str = "") -> str:
         """The recording's own command line, with one option set."""
-        kept = [word for option in self._perf_options if not _spells(option, flag) for word in option]
-        return shlex.join(["perf", "record", *kept, flag, *filter(None, [value]), *self.program])
+        return self.record_program(self.program, [flag, *filter(None, [value])])
 
-    def record_program(self, program: list[str]) -> str:
-        """The recording's own command line, with other words for the program."""
-        return shlex.join(["perf", "record", *chain.from_iterable(self._perf_options), *program])
+    def record_program(self, program: list[str], *options: list[str]) -> str:
+        """The recording's own command line, with other words for the program, and with these options set."""
+        kept = [old for old in self._perf_options if not any(_spells(old, new[0]) for new in options)]
+        return shlex.join(["perf", "record", *chain(*kept, *options), *program])
 
     def perf_had(self, flag: str) -> bool:
         return any(_spells(option, flag) for option in self._perf_options)

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from offperf.analysis.doctor.commands import Commands
+from offperf.analysis.doctor.generated_code import python_remedy
 from offperf.analysis.doctor.harm import is_c_library
 from offperf.analysis.doctor.names import about
 from offperf.analysis.doctor.result import Finding
@@ -64,7 +65,10 @@ def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: C
             percent, is_usual = float(percents[number]), is_c_library(image.binary.name)
             rebuild = "Build it with -fno-omit-frame-pointer (Rust: -C force-frame-pointers=yes), or unwind with DWARF."
             found = Finding("no-frame-pointers", "", message, "Unwind with DWARF." if is_usual else rebuild)
-            yield _with_share(image, found, percent, is_usual, commands)
+            found = _with_share(image, found, percent, is_usual, commands)
+            if not is_usual and (for_python := python_remedy(commands))[1]:
+                found = found._replace(remedy=for_python[0], commands=for_python[1])
+            yield found
         elif percent := _share_of_frameless_leaves(profile, shares, walked, number):
             message = "Its hottest functions that call nothing set up no frame, so stacks skip their direct callers."
             remedy = "Unwind with DWARF. GCC builds such functions so even with -fno-omit-frame-pointer."

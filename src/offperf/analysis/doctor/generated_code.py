@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -58,6 +59,18 @@ def _java_launcher(commands: Commands) -> int:
     return next((at for at, word in enumerate(commands.program) if posixpath.basename(word) == "java"), -1)
 
 
+def python_remedy(commands: Commands) -> tuple[str, tuple[str, ...]]:
+    """With -X perf, DWARF stacks end at the first Python function, since only a jitdump describes its frame."""
+    remedy = "Run Python 3.13 or later with -X perf_jit, and record with -k 1 --call-graph dwarf."
+    words = [
+        f"{word}_jit" if (before, word) == ("-X", "perf") or word == "-Xperf" else word
+        for before, word in pairwise(["", *commands.program])
+    ]
+    if words == commands.program:
+        return remedy, ()
+    return remedy, (commands.record_program(words, ["-k", "1"], ["--call-graph", "dwarf"]),)
+
+
 def _finding(pid: int, runtime: Runtime | None, commands: Commands) -> Finding:
     name = f"{runtime.name} process" if runtime else "process"
     message = f"Generated code in {name} {pid} keeps no frame pointer, so its callers are missing or wrong."
@@ -65,7 +78,7 @@ def _finding(pid: int, runtime: Runtime | None, commands: Commands) -> Finding:
     if runtime is None:
         remedy = "Have the runtime keep frame pointers, or write a jitdump with unwinding records for DWARF stacks."
     elif runtime is PYTHON and not commands.program_had("perf_jit"):
-        remedy = "Run Python 3.13 or later with -X perf_jit, and record with -k 1 --call-graph dwarf."
+        remedy, steps = python_remedy(commands)
     elif runtime.for_callers and not commands.program_had(runtime.for_callers):
         remedy = f"Run it with {runtime.for_callers}."
         if runtime is JAVA and (at := _java_launcher(commands)) >= 0:

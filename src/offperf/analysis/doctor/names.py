@@ -202,7 +202,7 @@ def _in_jit_code(image: Image, cause: Cause, runtime: Runtime | None, commands: 
     if runtime is None:
         remedy += f" Runtimes write one when asked. {ways_to_get_a_map()}."
     elif cause is Cause.JIT_MAP_MISSING and not commands.program_had(runtime.for_names.split(" -")[-1]):
-        remedy = f"Unless that was done, run {runtime.name} with {runtime.for_names}, so that it writes one. {remedy}"
+        remedy = f"{runtime.name} writes one when run with {runtime.for_names}. If it was: c{remedy[1:]}"
     state = "missing" if cause is Cause.JIT_MAP_MISSING else "unusable"
     message = f"Process {pid} ran generated code, and its JIT map is {state}."
     return Finding(f"jit-map-{state}", "", message, remedy, commands.fetch(image.binary.path))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from offperf.analysis.doctor.harm import is_c_library
 from offperf.analysis.doctor.result import Finding
 from offperf.analysis.doctor.shares import Shares
 from offperf.model.tables import BinaryKind
@@ -17,7 +18,9 @@ def shared_code(profile: ResolvedProfile, shares: Shares, percent_limit: float) 
     symbols = profile.symbols
     for number, share in shares.by_group(symbols.function_of(shares.locations)).items():
         function = symbols.functions[number]
-        if share.percent < percent_limit or profile.binaries[function.binary].kind is not BinaryKind.USER:
+        binary = profile.binaries[function.binary]
+        # The C library gives many functions several names on purpose.
+        if share.percent < percent_limit or binary.kind is not BinaryKind.USER or is_c_library(binary.name):
             continue
         image = symbols.image(function.binary)
         row = image.symbols.row_at(function.start)

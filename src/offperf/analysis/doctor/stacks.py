@@ -35,7 +35,11 @@ _AFTER_LOST_RECORDS = {
 }
 _ELSEWHERE = {
     StackEnd.DEPTH_LIMIT: ("Stacks are deeper than the unwinder follows, so they lack their outer frames.", ""),
-    StackEnd.BAD_CHAIN: ("Some recorded call chains are damaged, and are left out.", "Copy the recording again."),
+    StackEnd.BAD_CHAIN: (
+        "Some call chains are left out, because they hold a word that is neither an address nor a known marker. "
+        "The kernel can read such a word in code without frame pointers.",
+        "",
+    ),
 }
 
 
