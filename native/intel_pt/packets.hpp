@@ -10,13 +10,16 @@ enum class PacketType : u8 {
     kTnt, kTip, kTipEnable, kTipDisable, kFup, kOverflow, kPsb, kPsbEnd, kPtwrite, kBad, kEnd,
     // These only say something on the side.
     kIgnored, kTsc, kTma, kMtc, kCyc, kCbr, kModeExec, kModeTsx, kPip, kMwait, kPowerEntry, kExecutionStop, kPowerExit,
-    kEvent, kEventData, kBlockEnd, kTrigger,
+    kEvent, kEventData, kBlockItem, kBlockEnd, kTrigger,
 };
+
+// The items of a PEBS record that samples are made of, as in `Packet::count`.
+enum BlockItem : u8 { kPebsIp = 0x40, kPebsCounters = 0x41, kPebsDataAddress = 0x50, kPebsLatency = 0x52 };
 
 struct Packet {
     PacketType type;
     bool has_ip = false;  // a TIP or FUP holds an address; any other packet is followed by a FUP of its own
-    u8 count = 0;         // the bits in a TNT, the oldest highest; the type of event data
+    u8 count = 0;         // the bits in a TNT, the oldest highest; the type of event data; a block item's block and id
     u64 value = 0;
 
     bool steers() const { return type < PacketType::kIgnored; }
@@ -40,8 +43,10 @@ public:
         }
         if (first == 2) return extended();
         if (!(first & 1)) {
-            if (item_size_ && (first & 7) == 4) return payload(PacketType::kIgnored, item_size_);
-            return taken_bits(first >> 1);
+            if (!item_size_ || (first & 7) != 4) return taken_bits(first >> 1);
+            Packet item = payload(PacketType::kBlockItem, item_size_);
+            item.count = block_ < 16 && first >> 3 < 16 ? static_cast<u8>(block_ << 4 | first >> 3) : 0;
+            return item;
         }
         if (first & 2) return cycles(first);
         switch (first & 0x1f) {
@@ -155,6 +160,7 @@ private:
             case 0x63: {  // BBP. Up to the end of the block, some short TNTs' codes are its items.
                 Packet packet = payload(PacketType::kIgnored, 1);
                 item_size_ = packet.value & 0x80 ? 4 : 8;
+                block_ = packet.value & 0x1f;
                 return packet;
             }
             case 0x33: case 0xb3: return item_size_ = 0, Packet{PacketType::kBlockEnd, second > 0x7f};
@@ -175,7 +181,7 @@ private:
 
     Cursor cursor_;
     u64 last_ip_ = 0;
-    unsigned item_size_ = 0;
+    unsigned item_size_ = 0, block_ = 0;
 };
 
 }  // namespace offperf::pt

@@ -233,7 +233,7 @@ void Sampler::answer_probe() {
 
 void Sampler::add(const Lane& lane, Kind kind, u64 ip, u64 addr, u32 flags, u64 period, Counts figure) {
     Samples& out = samples_;
-    bool has_history = (kind >= Kind::kInstruction && kind <= Kind::kTransaction) || kind == Kind::kProbe;
+    bool has_history = (kind >= Kind::kInstruction && kind <= Kind::kTransaction) || kind == Kind::kPebs || kind == Kind::kProbe;
     if (settings_.most_callers) out.callers.push_back(has_history ? list_callers(*lane.thread) : -1);
     if (settings_.most_branches) list_branches(*lane.thread, has_history);
     out.time_ns.push_back(lane.time_ns), out.period.push_back(period), out.ip.push_back(ip), out.addr.push_back(addr);

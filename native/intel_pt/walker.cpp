@@ -76,7 +76,18 @@ void Walker::read_aside(const Packet& packet) {
         case PacketType::kPowerEntry: return note_event(Kind::kPowerEntry, packet.value, 0, true);
         case PacketType::kExecutionStop: note_event(Kind::kExecutionStop, 0, packet.has_ip, packet.has_ip); break;
         case PacketType::kPowerExit: return note_event(Kind::kPowerExit, packet.value, 0, false);
-        case PacketType::kBlockEnd: note_event(Kind::kPebs, 0, 0, packet.has_ip); break;
+        case PacketType::kBlockItem:
+            if (packet.count == kPebsIp) pebs_.a = packet.value;
+            if (packet.count == kPebsDataAddress) pebs_.b = packet.value;
+            // Eight general counters are numbered from bit 0 and the fixed ones from bit 32; they are packed side by side.
+            if (packet.count == kPebsCounters) pebs_.small |= (packet.value & 0xff) | (packet.value >> 32 & 0xff) << 8;
+            if (packet.count == kPebsLatency) pebs_.small |= static_cast<u32>(std::min<u64>(packet.value, 0xffff)) << 16;
+            return;
+        case PacketType::kBlockEnd:
+            note_time(Note::kTime, false);
+            path_.add(std::exchange(pebs_, {Note::kEvent, Kind::kPebs}));
+            confirm();
+            break;
         case PacketType::kEventData: event_data_ = packet; return;
         case PacketType::kEvent: {
             Packet data = std::exchange(event_data_, std::nullopt).value_or(Packet{PacketType::kEnd});

@@ -121,6 +121,7 @@ private:
     bool fup_stands_alone_ = false, changes_transaction_ = false, aborts_ = false;
     std::vector<Note> awaiting_fup_;
     std::optional<Packet> event_data_;
+    Note pebs_{Note::kEvent, Kind::kPebs};
     u64 psb_offset_ = 0, psb_ratio_ = 0;
 
     // The processor leaves out the target of a return that matches one of its last 64 calls.

@@ -362,7 +362,26 @@ def test_packets_that_say_nothing_of_the_path_are_passed_over(tmp_path):
     arguments = TraceRecording(tmp_path).load(APP).trace(cpu.run(None, False, None).finish()).arguments()
 
     assert_path(arguments, cpu)
-    assert "1 PEBS records in its trace are not turned into samples" in run_offperf("script", *arguments).stderr
+    assert "PEBS records in its trace belong to no known event" in run_offperf("script", *arguments).stderr
+
+
+def test_pebs_records_become_samples_of_the_events_whose_counters_they_name(tmp_path):
+    def record(counters, address):
+        basic = b"\x02\x63\x04\x04" + pt.little(APP[".in"], 8) + b"\x0c" + pt.little(counters, 8)
+        return basic + b"\x02\x63\x85\x04" + pt.little(address, 4) + b"\x14\x2a\0\0\0\x02\xb3"
+
+    cpu = Cpu(APP).start(USER).run(APP["leaf"]).packet(record(2, 0xA0)).address(pt.FUP, APP["leaf"])
+    cpu.run(APP[".end"], False).packet(record(2 | 1 << 33, 0xB0)).address(pt.FUP, APP[".end"])
+    forms = {"fields": BASIC | F.ADDR | F.WEIGHT, "type": 4, "flags": ("sample_id_all", "aux_output")}
+    rec = TraceRecording(tmp_path, others=[EventSpec("loads", period=3, **forms), EventSpec("cycles", period=5, **forms)])
+    for event, counter in ((1, 1), (2, 33)):
+        rec.side(R.AUX_OUTPUT_HW_ID, rec.words([counter]), event=event)
+    arguments = rec.load(APP).trace(cpu.finish()).arguments()
+
+    assert_path(arguments, cpu)
+    assert script(arguments, "o", "period,event,addr,weight,ip,sym") == [
+        f"{sample} 42 {APP['.in']:x} work" for sample in ("3 loads: a0", "3 loads: b0", "5 cycles: b0")
+    ]
 
 
 def test_a_guest_is_not_walked_through_the_hosts_code(tmp_path):

@@ -24,6 +24,7 @@ class TraceEvent(IntEnum):
     EVT = 11
     IFLAG = 12
     PEBS = 13
+    """Becomes a sample of each recorded event that it is for."""
     ERRORS = 14
     """Its `payload` is a Trouble."""
     PROBE = 15

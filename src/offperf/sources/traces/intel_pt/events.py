@@ -18,6 +18,7 @@ _HARDWARE_CONFIGS = {
 _WITH_HISTORY = (TraceEvent.INSTRUCTIONS, TraceEvent.CYCLES, TraceEvent.TRANSACTIONS)
 _POWER = (TraceEvent.MWAIT, TraceEvent.PWRE, TraceEvent.EXSTOP, TraceEvent.PWRX)
 _KEPT_FLAGS = sum(1 << bit for bit, name in enumerate(FLAG_NAMES) if name.startswith("exclude_") or "id_all" in name)
+_IN_PEBS_SAMPLES = sum(SampleField[name].value for name in "IP TID TIME CPU PERIOD ADDR WEIGHT WEIGHT_STRUCT".split())
 _ANY_BRANCH = 1 << 3
 """In `branch_sample_type`."""
 
@@ -60,7 +61,7 @@ def sample_settings(itrace: Itrace, setup: Setup) -> SampleSettings:
     elif itrace.period_unit == "ticks":
         period = setup.ns_of_ticks(period)
     return SampleSettings(
-        kinds=sum(1 << kind for kind in {*kinds, TraceEvent.ERRORS, TraceEvent.PEBS}),
+        kinds=sum(1 << kind for kind in {*kinds, TraceEvent.ERRORS, *([TraceEvent.PEBS] if itrace.aux_output else [])}),
         branch_filter=int(calls | returns or BranchFlag.BRANCH) if TraceEvent.BRANCHES in kinds else 0,
         period=min(period, 1 << 62),
         period_is_time=is_time,
@@ -78,11 +79,7 @@ def events_of(recorded: list[Event], itrace: Itrace, setup: Setup, *, has_cpus: 
         fields |= SampleField.TIME
     if has_cpus:
         fields |= SampleField.CPU
-    events = [_with_history(event, itrace.recorded_stack_depth, itrace.recorded_last_branches) for event in recorded]
-    events = [
-        own if own.attr.is_dummy or own.attr.type == setup.attr.type else changed
-        for own, changed in zip(recorded, events, strict=True)
-    ]
+    events = [_as_decoded(event, itrace, setup) for event in recorded]
     for kind in wanted_kinds(itrace, setup):
         attr = setup.attr._replace(
             type=EventType.HARDWARE if kind in _HARDWARE_CONFIGS else SYNTH_TYPE,
@@ -98,6 +95,16 @@ def events_of(recorded: list[Event], itrace: Itrace, setup: Setup, *, has_cpus: 
             _with_history(event, itrace.stack_depth, itrace.last_branches) if kind in _WITH_HISTORY else event
         )
     return events
+
+
+def _as_decoded(event: Event, itrace: Itrace, setup: Setup) -> Event:
+    """One of the recording's own."""
+    if event.attr.flag("aux_output"):
+        attr = event.attr._replace(sample_type=event.attr.sample_type & _IN_PEBS_SAMPLES)
+        return _with_history(event._replace(attr=attr), itrace.stack_depth, itrace.last_branches)
+    if event.attr.is_dummy or event.attr.type == setup.attr.type:
+        return event
+    return _with_history(event, itrace.recorded_stack_depth, itrace.recorded_last_branches)
 
 
 def _with_history(event: Event, stack_depth: int, last_branches: int) -> Event:

@@ -24,6 +24,7 @@ from offperf.sources.traces.intel_pt.decoding import Decoding, SampleColumns
 from offperf.sources.traces.intel_pt.events import events_of, sample_settings, wanted_kinds
 from offperf.sources.traces.intel_pt.history import History
 from offperf.sources.traces.intel_pt.lanes import PROBE, births, lanes_of, probes
+from offperf.sources.traces.intel_pt.pebs import PebsEvents
 from offperf.sources.traces.intel_pt.setup import Setup, setup_of
 from offperf.sources.traces.intel_pt.troubles import Troubles
 from offperf.sources.traces.interleave import among_records
@@ -80,14 +81,19 @@ def _decoded(decoding: Decoding, itrace: Itrace, profile: ResolvedProfile, histo
     event_of_kind = np.zeros(len(TraceEvent), np.uint16)
     event_of_kind[kinds] = len(profile.recorded.recording.events) + np.arange(len(kinds))
     hidden = [trouble for flag, trouble in _HIDDEN_BY.items() if flag in itrace.error_flags]
+    pebs = PebsEvents(profile.recorded.recording)
     for made in decoding.samples():
         batch = history.added_to(_as_batch(profile, decoding, made, event_of_kind), made)
         if made.kind.max(initial=0) >= TraceEvent.PEBS:
-            is_error = made.kind == TraceEvent.ERRORS
-            troubles.add(batch.take(is_error), pebs_records=int(np.count_nonzero(made.kind == TraceEvent.PEBS)))
-            is_shown = event_of_kind.take(made.kind) > 0
+            is_error, is_pebs = made.kind == TraceEvent.ERRORS, made.kind == TraceEvent.PEBS
+            troubles.add(batch.take(is_error))
+            is_shown = (event_of_kind.take(made.kind) > 0) | is_pebs
             is_shown[is_error] &= ~np.isin(made.addr[is_error], hidden)
-            batch = batch.take(is_shown)
+            batch, is_pebs = batch.take(is_shown), is_pebs[is_shown]
+        else:
+            is_pebs = np.zeros(batch.size, bool)
+        if pebs.events or is_pebs.any():
+            batch = pebs.as_samples(batch, is_pebs)
         if to_skip:
             batch, to_skip = batch.take(slice(to_skip, None)), max(to_skip - batch.size, 0)
         yield batch

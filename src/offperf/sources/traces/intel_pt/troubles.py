@@ -43,10 +43,8 @@ class Troubles:
     def __init__(self, profile: ResolvedProfile) -> None:
         self._profile = profile
         self._counts: Counter[tuple[Trouble, int]] = Counter()
-        self._pebs_records = 0
 
-    def add(self, errors: SampleBatch, pebs_records: int = 0) -> None:
-        self._pebs_records += pebs_records
+    def add(self, errors: SampleBatch) -> None:
         troubles, binaries = errors.extra["payload"], self._profile.symbols.binary_of(errors.location)
         groups = group_rows(troubles, binaries)
         for row, count in zip(groups.first_row.tolist(), groups.row_counts().tolist(), strict=True):
@@ -64,14 +62,6 @@ class Troubles:
             more = ", and more" if len(breaks) > _NAMED_CAUSES else ""
             message = f"its trace has gaps: {'; '.join(causes)}{more}"
             add("trace-gaps", message, path=path, remedy="'offperf doctor' says what to do.")
-        if self._pebs_records:
-            message = f"{self._pebs_records} PEBS records in its trace are not turned into samples"
-            add(
-                "trace-pebs",
-                message,
-                path=path,
-                remedy="Record them without aux-output, or use perf inject --itrace=o.",
-            )
 
     def _explained(self, trouble: Trouble, number: int) -> tuple[str, str]:
         if trouble in _WHATEVER_THE_CODE:
