@@ -373,7 +373,9 @@ def test_pebs_records_become_samples_of_the_events_whose_counters_they_name(tmp_
     cpu = Cpu(APP).start(USER).run(APP["leaf"]).packet(record(2, 0xA0)).address(pt.FUP, APP["leaf"])
     cpu.run(APP[".end"], False).packet(record(2 | 1 << 33, 0xB0)).address(pt.FUP, APP[".end"])
     forms = {"fields": BASIC | F.ADDR | F.WEIGHT, "type": 4, "flags": ("sample_id_all", "aux_output")}
-    rec = TraceRecording(tmp_path, others=[EventSpec("loads", period=3, **forms), EventSpec("cycles", period=5, **forms)])
+    rec = TraceRecording(
+        tmp_path, others=[EventSpec("loads", period=3, **forms), EventSpec("cycles", period=5, **forms)]
+    )
     for event, counter in ((1, 1), (2, 33)):
         rec.side(R.AUX_OUTPUT_HW_ID, rec.words([counter]), event=event)
     arguments = rec.load(APP).trace(cpu.finish()).arguments()

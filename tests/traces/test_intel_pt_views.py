@@ -165,7 +165,10 @@ def test_diff_and_export_take_the_decoded_samples(tmp_path):
     before, after = (recording(tmp_path, requests(n)).write(tmp_path, f"{n}.data") for n in (1, 41))
     options = ("--symfs", tmp_path, "--itrace=i1ig")
 
-    assert any("+" in line and "checksum" in line for line in run_offperf("diff", before, after, *options).lines)
+    lines = run_offperf("diff", before, after, *options).lines
+
+    assert [line for line in lines if "Event" in line] == ["# Event 'instructions:u'"]
+    assert "25.00% +62.50% sum.so [.] checksum" in lines
     assert "app;main;serve;checksum 84" in run_offperf("export", "-i", after, *options, "--format", "folded").lines
 
 
@@ -220,8 +223,15 @@ def test_a_loop_that_needs_no_packets_ends(tmp_path):
     assert script(rec.arguments(), "e", "ip")[0].endswith("code 10: Never-ending loop")
 
 
-def test_a_whole_trace_has_no_findings(traced):
-    assert findings(traced) == {}
+def test_a_whole_trace_has_no_problems_and_no_warnings(traced):
+    assert "100.00% in named functions" in run_offperf("doctor", *traced, "--strict").stdout
+    assert run_offperf("script", *traced, "--itrace=bpe").stderr == ""
+
+
+def test_the_branches_can_be_asked_for_as_an_event(traced):
+    report = run_offperf("report", *traced, "--stdio", "--event", "branches", "-F", "sample,sym", "-q")
+
+    assert report.lines == ["8 [.] checksum", "6 [.] main", "6 [.] serve", "4 [.] parse"]
 
 
 def test_a_pack_has_every_binary_that_the_trace_runs_through(tmp_path):

@@ -48,6 +48,8 @@ def unresolved_summary(profile: ResolvedProfile) -> str | None:
     locations = np.flatnonzero(samples)
     locations = locations[np.isin(symbols.binary_of(locations), list(symbols.binaries_asked_for))]
     locations = locations[symbols.cause_of(locations) != Cause.RESOLVED]
+    if profile.recorded is not profile:  # What a trace says while it is off has no address to name.
+        locations = locations[profile.locations.runtime_addr[locations] != 0]
     share = samples[locations].sum() / total
     if share < NOTABLE_SHARE:
         return None

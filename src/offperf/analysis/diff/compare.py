@@ -159,7 +159,10 @@ def _by_event(
                 message = f"it lacks the baseline's event '{event.name}'"
                 diagnostics.add("event-missing", message, path=path, remedy="Record both with the same -e.")
         found.append((event, tables))
-    return found
+    if sides[0][0].recorded is sides[0][0]:
+        return found
+    # A hardware trace brings events that only carry it, and ones for what it may or may not hold.
+    return [(event, tables) for event, tables in found if any(table.size for side in tables for table in side)] or found
 
 
 def _excluded(event: Event) -> tuple[bool, bool]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from offperf.perfdata.aux_trace import AuxTrace, TraceKind, read_aux_trace, trace_kind
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.traces.itrace import DEFAULT, Itrace
+from offperf.sources.traces.itrace import ALL_BRANCHES, DEFAULT, Itrace
 
 Decoder = Callable[[ResolvedProfile, AuxTrace, Itrace], ResolvedProfile]
 """Given the recorded profile, whose timeline is complete, it returns `profile.with_source(...)`."""
@@ -26,7 +26,7 @@ def _decoder(kind: int | None) -> Decoder | None:
 def covering_itrace(profile: ResolvedProfile) -> Itrace:
     """What reaches all the code in the trace. An Arm SPE record then gives one sample, whatever its events."""
     is_spe = trace_kind(profile.recording) == TraceKind.ARM_SPE
-    return Itrace(instructions=True, period=1) if is_spe else Itrace(branches=True)
+    return Itrace(instructions=True, period=1) if is_spe else ALL_BRANCHES
 
 
 def with_decoded_trace(profile: ResolvedProfile, event: str | None, itrace: Itrace | None) -> ResolvedProfile | None:
@@ -44,7 +44,7 @@ def with_decoded_trace(profile: ResolvedProfile, event: str | None, itrace: Itra
     if kind == TraceKind.ARM_SPE:
         itrace = itrace._replace(event=event)
     elif itrace == DEFAULT and event and event.partition(":")[0] == "branches":
-        itrace = Itrace(branches=True)
+        itrace = ALL_BRANCHES
     if itrace not in profile.derived:
         recording.stream.can_read_again()
         profile.derived[itrace] = decode(profile, read_aux_trace(recording, profile.chunks()), itrace)

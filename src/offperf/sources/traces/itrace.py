@@ -107,6 +107,8 @@ _ITEM = re.compile(
 _ALWAYS_BY_DEFAULT: dict[str, Any] = {_SWITCHES[letter]: True for letter in "bxwpoIefmMta"} | {"is_default": True}
 DEFAULT = Itrace(**_ALWAYS_BY_DEFAULT, instructions=True, cycles=True, period=_DEFAULT_PERIOD_NS, period_unit="ns")
 SCRIPT_DEFAULT = Itrace(**_ALWAYS_BY_DEFAULT, calls=True, period=1)
+ALL_BRANCHES = Itrace(branches=True)
+"""Unlike the letter b it leaves out the starts of tracing, which come from no code."""
 NO_DECODING = Itrace(decodes=False)
 
 

@@ -27,7 +27,7 @@ _STEPS_A_BYTE = 8
 """Limits a path, which few reach. The rest of that segment is walked when its turn comes."""
 _SMALLEST_SEGMENT = 4 << 10
 _FULL_SIZE_LANES = 4
-_MOST_HISTORY = 1 << 20
+_MOST_HISTORY = 1 << 18
 """The callers or last branches in one batch."""
 
 

@@ -18,7 +18,9 @@ _HARDWARE_CONFIGS = {
 _WITH_HISTORY = (TraceEvent.INSTRUCTIONS, TraceEvent.CYCLES, TraceEvent.TRANSACTIONS)
 _POWER = (TraceEvent.MWAIT, TraceEvent.PWRE, TraceEvent.EXSTOP, TraceEvent.PWRX)
 _KEPT_FLAGS = sum(1 << bit for bit, name in enumerate(FLAG_NAMES) if name.startswith("exclude_") or "id_all" in name)
-_IN_PEBS_SAMPLES = sum(SampleField[name].value for name in "IP TID TIME CPU PERIOD ADDR WEIGHT WEIGHT_STRUCT".split())
+_IN_EVERY_SAMPLE = SampleField.IP | SampleField.TID | SampleField.PERIOD
+_IN_PEBS_SAMPLES = _IN_EVERY_SAMPLE | SampleField.TIME | SampleField.CPU | SampleField.ADDR
+_IN_PEBS_SAMPLES |= SampleField.WEIGHT | SampleField.WEIGHT_STRUCT
 _ANY_BRANCH = 1 << 3
 """In `branch_sample_type`."""
 
@@ -74,7 +76,7 @@ def sample_settings(itrace: Itrace, setup: Setup) -> SampleSettings:
 
 def events_of(recorded: list[Event], itrace: Itrace, setup: Setup, *, has_cpus: bool) -> list[Event]:
     """The recording's own, and then one for each wanted kind."""
-    fields = SampleField.IP | SampleField.TID | SampleField.PERIOD
+    fields = _IN_EVERY_SAMPLE
     if setup.has_times or any(event.attr.has(SampleField.AUX) for event in recorded):
         fields |= SampleField.TIME
     if has_cpus:
@@ -100,7 +102,7 @@ def events_of(recorded: list[Event], itrace: Itrace, setup: Setup, *, has_cpus: 
 def _as_decoded(event: Event, itrace: Itrace, setup: Setup) -> Event:
     """One of the recording's own."""
     if event.attr.flag("aux_output"):
-        attr = event.attr._replace(sample_type=event.attr.sample_type & _IN_PEBS_SAMPLES)
+        attr = event.attr._replace(sample_type=event.attr.sample_type & _IN_PEBS_SAMPLES.value)
         return _with_history(event._replace(attr=attr), itrace.stack_depth, itrace.last_branches)
     if event.attr.is_dummy or event.attr.type == setup.attr.type:
         return event

@@ -16,7 +16,7 @@ import numpy as np
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import U16, U64
 from offperf.model.tables import CpuMode
-from offperf.model.traces import TraceEvent, Trouble
+from offperf.model.traces import BranchFlag, TraceEvent, Trouble
 from offperf.perfdata.aux_trace import AuxTrace
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.traces.intel_pt.code import CodeSupply
@@ -28,7 +28,7 @@ from offperf.sources.traces.intel_pt.pebs import PebsEvents
 from offperf.sources.traces.intel_pt.setup import Setup, setup_of
 from offperf.sources.traces.intel_pt.troubles import Troubles
 from offperf.sources.traces.interleave import among_records
-from offperf.sources.traces.itrace import DEFAULT, Itrace
+from offperf.sources.traces.itrace import ALL_BRANCHES, DEFAULT, Itrace
 
 _USUAL_STACK_DEPTH = 16
 _HIDDEN_BY = {"-o": Trouble.OVERFLOW, "-l": Trouble.LOST_DATA}
@@ -94,6 +94,8 @@ def _decoded(decoding: Decoding, itrace: Itrace, profile: ResolvedProfile, histo
             is_pebs = np.zeros(batch.size, bool)
         if pebs.events or is_pebs.any():
             batch = pebs.as_samples(batch, is_pebs)
+        if itrace == ALL_BRANCHES:
+            batch = batch.take(batch.extra["flags"] & BranchFlag.TRACE_BEGIN.value == 0)
         if to_skip:
             batch, to_skip = batch.take(slice(to_skip, None)), max(to_skip - batch.size, 0)
         yield batch
