@@ -64,6 +64,7 @@ SUITES = {
     "traces": [
         Row("pt-report", "report --stdio --itrace=i1000i", workloads.PT_STEADY),
         Row("pt-call-trace", "script --call-trace", workloads.PT_STEADY),
+        Row("pt-spans", "spans", workloads.PT_STEADY, perf_job="script --call-ret-trace"),
         Row("pt-varied-report", "report --stdio --itrace=i1000i", workloads.PT_VARIED),
         Row("pt-varied-call-trace", "script --call-trace", workloads.PT_VARIED),
     ],

@@ -67,5 +67,7 @@ def test_branch_from_the_midst_of_an_instruction_is_a_mismatch(program):
 def test_without_the_code_there_are_no_instructions(program):
     options = program.recording("site>work:1 @work")
     program.path.unlink()
+    result = run_offperf("script", "-F", "brstackinsn", *options)
 
-    assert not run_offperf("script", "-F", "brstackinsn", *options).lines
+    assert not result.lines
+    assert "/prog: its code is not at hand" in result.stderr

@@ -78,6 +78,12 @@ def test_caller_is_the_function_that_took_the_lock(tmp_path, flags, own_frames, 
     assert contention(rec, tmp_path).lines[1].endswith(f" {caller}+0x10")
 
 
+def test_without_the_kernels_symbols_the_caller_is_unknown(busy, tmp_path):
+    lines = run_offperf("lock", "contention", "-i", busy.write(tmp_path)).lines
+
+    assert {line.split()[-1] for line in lines[1:]} == {"Unknown"}
+
+
 def test_mutex_that_spins_and_then_sleeps_is_one_wait(tmp_path):
     rec = Traced(LOCKS)
     rec.hit("contention_begin", 100, HEAP_LOCK, MUTEX | SPIN, stack=["mutex_lock", "save"])

@@ -105,6 +105,19 @@ def test_block_requests_overlap_and_end_in_another_thread(tmp_path):
     assert "perf record -a" in run_offperf("spans", *rec.options(tmp_path)).stderr
 
 
+def test_write_that_is_completed_again_after_its_flush_is_one_request(tmp_path):
+    fields = {"dev_t dev": "I", "sector_t sector": "Q", "unsigned int nr_sector": "I", "char rwbs[8]": "8s"}
+    rec = Traced({"block:block_rq_issue": fields, "block:block_rq_complete": fields})
+    rec.hit("block_rq_issue", 10, 1, 64, 8, b"WS")
+    rec.hit("block_rq_complete", 20, 1, 64, 8, b"WS")
+    rec.hit("block_rq_issue", 30, 1, 0, 0, b"FF")
+    rec.hit("block_rq_complete", 35, 1, 0, 0, b"WS")
+    rec.hit("block_rq_complete", 60, 1, 2**64 - 1, 0, b"FF")
+    rec.hit("block_rq_complete", 61, 1, 64, 0, b"WS")
+
+    assert rec.totals(tmp_path) == {"write 0:1": (1, 10, 0), "flush 0:1": (1, 30, 0)}
+
+
 def test_interrupts_nest_on_each_cpu(tmp_path):
     softirq, line = {"unsigned int vec": "I"}, {"int irq": "i"}
     handlers = {"irq:irq_handler_entry": line | {"char name[8]": "8s"}, "irq:irq_handler_exit": line}

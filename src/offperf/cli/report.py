@@ -122,7 +122,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
         title = "" if args.quiet else "# Counts from perf stat record. The file has no samples.\n#\n"
         console.write_text(header + title + counts_text(profile.recording))
         return 0
-    if options.query.inline and (profile.has_stacks or "inline" not in f"{options.sort},{options.fields}"):
+    shows_inlines_otherwise = args.branch_history or "inline" in f"{options.sort},{options.fields}"
+    if options.query.inline and (profile.has_stacks or not shows_inlines_otherwise):
         from offperf.analysis.missing_inlines import explain_missing_inlines
 
         explain_missing_inlines(profile)

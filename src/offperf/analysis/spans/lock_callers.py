@@ -28,7 +28,7 @@ _PART_OF_A_SLEEPING_LOCK = re.compile(rf"_*(?:{_SPINNING}|{_SLEEPING})(?:\..*)?"
 
 
 def stacks_from_callers(profile: ResolvedProfile, spans: SampleBatch, names: SpanNames) -> I32:
-    """Each wait's stack from the function that took the lock outwards; -1 for the spans that are no such waits."""
+    """Each wait's stack from the function that took the lock outwards; -1 if not known, and for other spans."""
     stacks = np.full(spans.size, NO_ID, np.int32)
     for spins, own_frames in ((True, _PART_OF_A_SPINNING_LOCK), (False, _PART_OF_A_SLEEPING_LOCK)):
         is_such = [kind == LOCKS.name and (name in SPINNING_LOCKS) == spins for kind, name in names.rows]
@@ -40,6 +40,9 @@ def stacks_from_callers(profile: ResolvedProfile, spans: SampleBatch, names: Spa
 def _without_inner_frames(profile: ResolvedProfile, stacks: I32, pattern: re.Pattern[str]) -> I32:
     distinct, tree, symbols = group_rows(stacks), profile.stacks, profile.symbols
     nodes = stacks[distinct.first_row]
+    inside = np.flatnonzero(nodes >= 0)
+    # Without the kernel's symbols, the lock's own frames cannot be told from its caller.
+    nodes[inside[symbols.function_of(tree.frame[nodes[inside]]) < 0]] = NO_ID
     inside = np.flatnonzero(nodes >= 0)
     while len(inside):
         functions = symbols.function_of(tree.frame[nodes[inside]])

@@ -53,19 +53,28 @@ def _lock_readers(tracepoints: Tracepoints) -> dict[str, EdgeReader]:
     return _if_all(tracepoints, {"lock:contention_begin": _lock_begin, "lock:contention_end": _lock_end})
 
 
+def _operation(letters: str) -> str:
+    """A leading F asks for a flush before the operation, unless the flush is all there is to do."""
+    return _BLOCK_OPERATIONS.get(letters[letters[:2] in ("FR", "FW", "FD") :][:1], "other")
+
+
 def _block_request(role: Role, hits: Hits) -> SampleBatch:
     (letters, which), device, sector = hits.text("rwbs"), hits.number("dev"), hits.number("sector")
+    operations, fields = list(map(_operation, letters)), hits.layout.fields
 
     def spell(device: int, which: int) -> str:
-        # A leading F asks for a flush before the operation, unless the flush is all there is to do.
-        own = letters[which][1:] if letters[which][:2] in ("FR", "FW", "FD") else letters[which]
-        return f"{_BLOCK_OPERATIONS.get(own[:1], 'other')} {device >> _MINOR_BITS}:{device & (1 << _MINOR_BITS) - 1}"
+        return f"{operations[which]} {device >> _MINOR_BITS}:{device & (1 << _MINOR_BITS) - 1}"
 
     # A request with no data is issued at sector 0 and completed at sector -1.
     sector = np.where(sector.astype(np.uint64) == np.uint64(U64_MASK), 0, sector)
-    layout = hits.layout
-    result = next((hits.number(field) for field in ("error", "errors") if field in layout.fields), 0)
-    return as_edges(hits.rows, role, device, hits.names.ids_of("block", spell, device, which), sector, result)
+    is_flush = np.array([operation == "flush" for operation in operations])[which]
+    roles = np.full(hits.rows.size, role)
+    if role is Role.END and "nr_sector" in fields:
+        # A write that needed a flush is completed once more, without data, when that is done.
+        roles[(hits.number("nr_sector") == 0) & ~is_flush] = Role.END_IF_OPEN
+    result = next((hits.number(field) for field in ("error", "errors") if field in fields), 0)
+    queue = 2 * device.astype(np.int64) + is_flush
+    return as_edges(hits.rows, roles, queue, hits.names.ids_of("block", spell, device, which), sector, result)
 
 
 def _block_readers(tracepoints: Tracepoints) -> dict[str, EdgeReader]:

@@ -127,6 +127,10 @@ class BranchPaths:
         return _Block(labels[0], text, functions[0], functions[-1], len(found) if is_whole and not is_tail else 0)
 
     def _run(self, row: SampleBatch, start: int, end: int, size: int, *, is_tail: bool) -> Iterator[Instruction]:
+        symbols = self._profile.symbols
+        if (binary := symbols.binary_of(row.location).item()) >= 0 and not self._code.code_at(row.location.item(), 0):
+            message, remedy = "its code is not at hand, so its blocks are left out", "Pass --symfs or --vmlinux."
+            self._profile.diagnostics.add("code-missing", message, path=symbols.binary_path(binary), remedy=remedy)
         for instruction in self._code.stretch(row.location.item(), size + LONGEST_INSTRUCTION, row.time_ns.item()):
             if instruction.address - start > size:
                 return
