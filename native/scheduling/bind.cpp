@@ -17,7 +17,7 @@ Span<Row> rows_of(const InArray<Word>& words) {
 SchedulerOptions options_of(nb::handle given) {
     SchedulerOptions options;
     OPTION(asleep_bits), OPTION(disk_bits), OPTION(awaits_work_bits), OPTION(dead_bits), OPTION(tick_ns);
-    OPTION(has_switch_records), OPTION(has_wake_ups), OPTION(wanted_states), OPTION(wants_turns);
+    OPTION(has_switch_records), OPTION(has_switch_samples), OPTION(has_wake_ups), OPTION(wanted_states), OPTION(wants_turns);
     OPTION(wants_sums), OPTION(wants_parallelism), OPTION(only_cpu);
     return options;
 }

@@ -129,11 +129,12 @@ void Scheduler::on_switch(Thread* leaving, const Moment& moment) {
             turn.waited_ns = time_between(leaving->out_ns, leaving->in_ns);
             turn.delay_ns = time_between(leaving->ready_ns, leaving->in_ns);
             if (leaving->moved_ns < leaving->in_ns) turn.delay_before_move_ns = time_between(leaving->ready_ns, leaving->moved_ns);
-            bool is_whole = here.losses.empty() || here.losses.back().end_ns <= leaving->in_ns;
+            const std::vector<Loss>& losses = losses_on(moment.cpu);
+            bool is_whole = losses.empty() || losses.back().end_ns <= leaving->in_ns;
             turn.ran_ns = is_whole ? time_between(leaving->in_ns, now_ns_) : 0;
             turn.priority_on_arrival = leaving->in_ns ? leaving->priority : kNoPriority;
             turn.state_before = leaving->left_in;
-            turn.has_moved = leaving->has_moved;
+            turn.has_moved = leaving->left_cpu >= 0 && leaving->left_cpu != moment.cpu;
         } else if (moment.host_tid == 0) {
             turn.waited_ns = turn.delay_ns = time_between(here.idle_out_ns, here.idle_in_ns);
             turn.ran_ns = time_between(here.idle_in_ns, now_ns_);
@@ -144,6 +145,7 @@ void Scheduler::on_switch(Thread* leaving, const Moment& moment) {
     if (leaving) {
         u64 bits = moment.value;
         leaving->site = moment.site;
+        leaving->left_cpu = moment.cpu;
         leaving->cpu_mode = moment.cpu_mode;
         leaving->awaits_work = bits & options_.awaits_work_bits;
         bool is_on_disk = bits & options_.disk_bits && !leaving->awaits_work;
@@ -167,6 +169,8 @@ void Scheduler::on_switch_record(Thread& own, const Moment& moment) {
         if (!is_repeat || own.state != State::kRunning) arrive(own, moment, now_ns_);
     } else if (!is_repeat || own.state == State::kRunning) {
         seen_running(own, moment);
+        // The sample of this switch was lost, and an earlier one would pass for the exact place.
+        if (options_.has_switch_samples) own.site = {};
         leave(own, moment.value & kMiscPreempted ? State::kPreempted : State::kSleeping);
         own.awaits_switch_record = false;
     }
@@ -232,6 +236,7 @@ void Scheduler::on_wake(Thread* waking, const Moment& moment) {
         loss.start_ns = std::min(loss.start_ns, losses_.back().start_ns);
     losses_.push_back(loss);
     here.idle_in_ns = here.idle_out_ns = 0;
+    has_unplaced_loss_ |= moment.cpu < 0;
     ++findings.losses;
 }
 
@@ -288,7 +293,6 @@ void Scheduler::arrive(Thread& own, const Moment& moment, u64 at_ns, bool was_se
         own.delay_ns += delay_ns;
         if (delay_ns > own.longest_delay_ns) own.longest_delay_ns = delay_ns, own.longest_delay_end_ns = at_ns;
     }
-    own.has_moved = own.cpu != moment.cpu;
     own.seen_ns = at_ns;
     own.in_ns = was_seen ? at_ns : 0;
     own.priority = kNoPriority;
@@ -315,13 +319,15 @@ void Scheduler::arrive(Thread& own, const Moment& moment, u64 at_ns, bool was_se
 void Scheduler::change(Thread& own, State state, u64 at_ns, bool is_vouched_for) {
     if (own.state <= State::kDiskWait) {
         bool was_running = own.state == State::kRunning;
-        const std::vector<Loss>& losses = was_running ? cpu(own.cpu).losses : losses_;
+        const std::vector<Loss>& losses = losses_on(was_running ? own.cpu : -1);
         u64 start_ns = own.since_ns, end_ns = is_vouched_for ? at_ns : was_running ? own.seen_ns : start_ns;
         if (!losses.empty() && losses.back().end_ns > start_ns) {
             auto first = std::partition_point(losses.begin(), losses.end(), [&](const Loss& loss) { return loss.end_ns <= start_ns; });
             u64 cut_ns = std::min(first->start_ns, at_ns);
             if (cut_ns > start_ns) emit(own, own.state, cut_ns, cut_ns - start_ns, false);
             start_ns = losses.back().end_ns;
+            // It may have run meanwhile, and be waiting somewhere else.
+            if (!was_running) own.site = {};
         }
         if (end_ns > start_ns) emit(own, own.state, end_ns, end_ns - start_ns, !was_running && own.state != State::kPreempted);
         if (was_running) own.ran_since_tick_ns += at_ns - own.since_ns;

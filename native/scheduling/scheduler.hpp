@@ -16,7 +16,7 @@ struct SchedulerOptions {
     // Bits of sched_switch's prev_state, which differ between kernels.
     u64 asleep_bits, disk_bits, awaits_work_bits, dead_bits;
     u64 tick_ns;  // about how long a thread runs between two samples; 0 without such samples
-    bool has_switch_records, has_wake_ups;
+    bool has_switch_records, has_switch_samples, has_wake_ups;
     u32 wanted_states;  // a bit for each State whose stretches are given out
     bool wants_sums;    // stretches that are alike may be given out as one
     bool wants_turns, wants_parallelism;
@@ -84,7 +84,7 @@ private:
         u64 in_ns = 0, out_ns = 0, ready_ns = 0, moved_ns = 0;
         i32 priority = kNoPriority;
         State left_in = State::kUnknown;
-        bool has_moved = false;
+        i32 left_cpu = -1;
     };
     struct Loss {
         u64 start_ns, end_ns;
@@ -112,6 +112,8 @@ private:
     }
     Cpu* find_cpu(i32 number);
     bool sees_returns() const { return options_.has_switch_records || sees_all_threads_; }
+    // Those that can hide what happened on a CPU. Records do not always say which CPU they are from.
+    const std::vector<Loss>& losses_on(i32 number) { return number < 0 || has_unplaced_loss_ ? losses_ : cpu(number).losses; }
     bool counts(i32 cpu) const { return options_.only_cpu < 0 || cpu == options_.only_cpu; }
 
     void on_sample(Thread& thread, const Moment& moment);
@@ -143,7 +145,7 @@ private:
     std::vector<Loss> losses_;
     u64 now_ns_ = 0;
     i32 running_ = 0;
-    bool sees_all_threads_ = false;
+    bool sees_all_threads_ = false, has_unplaced_loss_ = false;
 };
 
 }  // namespace offperf

@@ -95,7 +95,27 @@ def test_time_in_which_records_were_lost_is_left_out(tmp_path):
     rec.switch(104, 7, "X", IDLE)
 
     assert rec.times("wall") == {"main running": 3, "main sleeping": 6, "other running": 6}
+    assert rec.times("off-cpu", "symbol") == {"schedule": 3, "[not sampled]": 3}
     assert "switches-lost" in warnings(rec)
+
+
+def test_a_loss_on_an_unknown_cpu_cuts_the_running_on_all(tmp_path):
+    rec = Schedule(tmp_path, "main")
+    rec.switch(0, IDLE, "R", 7)
+    rec.lose(100, cpu=-1)
+    rec.switch(101, 7, "X", IDLE)
+
+    assert rec.times("wall") == {"main running": 1}
+
+
+def test_a_wait_whose_sample_is_missing_does_not_get_the_stack_of_another(tmp_path):
+    rec = Schedule(tmp_path, "main", switch_records=True)
+    rec.switch_in(0, 7)
+    rec.tick(1, 7, "crunch")
+    rec.switch_out(2, 7)
+    rec.switch_in(12, 7)
+
+    assert rec.times("off-cpu", "symbol") == {"[not sampled]": 10}
 
 
 def test_a_long_loss_is_not_hidden_by_a_short_one_on_another_cpu(tmp_path):

@@ -45,8 +45,8 @@ def scheduling_delays(
     evidence, path = evidence_of(profile), profile.recording.path
     if not evidence.has_switches:
         raise lacking(profile, "delays come from context switches", RECORD_SCHEDULER_REMEDY)
-    if cpu is not None and not profile.recording.has(SampleField.CPU):
-        raise UsageError("the records do not say which CPU they are from", path=path, remedy=RECORD_SCHEDULER_REMEDY)
+    if cpu is not None and not all(event.attr.has(SampleField.CPU) for event in profile.recording.events):
+        raise UsageError("not all records say which CPU they are from", path=path, remedy="Record with --sample-cpu.")
     if not evidence.events(Role.WAKE):
         message = "it holds no wake-ups, so only the delays of preempted threads are known"
         profile.diagnostics.add("wake-ups-missing", message, path=path, remedy=RECORD_SCHEDULER_REMEDY)

@@ -55,6 +55,7 @@ class _Settings(NamedTuple):
     dead_bits: int
     tick_ns: int
     has_switch_records: bool
+    has_switch_samples: bool
     has_wake_ups: bool
     wanted_states: int
     wants_sums: bool
@@ -96,6 +97,7 @@ class Machine:
             dead_bits=bits("XZx"),
             tick_ns=evidence.tick_ns,
             has_switch_records=evidence.has_switch_records,
+            has_switch_samples=bool(evidence.events(Role.SWITCH)),
             has_wake_ups=bool(evidence.events(Role.WAKE)),
             wanted_states=sum(1 << state for state in set(states)),
             wants_sums=sums,
