@@ -1,6 +1,7 @@
 """A recording of context switches: thread states, the critical path and the turns on each CPU."""
 
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from offperf.text.sched.latency import latency_text
 from offperf.text.sched.summary import summary_text
 from offperf.text.sched.timehist import TimehistStyle, TimehistWriter
 
-_OPTIONS = SymbolOptions(symfs="/nonexistent", debuginfod_urls=())
+_OPTIONS = SymbolOptions(symfs=str(Path(__file__).parent), debuginfod_urls=())
 _EVERY_COLUMN = TimehistStyle._make(name != "only_idle" for name in TimehistStyle._fields)
 
 

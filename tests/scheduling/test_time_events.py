@@ -226,3 +226,7 @@ def test_summing_waits_early_changes_no_figure():
 
     assert summed == single
     assert sum(row[-1] for row in summed) == sum(1 for _ in profile.script(event="off-cpu"))
+
+
+def test_a_misspelled_event_is_set_right(tmp_path):
+    assert "Did you mean 'off-cpu'" in mutex_wait(tmp_path).report("-e", "offcpu", status=2).stderr

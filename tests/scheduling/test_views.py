@@ -106,6 +106,7 @@ def test_annotate_takes_the_event():
     flags = "-i", recording("waits"), "--symfs", SYMFS, "--stdio"
 
     assert "of orders for wall" in run_offperf("annotate", *flags, "-e", "wall", "load_catalog").stdout
+    assert "[not sampled]" not in run_offperf("annotate", *flags, "-e", "wall").stderr
 
 
 @pytest.mark.parametrize("event", ["off-cpu", "wall", "critical-path"])

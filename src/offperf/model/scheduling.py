@@ -31,3 +31,6 @@ WAITING_STATES = tuple(state for state in ThreadState if state is not ThreadStat
 
 OFF_CPU, WALL, CRITICAL_PATH = TIME_EVENTS = ("off-cpu", "wall", "critical-path")
 """The events that are derived from what the scheduler did. Their periods are nanoseconds."""
+
+NO_STACK = "[not sampled]"
+"""Takes the place of the code, for time in which no sample says where a thread was."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from offperf.model.errors import unknown_name
+from offperf.model.scheduling import TIME_EVENTS
 from offperf.perfdata.recording import Event
 
 # A hybrid CPU has a PMU for each type of core, and perf opens the same event on each.
@@ -23,7 +24,11 @@ def events_named(events: Sequence[Event], wanted: str | None) -> list[int]:
     ]
     found = found or [number for number, name in enumerate(names) if name.partition(":")[2] == wanted]
     if not found:
-        raise unknown_name("event", wanted, names)
+        has_waits = any(
+            event.is_bpf_wait or event.name == "sched:sched_switch" or event.attr.flag("context_switch")
+            for event in events
+        )
+        raise unknown_name("event", wanted, [*names, *(TIME_EVENTS if has_waits else ())])
     return found
 
 

@@ -19,6 +19,7 @@ from offperf.analysis.annotate.sources import Sources
 from offperf.analysis.annotate.targets import Describer
 from offperf.model.columns import I32, U64_MASK, distinct_values, group_rows, starts_of
 from offperf.model.errors import OffperfError, SymbolFileError
+from offperf.model.scheduling import NO_STACK
 from offperf.objfile.code_references import GotSlots
 from offperf.perfdata.attr import SampleField
 from offperf.query.filters import Filters
@@ -108,6 +109,7 @@ def _annotations(profile: ResolvedProfile, selection: Selection, options: Annota
 
 def _tasks(profile: ResolvedProfile, hits: Hits, functions: list[int], options: AnnotateOptions) -> list[_Task]:
     rows_of, no_rows = rows_of_functions(profile, hits), np.empty(0, np.int64)
+    functions = [function for function in functions if profile.symbols.functions[function].name != NO_STACK]
     tasks = []
     for number, events in enumerate(event_columns(profile, options.group)):
         totals = hits.total(events), _recording_cost(profile, events)

@@ -13,7 +13,7 @@ import numpy as np
 from offperf import _native
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, NO_ID
-from offperf.model.scheduling import CRITICAL_PATH, OFF_CPU, WAITING_STATES, ThreadState
+from offperf.model.scheduling import CRITICAL_PATH, NO_STACK, OFF_CPU, WAITING_STATES, ThreadState
 from offperf.model.tables import CpuMode
 from offperf.perfdata.attr import EventType, SampleField
 from offperf.perfdata.recording import Event
@@ -22,9 +22,6 @@ from offperf.sources.records import recorded_samples
 from offperf.sources.scheduling.critical_path import followed_thread, path_through
 from offperf.sources.scheduling.evidence import RECORD_WAITS, Evidence, Role, evidence_of, lacking
 from offperf.sources.scheduling.machine import STRETCH, TICK, UNBORN, Machine, Rows
-
-NO_STACK = "[not sampled]"
-"""Takes the place of the code, for time in which no sample says where a thread was."""
 
 EXTRA_COLUMNS = ("state", "woken_by", "waker_pid", "waker_tid", "waker_epoch", "waker_location", "waker_stack")
 _ALWAYS = SampleField.IP | SampleField.TID | SampleField.TIME | SampleField.PERIOD
