@@ -25,9 +25,11 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 import numpy as np
 
 from offperf.cli.main import EXIT_FAILED, EXIT_USAGE, main
+from offperf.export.formats import FORMATS
 from offperf.model.errors import OffperfError
 from offperf.objfile.elf import ELF_MAGIC, ElfFile
 from offperf.objfile.files import map_file, uncompressed
+from offperf.query.query import Query
 from offperf.resolve.files.options import SymbolOptions
 from offperf.sources.load import load_profile
 
@@ -35,29 +37,53 @@ MEMORY_CAP = 4 << 30
 SECONDS_CAP = 20
 RUNS = (
     "report --stdio --inline",
-    "report --stdio --header -g none -s comm,dso,sym,srcline",
-    "script --show-mmap-events --show-task-events --show-text-poke-events",
+    "report --stdio --header -I -g none -s comm,dso,sym,srcline",
+    "report --stdio --my-code --hierarchy",
+    "report --stdio --branch-history",
+    "report --stdio --total-cycles",
+    "report --stdio --latency",
+    "report --stdio --event wall -s sym,state,waker",
+    "report --stdio --event critical-path",
+    "report --stdio --itrace=i10usg",
+    "script --show-mmap-events --show-task-events --show-switch-events --show-text-poke-events",
     "script --inline -F +srcline,+symoff",
+    "script -F ip,brstackdisasm",
+    "script --itrace=bepwx -F +flags,+addr",
+    "script --itrace=M -F +addr,+weight,+data_src",
     "annotate --stdio --percent-limit 5",
     "diff",
     "doctor",
-    "report --branch-history",
-    "report --total-cycles",
-    "script -F ip,brstackdisasm",
-    "export --format perfetto",
-    "spans --histogram",
+    "sched latency",
+    "sched timehist -wMnS",
+    "spans --histogram --slowest 3",
     "trace -s --errno-summary",
     "lock contention -v",
+    "mem report --stdio",
+    "c2c report --stdio --show-all",
+    "pack -o {output}",
+    "merge --stdio -j 1",
+    "merge --format pprof -j 1 -o {output}",
+    *(f"export --format {name} -o {{output}}" for name in FORMATS),
+    "evlist -v",
+    "buildid-list -H",
 )
+"""Seeds take these in turn."""
+_WITHOUT_SYMBOLS = ("sched latency", "trace", "evlist", "buildid-list")
 _EXIT_TRACEBACK = 99
 _AWKWARD_NUMBERS = (0, 1, 7, 0x80, 0xFFFF, 1 << 31, (1 << 32) - 1, 1 << 40, 1 << 63, (1 << 64) - 1)
 
 
 class Box(NamedTuple):
-    """Where the `symfs` and `kallsyms` beside a recording are, whether or not they exist."""
+    """The symbol files of a recording. `kallsyms` need not exist."""
 
     symfs: Path
     kallsyms: Path
+
+    @classmethod
+    def beside(cls, recording: Path, otherwise: Path) -> "Box":
+        """`otherwise` is a folder that holds no binaries."""
+        symfs = recording.parent / "symfs"
+        return cls(symfs if symfs.is_dir() else otherwise, recording.parent / "kallsyms")
 
     @property
     def options(self) -> SymbolOptions:
@@ -65,7 +91,7 @@ class Box(NamedTuple):
 
     @property
     def flags(self) -> list[str]:
-        return ["--symfs", str(self.symfs), *(["--kallsyms", str(self.kallsyms)] * self.kallsyms.exists())]
+        return ["--symfs", str(self.symfs), *(["--kallsyms", str(self.kallsyms)] if self.kallsyms.exists() else [])]
 
 
 def damaged(original: bytes, parts: list[range], chance: random.Random) -> bytes:
@@ -99,7 +125,7 @@ def damage_file(path: Path, chance: random.Random) -> None:
 def binaries_used(recording: Path, box: Box) -> list[Path]:
     """Counted from the box's symfs."""
     try:
-        profile = load_profile(str(recording), box.options)
+        profile = Query().samples_of(load_profile(str(recording), box.options))
         sampled = [batch.location for batch in profile.batches(stacks=True)]
         locations = np.concatenate([*sampled, profile.stacks.frame])
         profile.symbols.frames_of(locations, inline=True, lines=True)
@@ -109,14 +135,30 @@ def binaries_used(recording: Path, box: Box) -> list[Path]:
     return sorted(path.relative_to(box.symfs) for path in paths if path.is_relative_to(box.symfs))
 
 
-def prepare(seed: int, recordings: list[Path], scratch: Path) -> list[str]:
-    """Writes the damaged copy, and returns the command line that reads it."""
-    chance = random.Random(seed)
-    original = recording = chance.choice(recordings)
-    box = Box(recording.parent / "symfs", recording.parent / "kallsyms")
-    if not box.symfs.is_dir():
-        box = box._replace(symfs=scratch)
-    elif chance.random() < 0.5 and (binaries := binaries_used(recording, box)):
+def command_line(run: str, original: Path, recording: Path, box: Box, scratch: Path) -> list[str]:
+    words = [word.format(output=scratch / "output") for word in run.split()]
+    inputs = [str(original), str(recording)] if words[0] in ("diff", "merge") else ["-i", str(recording)]
+    return [*words, *([] if run.startswith(_WITHOUT_SYMBOLS) else box.flags), *inputs]
+
+
+@cache
+def suits(run: str, recording: Path) -> bool:
+    """Damage tests nothing if the command refuses the whole recording too, as c2c does one without memory samples."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        arguments = command_line(run, recording, recording, Box.beside(recording, scratch), scratch)
+        return outcome_of(arguments, scratch / "stderr") != "refused"
+
+
+def prepare(seed: int, recordings: list[Path], scratch: Path) -> list[str] | None:
+    """Writes the damaged copy, and returns the command line that reads it. None if no recording suits the command."""
+    chance, run = random.Random(seed), RUNS[seed % len(RUNS)]
+    original = next((one for one in chance.sample(recordings, len(recordings)) if suits(run, one)), None)
+    if original is None:
+        return None
+    recording, box = original, Box.beside(original, scratch)
+    may_damage_a_binary = box.symfs != scratch and not run.startswith(_WITHOUT_SYMBOLS)
+    if may_damage_a_binary and chance.random() < 0.4 and (binaries := binaries_used(recording, box)):
         for binary in binaries:
             (scratch / "symfs" / binary).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(box.symfs / binary, scratch / "symfs" / binary)
@@ -127,9 +169,7 @@ def prepare(seed: int, recordings: list[Path], scratch: Path) -> list[str]:
         (shutil.copytree if original.is_dir() else shutil.copyfile)(original, recording)
         files = sorted(path for path in [recording, *recording.rglob("*")] if path.is_file() and path.stat().st_size)
         damage_file(chance.choice(files), chance)
-    command = chance.choice(RUNS).split()
-    inputs = [str(original), str(recording)] if command == ["diff"] else ["-i", str(recording)]
-    return [*command, *box.flags, *inputs]
+    return command_line(run, original, recording, box, scratch)
 
 
 def run_capped(arguments: list[str], log: Path) -> NoReturn:
@@ -161,7 +201,7 @@ def outcome_of(arguments: list[str], log: Path) -> str:
 
 def import_ahead() -> None:
     """Once here, rather than in each forked process."""
-    for layer in ("perfdata", "objfile", "arch", "resolve", "analysis", "text", "cli"):
+    for layer in ("perfdata", "objfile", "arch", "resolve", "sources", "query", "analysis", "text", "cli"):
         for module in pkgutil.walk_packages(importlib.import_module(f"offperf.{layer}").__path__, f"offperf.{layer}."):
             with contextlib.suppress(ImportError):  # An extra that is not installed.
                 importlib.import_module(module.name)
@@ -170,18 +210,22 @@ def import_ahead() -> None:
 
 def run() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="searched for *.data; symfs and kallsyms beside them are used")
+    parser.add_argument("folders", nargs="+", type=Path, help="searched for *.data, with symfs and kallsyms beside it")
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
-    recordings = sorted(options.folder.resolve().rglob("*.data"))
+    recordings = sorted(path for folder in options.folders for path in folder.resolve().rglob("*.data"))
     if not recordings:
-        parser.error(f"{options.folder} holds no *.data")
+        parser.error("the folders hold no *.data")
     import_ahead()
     outcomes = Counter[str]()
     for seed in range(options.first_seed, options.first_seed + options.count):
         scratch = Path(tempfile.mkdtemp(prefix=f"offperf-corrupt-{seed}-"))
-        arguments = prepare(seed, recordings, scratch)
+        if (arguments := prepare(seed, recordings, scratch)) is None:
+            print(f"seed {seed}: no recording suits {RUNS[seed % len(RUNS)]}")
+            outcomes["skipped"] += 1
+            scratch.rmdir()
+            continue
         outcome = outcome_of(arguments, scratch / "stderr")
         outcomes[outcome] += 1
         if outcome in ("analysed", "refused"):
@@ -190,7 +234,7 @@ def run() -> int:
             print(f"seed {seed}: {outcome}: offperf {' '.join(arguments)}")
             print((scratch / "stderr").read_text(errors="replace")[-1500:])
     print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
-    return int(outcomes["analysed"] + outcomes["refused"] < options.count)
+    return int(bool(outcomes.keys() - {"analysed", "refused", "skipped"}))
 
 
 if __name__ == "__main__":
