@@ -35,5 +35,5 @@ def _read_jitdump(data: memoryview) -> None:
 
 def _read_recorders_own(data: memoryview) -> object:
     features = Features(dict.fromkeys(MobileFeature, bytes(data)), False)
-    leading = leading_features(Container(False, False, [], {}, (0, len(data))), data)
+    leading = leading_features(Container(False, False, [], {}, (0, len(data))), data, "input")
     return EmbeddedSymbols(features), features.simpleperf_event_names, leading

@@ -134,11 +134,11 @@ def test_hiperf_recording_names_thumb_code_and_the_kernel(tmp_path):
     assert names(rec.write(tmp_path)) == ["Socket::Write(int)+0x0", "first+0x4", "second+0x4"]
 
 
-def add_long_record(rec, kind, contents):
+def add_long_record(rec, kind, contents, split):
     """simpleperf keeps the upper half of a size in `misc`, and cuts what does not fit 16 bits into pieces."""
     size = 12 + len(contents)
     whole = rec.pack("IHHI", kind, size >> 16, size & 0xFFFF, len(contents)) + contents
-    if size <= 0xFFFF:
+    if size <= 0xFFFF or not split:
         rec.records.append(whole)
         return
     for at in range(0, size, 0xFFFF - 8):
@@ -147,15 +147,19 @@ def add_long_record(rec, kind, contents):
 
 
 @pytest.mark.parametrize("kind", [32777, 66])
-def test_tracepoint_formats_and_kallsyms_come_from_the_first_records(tmp_path, kind):
+@pytest.mark.parametrize(("compressed", "split"), [(False, True), (True, True), (True, False)])
+def test_tracepoint_formats_and_kallsyms_come_from_the_first_records(tmp_path, kind, compressed, split):
     real = read_header(str(FIXTURES / "tracepoints.data"))
     event = next(event for event in real.events if event.name == "sched:sched_switch")
     rec = RecordingBuilder(events=[EventSpec(fields=BASIC | SampleField.RAW, type=2, config=event.attr.config)])
     del rec.features[12]
-    add_long_record(rec, 32769, "".join(f"{KERNEL + 16 * n:x} T function_{n}\n" for n in range(5000)).encode())
-    add_long_record(rec, kind, real.features.tracing_data)
+    kallsyms = "".join(f"{KERNEL + 16 * n:x} T function_{n}\n" for n in range(5000))
+    add_long_record(rec, 32769, kallsyms.encode(), split)
+    add_long_record(rec, kind, real.features.tracing_data, split)
     rec.kernel(KERNEL, 1 << 24, anchor="", anchor_addr=0)
     rec.sample(KERNEL + 16 * 4998, raw=bytes(8) + b"painter".ljust(56, b"\0"))
+    if compressed:
+        rec.compress(piece=5000)
     recording = rec.write(tmp_path)
 
     result = run_offperf("script", "-i", recording, "-F", "event,trace,ip,sym")

@@ -9,11 +9,12 @@ from offperf.io.spool import check_expansion
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import raise_if_out_of_memory
 from offperf.perfdata.inputs import PAUSE
-from offperf.perfdata.records import HEADER_SIZE, Record, RecordType, record_at
+from offperf.perfdata.records import HEADER_SIZE, SIMPLEPERF_TYPES, Record, RecordType, record_at, type_and_size
 
 # zstd expands at most about 32,000-fold, so this bounds what one step can put in memory.
 _FEED_SIZE = 1024
 _LONGEST_RECORD = 1 << 16
+_LONGEST_OF_SIMPLEPERF = 1 << 28
 
 
 class Expander:
@@ -28,7 +29,8 @@ class Expander:
         self._plain_size = 0
         # The payloads are pieces of one stream, and the records inside straddle them.
         self._stream = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
-        self._unfinished = b""
+        self._unfinished = bytearray()
+        self._awaited_size = 0
         self._has_failed = False
 
     def plain_pieces(self, pieces: Iterator[bytes | memoryview]) -> Iterator[bytes | memoryview]:
@@ -63,7 +65,7 @@ class Expander:
         payload = b"" if self._has_failed else _payload(record)
         for start in range(0, len(payload), _FEED_SIZE):
             try:
-                plain = self._unfinished + self._stream.decompress(payload[start : start + _FEED_SIZE])
+                self._unfinished += self._stream.decompress(payload[start : start + _FEED_SIZE])
             except zstandard.ZstdError as error:
                 raise_if_out_of_memory(error)
                 self._has_failed = True
@@ -72,13 +74,21 @@ class Expander:
                     "recording-damaged", f"{message}; the samples from there on are lost", path=self._path
                 )
                 return
-            whole = _native.find_tool_records(plain, self._big_endian)[1]
+            if len(plain := self._unfinished) < self._awaited_size:
+                continue
+            whole = _native.find_tool_records(memoryview(plain), self._big_endian)[1]
+            self._awaited_size = self._size_if_long(plain[whole : whole + HEADER_SIZE])
             # More than a record's worth that makes no record is damage.
-            whole = len(plain) if len(plain) - whole > _LONGEST_RECORD else whole
+            whole = len(plain) if len(plain) - whole > max(_LONGEST_RECORD, self._awaited_size) else whole
             self._plain_size += whole
             check_expansion(self._plain_size, offset + len(payload), self._path)
             self._unfinished = plain[whole:]
             yield memoryview(plain)[:whole]
+
+    def _size_if_long(self, header: bytearray) -> int:
+        """Only simpleperf writes records of more than 64 KiB, such as a whole kallsyms. 0 for any other."""
+        kind, size = type_and_size(header.ljust(HEADER_SIZE, b"\0"), self._big_endian)
+        return size if kind in SIMPLEPERF_TYPES and len(header) == HEADER_SIZE and size <= _LONGEST_OF_SIMPLEPERF else 0
 
 
 def _payload(record: Record) -> bytes:

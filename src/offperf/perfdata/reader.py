@@ -39,7 +39,7 @@ def open_recording(
     events = np.repeat(np.arange(len(container.attrs), dtype=np.int32), [len(ids) for _, ids in container.attrs])
     parser = _native.Records(container.big_endian, [attr for attr, _ in container.attrs], ids, events)
     empty = RecordBuffer(np.empty(0, np.uint8), container.big_endian, parser)
-    leading = {} if container.is_pipe else leading_features(container, files.main.data)
+    leading = {} if container.is_pipe else leading_features(container, files.main.data, files.path)
     features = Features(leading | container.features, container.big_endian)
     recording = Recording(
         path=files.path,

@@ -60,6 +60,8 @@ class RecordType(IntEnum):
     FINISHED_INIT = 82
     COMPRESSED2 = 83
     BPF_METADATA = 84
+    SCHEDSTAT_CPU = 85
+    SCHEDSTAT_DOMAIN = 86
 
 
 class SimpleperfRecord(IntEnum):
@@ -67,10 +69,9 @@ class SimpleperfRecord(IntEnum):
     SPLIT = 32772
     SPLIT_END = 32773
     TRACING_DATA = 32777
-    SCHEDSTAT_CPU = 85
-    SCHEDSTAT_DOMAIN = 86
 
 
+SIMPLEPERF_TYPES = frozenset(SimpleperfRecord)
 _TYPE_NAMES = {kind.value: kind.name for kind in RecordType}
 
 
@@ -92,6 +93,12 @@ class Record(NamedTuple):
 def record_at(data: memoryview, offset: int, big_endian: bool) -> Record:
     kind, misc, size = struct.unpack_from(">IHH" if big_endian else "<IHH", data, offset)
     return Record(kind, misc, bytes(data[offset + HEADER_SIZE : offset + size]), big_endian)
+
+
+def type_and_size(data: bytes | bytearray | memoryview, big_endian: bool) -> tuple[int, int]:
+    """Of the first record. simpleperf's own records keep the upper half of their size in `misc`."""
+    kind, misc, size = struct.unpack_from(">IHH" if big_endian else "<IHH", data)
+    return kind, misc << 16 | size if kind in SIMPLEPERF_TYPES else size
 
 
 class Mmap(NamedTuple):
