@@ -114,3 +114,14 @@ def test_escaped_command_does_the_same():
 
     assert command.isprintable()
     assert subprocess.check_output([require("bash"), "-c", command]).decode() == f"it's {NAME}"
+
+
+def test_remedy_that_lists_events_stays_one_line(tmp_path):
+    events = [EventSpec(f"probe:{name}\nRemedy: forged", BASIC | SampleField.RAW, type=2) for name in ("a1", "a2")]
+    profile = offperf.open(RecordingBuilder(events=events).write(tmp_path))
+
+    with pytest.raises(offperf.OffperfError) as raised:
+        profile.trace_fields("probe")
+
+    assert len(str(raised.value).splitlines()) == 2
+    assert r"probe:a1\x0aRemedy: forged" in raised.value.remedy

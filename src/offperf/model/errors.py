@@ -19,13 +19,14 @@ class OffperfError(Exception):
         *,
         path: str | os.PathLike[str] | None = None,
         offset: int | None = None,
-        remedy: str | None = None,
+        remedy: str | list[str] | None = None,
     ) -> None:
+        """A remedy of several lines is a list. A line break within a string comes from a name, and is spelled out."""
         super().__init__(cause)
         self.cause = cause
         self.path = None if path is None else os.fspath(path)
         self.offset = offset
-        self.remedy = remedy
+        self.remedy = "\n".join(map(one_line, [remedy] if isinstance(remedy, str) else remedy or ())) or None
 
     def __str__(self) -> str:
         place = "" if self.path is None else f"{self.path}: "
@@ -52,7 +53,7 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> UsageError:
     names = sorted(valid)
     nearest = difflib.get_close_matches(name, names, n=1)
     remedy = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
-    return UsageError(f"unknown {kind} '{name}'", remedy=one_line(remedy))
+    return UsageError(f"unknown {kind} '{name}'", remedy=remedy)
 
 
 def beyond_limit(limit: str) -> OffperfError:

@@ -9,7 +9,6 @@ from offperf.analysis.annotate.options import AnnotateOptions
 from offperf.analysis.annotate.source_view import FunctionKey, SourceView, SourceViews, binary_name
 from offperf.analysis.function_names import whole_function
 from offperf.model.errors import OffperfError, UsageError
-from offperf.model.escaping import one_line
 from offperf.query.events import events_named
 from offperf.resolve.profile import ResolvedProfile
 
@@ -72,17 +71,17 @@ def chosen_functions(
         raise OffperfError(
             f"no function{f' named {typed!r}' if typed else ''} has samples{place}",
             path=profile.recording.path,
-            remedy=f"{title}:\n{_listing(similar or known)}" if known else "offperf report -s dso lists the binaries.",
+            remedy=[f"{title}:", *_listing(similar or known)] if known else "offperf report -s dso lists the binaries.",
         )
     if len({bare_name(name) for name in names}) > 1:
         raise UsageError(
-            f"'{typed}' fits {len(found)} functions", remedy=f"Name one of them in full:\n{_listing(found)}"
+            f"'{typed}' fits {len(found)} functions", remedy=["Name one of them in full:", *_listing(found)]
         )
     return found
 
 
-def _listing(functions: Sequence[FunctionKey]) -> str:
+def _listing(functions: Sequence[FunctionKey]) -> list[str]:
     import shlex
 
-    lines = [one_line(f"  {shlex.quote(name)}  ({binary})") for binary, name in functions[:_LISTED]]
-    return "\n".join([*lines, f"  and {len(functions) - _LISTED} more"] if len(functions) > _LISTED else lines)
+    lines = [f"  {shlex.quote(name)}  ({binary})" for binary, name in functions[:_LISTED]]
+    return [*lines, f"  and {len(functions) - _LISTED} more"] if len(functions) > _LISTED else lines

@@ -139,8 +139,8 @@ def _nothing_to_annotate(
             f"no function reaches {options.percent_limit:g}%", path=path, remedy="Lower --percent-limit."
         )
     if len(hits.location):
-        remedy = "\n".join(unnamed_code_hints(profile, hits)) or None
-        return OffperfError("no sample lies in a known function", path=path, remedy=remedy)
+        hints = unnamed_code_hints(profile, hits)
+        return OffperfError("no sample lies in a known function", path=path, remedy=hints)
     if not profile.tally.total:
         return OffperfError("it has no samples", path=path, remedy="Record for longer, or at a higher rate.")
     remedy = "offperf report -s comm,dso shows the threads and binaries that have samples."

@@ -12,7 +12,6 @@ from offperf.analysis.function_names import whole_function
 from offperf.model.columns import sorted_distinct
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError, UsageError
-from offperf.model.escaping import one_line
 from offperf.model.tables import BinaryKind
 from offperf.query.filters import Filters
 from offperf.resolve.profile import ResolvedProfile
@@ -66,13 +65,13 @@ def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: F
         similar = list(dict.fromkeys(similar + _functions_at(profile, candidates, ranked[:_LISTED_HINTS])))
     if similar or (hottest_first and not found):
         kind = "Similar functions" if similar else "The functions with the most samples"
-        hints.append(f"{kind}:\n{_listing(profile, similar or hottest_first, samples_of, _LISTED_HINTS * 2)}")
-    path, remedy = profile.recording.path, "\n".join(hints) or None
+        hints += [f"{kind}:", *_listing(profile, similar or hottest_first, samples_of, _LISTED_HINTS * 2)]
+    path = profile.recording.path
     if not found:
         place = f" in {', '.join(filters.dsos)}" if filters.dsos else ""
-        raise OffperfError(f"no function named '{typed}' was found{place}", path=path, remedy=remedy)
+        raise OffperfError(f"no function named '{typed}' was found{place}", path=path, remedy=hints)
     scope = "" if filters == Filters() else " that pass the filters"
-    one_paragraph = remedy and " ".join(remedy.split())
+    one_paragraph = " ".join(" ".join(hints).split()) or None
     profile.diagnostics.add("no-samples", f"{typed} has no samples{scope}", path=path, remedy=one_paragraph)
     return selection
 
@@ -87,7 +86,7 @@ def unnamed_code_hints(profile: ResolvedProfile, hits: Hits) -> list[str]:
     for binary in np.argsort(-counts, kind="stable")[: min(_LISTED_HINTS, np.count_nonzero(counts))].tolist():
         why = _WHY_UNNAMED[Cause(causes[unnamed & (binaries == binary)][0])]
         hints.append(f"{symbols.binary_path(binary)} ({counts[binary] / hits.samples.sum():.1%} of samples) {why}.")
-    return [*map(one_line, hints)]
+    return hints
 
 
 def _in_symbol_tables(profile: ResolvedProfile, typed: str, filters: Filters) -> dict[str, list[tuple[int, int]]]:
@@ -136,7 +135,7 @@ def _inlined_code(profile: ResolvedProfile, hits: Hits, typed: str) -> Selection
 
 def _ambiguous(profile: ResolvedProfile, typed: str, found: list[int], samples_of: dict[int, int]) -> UsageError:
     listing = _listing(profile, found, samples_of, _LISTED_CANDIDATES)
-    return UsageError(f"'{typed}' fits {len(found)} functions", remedy=f"Name one of them in full:\n{listing}")
+    return UsageError(f"'{typed}' fits {len(found)} functions", remedy=["Name one of them in full:", *listing])
 
 
 def _similar(profile: ResolvedProfile, typed: str, candidates: list[int]) -> list[int]:
@@ -151,7 +150,7 @@ def _similar(profile: ResolvedProfile, typed: str, candidates: list[int]) -> lis
     ]
 
 
-def _listing(profile: ResolvedProfile, functions: Iterable[int], samples_of: dict[int, int], limit: int) -> str:
+def _listing(profile: ResolvedProfile, functions: Iterable[int], samples_of: dict[int, int], limit: int) -> list[str]:
     import shlex
 
     symbols = profile.symbols
@@ -160,4 +159,4 @@ def _listing(profile: ResolvedProfile, functions: Iterable[int], samples_of: dic
         f"  {shlex.quote(function.name)}  ({symbols.binary_name(function.binary)}, samples: {samples})"
         for function, samples in rows[:limit]
     ]
-    return "\n".join([*map(one_line, lines)] + ([f"  and {len(rows) - limit} more"] if len(rows) > limit else []))
+    return [*lines, f"  and {len(rows) - limit} more"] if len(rows) > limit else lines
