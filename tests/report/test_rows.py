@@ -97,6 +97,11 @@ def test_the_percent_limit_applies_to_children(tree):
     ]
 
 
+@pytest.mark.parametrize("pattern", ["^pa[[:graph:]]+$", "^pa[[:print:]]+$", "^pa[^[:punct:][:blank:][:cntrl:]]+$"])
+def test_patterns_take_every_posix_class(tree, pattern):
+    assert tree.rows("-s", "parent", "-p", pattern, "-x", *FLAT) == ["60.00% parse"]
+
+
 def test_parent_is_the_matching_function_on_the_stack(tree):
     flags = ("-s", "parent", "-p", "^pa[[:alpha:]]+$|draw", *FLAT)
 

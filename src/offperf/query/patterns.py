@@ -7,8 +7,13 @@ from offperf.model.errors import UsageError
 _POSIX_CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
     "digit": "0-9",
+    "graph": "!-~",
     "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
     "space": r"\s",
     "upper": "A-Z",
     "xdigit": "0-9a-fA-F",
