@@ -1,13 +1,17 @@
 import codecs
+import os
 import shutil
+import subprocess
 
 import pytest
 
 import offperf
-from support.command import run_offperf
+from support.builder import EventSpec, RecordingBuilder
+from support.command import PROGRAM, run_offperf
 from support.elf_writer import one_function
-from support.naming import ID_A, sampled
+from support.naming import BASE, ID_A, sampled
 from support.paths import SYMBOL_FLAGS, recording
+from support.programs import require
 
 STACKS = recording("before")
 REPORT = ("report", "-i", STACKS, *SYMBOL_FLAGS)
@@ -47,11 +51,52 @@ def config(tmp_path, monkeypatch):
     ],
 )
 def test_setting_is_its_options_default_and_the_command_line_wins(config, command, text, same, override):
+    assert_acts_as_default(config, command, text, same, override)
+
+
+def assert_acts_as_default(config, command, text, same, override):
     plain, expected, overridden = (run_offperf(*command, *flags.split()).stdout for flags in ("", same, override))
     config.write_text(text)
 
     assert run_offperf(*command).stdout == expected != plain
     assert run_offperf(*command, *override.split()).stdout == overridden
+
+
+@pytest.mark.parametrize(
+    ("text", "same", "override"),
+    [
+        ("[report]\ngroup = true", "--group", "--no-group"),
+        ("[report]\nskip-empty = false", "--no-skip-empty", "--skip-empty"),
+        ("[annotate]\ndemangle = false", "--no-demangle", "--demangle"),
+        ("[annotate]\ndemangle_kernel = true", "--demangle-kernel", "--no-demangle-kernel"),
+    ],
+)
+def test_settings_for_events_and_names(config, tmp_path, text, same, override):
+    kernel = 0xFFFFFFFF81000000
+    one_function("_Z4userv", ID_A).write(tmp_path / "app")
+    (tmp_path / "kallsyms").write_text(f"{kernel:x} T _text\n{kernel + 16:x} T _Z6kernelv\n")
+    rec = RecordingBuilder(events=[EventSpec(name) for name in ("cpu-clock", "task-clock", "page-faults")])
+    rec.kernel(kernel, 4096)
+    rec.mmap(BASE, 0x10000, "/app", build_id=ID_A)
+    rec.sample(BASE + 0x1004)
+    rec.sample(kernel + 20, event=1)
+    command = ("report", "-i", rec.write(tmp_path), "--symfs", tmp_path, "--kallsyms", tmp_path / "kallsyms")
+
+    assert_acts_as_default(config, command, text, same, override)
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="it needs a terminal")
+@pytest.mark.parametrize(("section", "paged"), [("script = false", False), ("report = false", True)])
+def test_pager_is_turned_off_for_one_command(config, tmp_path, monkeypatch, section, paged):
+    config.write_text(f"[pager]\n{section}")
+    monkeypatch.setenv("PERF_PAGER", f"{require('sed')} s/^/paged:/")
+    ours, theirs = os.openpty()
+
+    subprocess.run([*PROGRAM, "script", "-i", sampled(tmp_path), "-F", "period"], stdout=theirs, check=True)
+
+    assert os.read(ours, 200).startswith(b"paged:") == paged
+    os.close(ours)
+    os.close(theirs)
 
 
 def test_build_id_cache_can_be_moved(config, tmp_path):

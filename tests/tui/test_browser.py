@@ -273,6 +273,18 @@ def test_on_a_terminal_the_browser_opens_unless_an_option_needs_text(arguments, 
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's terminals")
+@pytest.mark.parametrize(
+    ("arguments", "opens"), [("report", False), ("annotate hash_entries", False), ("report --tui", True)]
+)
+def test_perfconfig_turns_the_browser_off_unless_it_is_asked_for(tmp_path, monkeypatch, arguments, opens):
+    (tmp_path / "config").write_text("[tui]\nreport = off\nannotate = off\n")
+    monkeypatch.setenv("PERF_CONFIG", str(tmp_path / "config"))
+    flags = ("-i", recording("flat"), *SYMBOL_FLAGS)
+
+    assert on_a_terminal(*arguments.split(), *flags, until=b"hash_entries", keys=b"q" if opens else b"") == opens
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's terminals")
 def test_the_browser_opens_when_the_recording_comes_on_stdin_and_stderr_is_redirected():
     with recording("flat").open("rb") as stream:
         streams = {"stdin": stream, "stderr": subprocess.DEVNULL}
