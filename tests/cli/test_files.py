@@ -170,6 +170,21 @@ def test_no_memory_for_a_library_is_not_taken_for_its_absence(copies):
     assert result.stderr.startswith("offperf: error: out of memory\n")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+@pytest.mark.parametrize("spare_megabytes", [60, 75, 260, 290])
+def test_no_memory_to_load_a_library_is_named(copies, spare_megabytes):
+    """OpenBLAS would print an error of its own, and PyArrow would crash."""
+    pytest.importorskip("pyarrow")
+    patch = f"""
+import resource
+limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + ({spare_megabytes} << 20)
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+"""
+    result = run_with(patch, "export", "-q", "-o", "out.parquet")
+
+    assert result.returncode == 0 or result.stderr.startswith("offperf: error: out of memory\n")
+
+
 def test_limit_on_events_is_named(tmp_path):
     path = RecordingBuilder(events=[EventSpec()] * 65536).write(tmp_path)
     assert "limit of 65,535" in run_offperf("evlist", "-i", path, status=1).stderr

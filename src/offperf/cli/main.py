@@ -13,6 +13,7 @@ from offperf.cli.console import Console
 from offperf.cli.signals import EXIT_INTERRUPTED, InputVanished, handle_signals, only_exit_is_left
 from offperf.cli.streams import reader_has_left
 from offperf.cli.tuning import tune_process
+from offperf.io.address_space import check_room_to_load
 from offperf.io.input_files import vanished_input
 from offperf.model.errors import OffperfError, UsageError, is_out_of_memory
 
@@ -44,6 +45,7 @@ A blank or a dash in a name is an underscore in the module's.
 
 EXIT_FAILED = 1
 EXIT_USAGE = 2
+_MEGABYTES_FOR_NUMPY = 80
 
 
 def main(argv: Sequence[str]) -> int:
@@ -125,6 +127,7 @@ def _dispatch(argv: list[str], console: Console) -> int:
         return 0
     name, arguments = chosen_command(name, arguments, COMMANDS)
 
+    check_room_to_load("numpy", _MEGABYTES_FOR_NUMPY)
     from offperf.cli.parser import HelpRequested, command_module, command_parser
     from offperf.model.parallel import thread_count
 

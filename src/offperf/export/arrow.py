@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from offperf.io.address_space import check_room_to_load
 from offperf.model.aggregate import Aggregate
 from offperf.model.catalog import Catalog
 from offperf.model.columns import I32, Integers, distinct_values
 from offperf.model.errors import OffperfError
 from offperf.model.strings import valid_text
 
+check_room_to_load("pyarrow", megabytes=224)
 try:
     import pyarrow as pa
 except ModuleNotFoundError as error:
