@@ -133,6 +133,4 @@ def _look_up(
     raise unknown_name("sort key", name, [*names, *field_names(profile)])
 
 
-_ABSENT_KEYS = dict.fromkeys(("type", "typeoff", "typecln"), "Data types are not profiled; try symbol_daddr.") | {
-    "simd": "It comes from Arm SPE traces, which are not decoded."
-}
+_ABSENT_KEYS = dict.fromkeys(("type", "typeoff", "typecln"), "Data types are not profiled; try symbol_daddr.")
