@@ -15,9 +15,9 @@ from offperf.query.filters import locations_match, threads_match
 from offperf.query.query import Query
 from offperf.query.samples import batches_in_scope, of_wanted_events
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.branches import branches_of, events_with_branches
+from offperf.sources.branches import events_with_branches
 
-_SAMPLES_AT_ONCE = 4096
+_SAMPLES_AT_ONCE = 2048
 _AMOUNTS = ("timed", "cycles", "predicted", "mispredicted")
 
 
@@ -72,11 +72,11 @@ def read_blocks(profile: ResolvedProfile, query: Query) -> RecordedBlocks:
     """Makes one pass, and leaves a stream readable for another."""
     profile.recording.stream.can_read_again()
     fold, events = Fold(), events_with_branches(profile)
-    _add(fold, branches_of(profile, SampleBatch.joined([])))
+    _add(fold, profile, SampleBatch.joined([]))
     for batch in batches_in_scope(profile, query, stacks=False):
         batch = of_wanted_events(profile, query, batch.take(np.isin(batch.event, events)))
         for first in range(0, batch.size, _SAMPLES_AT_ONCE):
-            _add(fold, branches_of(profile, batch.take(slice(first, first + _SAMPLES_AT_ONCE))))
+            _add(fold, profile, batch.take(slice(first, first + _SAMPLES_AT_ONCE)))
     rows = fold.rows()
     by_event = group_rows(rows.event)
     branches, cycles = (
@@ -88,12 +88,21 @@ def read_blocks(profile: ResolvedProfile, query: Query) -> RecordedBlocks:
     return RecordedBlocks(_in_functions(profile, rows), branches, cycles)
 
 
-def _add(fold: Fold, branches: SampleBatch) -> None:
-    """A row's location is its branch's."""
-    extra = branches.extra
-    values = (extra["branch_cycles"] > 0, *(extra[f"branch_{name}"] for name in _AMOUNTS[1:]))
-    rows = branches._replace(location=extra["source"], extra={"start": extra["block_start"]}, records=None)
-    fold.add(rows, [extra["block_start"]], {n: v.astype(np.uint64) for n, v in zip(_AMOUNTS, values, strict=True)})
+def _add(fold: Fold, profile: ResolvedProfile, samples: SampleBatch) -> None:
+    """A row's location is its branch's. Most branches repeat, so they are summed before they are looked up."""
+    branches, contexts = profile.fields(samples).branches, group_rows(samples.thread, samples.epoch, samples.event)
+    counts = np.diff(branches.starts)
+    # Branches are newest first, so a block starts at the next one's target.
+    start = np.roll(branches.target, -1)
+    start[branches.starts[1:][counts > 0] - 1] = 0
+    context = np.repeat(contexts.of_row, counts)
+    alike = group_rows(context, branches.source, start)
+    rows, start = samples.take(contexts.first_row[context[alike.first_row]]), start[alike.first_row]
+    first = np.where(start > 0, profile.locate(rows, start), np.int32(NO_ID))
+    location, count = profile.locate(rows, branches.source[alike.first_row]), alike.row_counts().view(np.uint64)
+    values = (branches.cycles > 0, branches.cycles, branches.predicted, branches.mispredicted)
+    amounts = {name: alike.sum(column.astype(np.uint64)) for name, column in zip(_AMOUNTS, values, strict=True)}
+    fold.add(rows._replace(location=location, count=count, extra={"start": first}, records=None), [first], amounts)
 
 
 def _in_functions(profile: ResolvedProfile, rows: SampleBatch) -> Blocks:

@@ -17,7 +17,7 @@ from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.branches import branches_of, events_with_branches
 
 SUMS = ("predicted", "mispredicted", "aborted", "cycles", "rounds", "round_cycles")
-_SAMPLES_AT_ONCE = 4096
+_SAMPLES_AT_ONCE = 1024
 _LONGEST_CALL = 8
 
 
@@ -83,8 +83,10 @@ class Histories:
         """The recorded stack without the sample's own frame, and without the calls that are among the branches."""
         tree, addresses = self._samples.stacks, self._samples.locations.runtime_addr
         callers, sample = look_up(tree.parent, batch.stack), rows.extra["sample"]
-        position = np.arange(rows.size) - np.searchsorted(sample, sample)
-        for at in range(position.max(initial=-1) + 1 if callers.max(initial=NO_ID) >= 0 else 0):
+        if callers.max(initial=NO_ID) < 0:
+            return callers
+        position = np.arange(rows.size) - np.searchsorted(sample, np.arange(batch.size))[sample]
+        for at in range(position.max(initial=-1) + 1):
             own = np.flatnonzero((position == at) & (callers[sample] >= 0))
             node = callers[sample[own]]
             is_that_call = addresses[tree.frame[node]] - rows.extra["branch_source"][own] - np.uint64(1) < _LONGEST_CALL
@@ -96,7 +98,7 @@ class Histories:
         self.distinct.extend(len(new), first=len(self.branches) + starts_of(lengths)[:-1], length=lengths)
         _native.count_by_group(self.distinct.samples, history)
         kind = extra["branch_type"] + np.where(extra["branch_type"] == EXTENDED_TYPE, extra["branch_new_type"], 0)
-        is_new = np.isin(sample, new)
+        is_new = np.isin(np.arange(len(history)), new)[sample]
         facts = {name: extra[f"branch_{name}"][is_new] for name in ("source", "target")}
         self.branches.extend(int(lengths.sum()), type=kind[is_new], **facts)
         slots = group_rows(slot := self.distinct.first[history[sample]] + np.arange(rows.size) - starts[sample])
