@@ -18,10 +18,20 @@ nb::object locate(LocationTable& table, AddressSpaces& spaces, InArray<i32> epoc
                   InArray<u64> addresses, InArray<u16> misc, u8 kind) {
     Column<i32> ids(common_size(epochs, pids, addresses, misc));
     without_gil([&, epoch = epochs.data(), pid = pids.data(), address = addresses.data(), mode = misc.data()] {
-        for (size_t row = 0; row < ids.size(); ++row) {
+        auto look_up = [&, found = ids.data()](size_t row) {
             spaces.advance_to(epoch[row]);
-            ids[row] = table.locate(spaces, pid[row], address[row], kind, mode[row] & 7);
+            found[row] = table.locate(spaces, pid[row], address[row], kind, mode[row] & 7);
+        };
+        // Tracepoints hit a few addresses of the kernel over and over. With other samples this is soon given up.
+        constexpr size_t kMostMisses = 64;
+        size_t latest_row[256] = {}, row = 0, size = ids.size();
+        for (size_t misses = 0; row < size && misses < kMostMisses; ++row) {
+            size_t& at = latest_row[address[row] * 0x9e3779b97f4a7c15 >> 56];
+            if (row && (mode[row] & 7) == kModeKernel && mode[at] == mode[row] && address[at] == address[row] && epoch[at] == epoch[row])
+                ids[row] = ids[at];
+            else look_up(at = row), ++misses;
         }
+        for (; row < size; ++row) look_up(row);
     });
     return to_numpy(std::move(ids));
 }
