@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import offperf
+from support.builder import RecordingBuilder
 from support.command import run_offperf
 from support.line_samples import Program
 from support.named_stacks import MARKUP, NamedStacks
@@ -122,3 +123,21 @@ def test_transforms_give_the_changes_of_the_command_but_no_verdicts(show, diff_p
     assert expected
     assert {row[2]: number(row[0]) for row in rows_of(tab) if row[2] in expected} == pytest.approx(expected, abs=0.06)
     expect(tab.locator("#notes")).to_contain_text("no verdicts")
+
+
+def test_jit_code_of_two_processes_is_one_box(show, tmp_path):
+    paths = []
+    for pid, count in ((7, 20), (8, 80)):
+        builder = RecordingBuilder(pid=pid)
+        builder.mmap(0x10000, 0x1000, "//anon")
+        for _ in range(count):
+            builder.sample(0x10004, period=10**6)
+        (tmp_path / "tmp").mkdir(exist_ok=True)
+        (tmp_path / f"tmp/perf-{pid}.map").write_text("10000 10 JS:*render /app/a.js:1:1\n")
+        paths.append(builder.write(tmp_path, f"{pid}.data"))
+    run_offperf("diff", "--symfs", tmp_path, "--html", *paths, tmp_path / "diff.html")
+    tab = show(tmp_path / "diff.html")
+
+    choose(tab, "JS:*render /app/a.js:1:1")
+
+    expect(tab.locator("#status")).to_contain_text("Before 20 ms, 20 samples · After 80 ms")

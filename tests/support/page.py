@@ -43,7 +43,10 @@ def assert_agrees_with_its_command(tab):
         *command_of(tab)[1:], "--children", "-g", "none", "-n", "-q", "-t", ";"
     ).stdout.splitlines():
         if line.strip():
-            total, own, count, binary, symbol = (field.strip() for field in line.split(";")[:5])
+            fields = [field.strip() for field in line.split(";")]
+            shares = [field for field in fields[:3] if field.endswith("%")]
+            total, own = shares[0], shares[-1]
+            count, binary, symbol = [field for field in fields if field not in shares and not field.endswith(" ms")][:3]
             samples += int(count)
             if not re.match(r"0x|0{8}|\[hidden\]", symbol[4:]):
                 printed.setdefault((symbol[4:], binary), []).append((float(own[:-1]), float(total[:-1])))
@@ -58,7 +61,7 @@ def assert_agrees_with_its_command(tab):
             name += " (inlined)" if row[3] == f"inlined{name}" else ""
             shown[name, binary] = (0.0 if own.startswith("(") else float(own[:-1]), float(total[:-1]))
     assert printed
-    assert shown.keys() == printed.keys()
+    assert shown.keys() == printed.keys(), shown.keys() ^ printed.keys()
     # Functions of one name in one binary are one row in the page.
     for key in (key for key, rows in printed.items() if len(rows) == 1):
         assert shown[key] == pytest.approx(printed[key][0], abs=0.011), (key, shown[key], printed[key], command_of(tab))

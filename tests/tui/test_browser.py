@@ -264,7 +264,14 @@ def on_a_terminal(*arguments, until, keys=b"", **streams):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's terminals")
 @pytest.mark.parametrize(
-    ("arguments", "opens"), [("report", True), ("annotate hash_entries", True), ("report -t,", False)]
+    ("arguments", "opens"),
+    [
+        ("report", True),
+        ("annotate hash_entries", True),
+        ("annotate --my-code hash_entries", True),
+        ("annotate --no-source hash_entries", True),
+        ("report -t,", False),
+    ],
 )
 def test_on_a_terminal_the_browser_opens_unless_an_option_needs_text(arguments, opens):
     flags = ("-i", recording("flat"), *SYMBOL_FLAGS)

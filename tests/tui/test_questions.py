@@ -5,11 +5,15 @@ import threading
 
 import pytest
 
-from offperf.analysis.report.options import GraphOptions, GraphStyle
+from offperf.analysis.report.build import build_report
+from offperf.analysis.report.options import GraphOptions, GraphStyle, ReportOptions
 from offperf.tui import report_screen
+from offperf.tui.app import report_browser
 from offperf.tui.outline import Outline
 from support.command import run_offperf
+from support.naming import load
 from support.paths import SYMBOL_FLAGS, recording
+from support.schedules import mutex_wait
 from support.terminal import View, browser, drive, forged
 
 
@@ -78,3 +82,14 @@ def test_keys_work_while_the_profile_is_analysed(small, monkeypatch, key, owner,
 
     assert (meanwhile.status, meanwhile.lines, meanwhile.selected) == ("Working…", start.lines, start.lines[1])
     assert done.lines != start.lines and done.selected == meanwhile.selected
+
+
+def test_tab_goes_on_to_the_derived_events_and_round_again(tmp_path):
+    profile = load(mutex_wait(tmp_path).save(), symfs=tmp_path)
+    app = report_browser(profile, build_report(profile, ReportOptions(sort="sym", children=False)))
+
+    first, path, wall, waits, again = drive(app, "shift+tab", "shift+tab", "shift+tab", "tab tab tab")
+
+    assert path.title.endswith("critical-path · 40.0 ms") and "wall" in wall.title and "off-cpu" in waits.title
+    assert path.selected.endswith("nanosleep") and "15.0 ms of its own" in path.status
+    assert (again.title, again.lines) == (first.title, first.lines)

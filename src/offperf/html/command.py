@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from offperf.analysis.diff.options import DEFAULT_SORT
 from offperf.analysis.doctor.commands import Commands
+from offperf.perfdata.attr import SampleField
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
 
@@ -33,7 +34,9 @@ def fixed_options(query: Query) -> list[str]:
 
 def report_command(profile: ResolvedProfile, query: Query) -> str:
     """The report whose rows are functions, with the recording, its symbols and the fixed options."""
-    return Commands(profile).offperf("report", *_naming_flags(profile), "-s", "dso,symbol", *fixed_options(query))
+    of_samples = ["--no-branch-stack"] if profile.recording.has(SampleField.BRANCH_STACK) else []
+    flags = [*_naming_flags(profile), *of_samples, "-s", "dso,symbol", *fixed_options(query)]
+    return Commands(profile).offperf("report", *flags)
 
 
 def diff_command(comparison: "Comparison") -> str:

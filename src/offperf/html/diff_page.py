@@ -1,13 +1,13 @@
 """The page of a comparison: a differential flame graph, the table of changes, and the lines that changed."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import IO
 
 import numpy as np
 
-from offperf.analysis.annotate.source_view import FunctionKey
+from offperf.analysis.annotate.source_view import FunctionKey, lasting_name
 from offperf.analysis.diff.columns import change_columns
 from offperf.analysis.diff.function_lines import LineChange
 from offperf.analysis.diff.result import FUNCTION_KEYS, Comparison, DiffTable
@@ -51,7 +51,7 @@ def write(comparison: Comparison, runs: Sequence[RunStacks], warnings: Iterable[
     }
     findings = [Finding(found.kind, found.path or "", found.message, found.remedy or "") for found in warnings]
     data |= {
-        "title": " → ".join(map(_side_name, comparison.paths)),
+        "title": _title(comparison.paths),
         "facts": list(dict.fromkeys(fact for table in tables for fact in table.catalog.facts.values())),
         "events": [event._asdict() for event in events.values()],
         "findings": [finding._asdict() for finding in findings],
@@ -73,16 +73,21 @@ def write(comparison: Comparison, runs: Sequence[RunStacks], warnings: Iterable[
 
 
 def _matched_labels(catalog: Catalog) -> list[Label]:
-    """Offsets differ between builds, so all of a binary's code without a symbol has one name."""
-    return [
-        label if function.resolved else label._replace(name=f"{label.binary} {_NO_SYMBOL}")
-        for label, function in zip(function_labels(catalog), catalog.functions, strict=True)
-    ]
+    """Processes and offsets differ between runs, so all JIT code has one binary, and all unnamed code in one a name."""
+    labels = []
+    for label, function in zip(function_labels(catalog), catalog.functions, strict=True):
+        binary = lasting_name(catalog.binaries[function.binary])
+        labels.append(Label(label.name if function.resolved else f"{binary} {_NO_SYMBOL}", label.kind, binary))
+    return labels
 
 
-def _side_name(paths: list[str]) -> str:
-    name = valid_text(os.path.basename(os.path.normpath(paths[0])))
-    return f"{name} and {len(paths) - 1} more" if len(paths) > 1 else name
+def _title(sides: list[list[str]]) -> str:
+    """Each side goes by its first recording's name, and by its folder too if the names are alike."""
+    firsts = [PurePath(paths[0]) for paths in sides]
+    depth = 1 if firsts[0].name != firsts[1].name else 2
+    names = [valid_text("/".join(path.parts[-depth:])) for path in firsts]
+    more = [f" and {len(paths) - 1} more" if len(paths) > 1 else "" for paths in sides]
+    return " → ".join(map(str.__add__, names, more))
 
 
 def _changes(comparison: Comparison, table: DiffTable, runs: list[RunStacks], payload: Payload) -> dict[str, object]:

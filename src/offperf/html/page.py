@@ -61,7 +61,8 @@ def _page(explored: "Explored", query: Query) -> tuple[dict[str, object], Column
     instruction = np.full(table.rows.size, NO_ID, np.int32) if code is None else code.instruction_of_row
     is_stretch = np.array([event.name in TIME_EVENTS for event in catalog.events])
     rows = _in_time_order(table.rows._replace(stack=nodes[: table.rows.size]), instruction, is_stretch)
-    begins = [_starts(rows.take(is_stretch[rows.event] & (rows.count == 1))), rows.time_ns]
+    # Running time is shared out among samples, so only a wait is known to have begun one period before its time.
+    begins = [_starts(rows.take((rows.extra["state"] != ThreadState.RUNNING) & (rows.count == 1))), rows.time_ns]
     start_ns = np.concatenate([*begins, _starts(states.rows)] if states else begins).min()
     data |= {
         "title": catalog.title,

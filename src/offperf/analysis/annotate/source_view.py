@@ -18,7 +18,7 @@ from offperf.analysis.annotate.sources import Sources
 from offperf.analysis.function_names import whole_function
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, I64, NO_ID, Mask, distinct_values, group_rows, look_up
-from offperf.model.tables import BinaryKind
+from offperf.model.tables import Binary, BinaryKind
 from offperf.query.frames import Detail
 from offperf.query.samples import folded, shaped
 from offperf.query.stacks import StackShaper
@@ -224,11 +224,12 @@ def function_key(profile: ResolvedProfile, function: int) -> FunctionKey:
 
 
 def binary_name(profile: ResolvedProfile, binary: int) -> str:
+    return lasting_name(profile.binaries[binary]) if binary >= 0 else ""
+
+
+def lasting_name(binary: Binary) -> str:
     """All JIT code has one name, whatever its process."""
-    if binary < 0:
-        return ""
-    known = profile.binaries[binary]
-    return JIT_BINARY if known.kind is BinaryKind.JIT or known.name.startswith("jitted-") else known.name
+    return JIT_BINARY if binary.kind is BinaryKind.JIT or binary.name.startswith("jitted-") else binary.name
 
 
 def _ranked(shares: Iterable[Share]) -> tuple[Share, ...]:

@@ -44,12 +44,16 @@ function addressOf(profile, view) {
     zoom: (zoom) => [["zoom", zoom.map((path) => path.join(".")).join("-")]],
     search: (search) => [["search", search]],
     isPattern: () => [["regex", ""]],
-    label: (label) => [["function", profile.names[label]], ["in", `${profile.binaryOf(label)},${profile.kindOf(label)}`]],
+    label: (label) => [
+      ["function", profile.names[label]],
+      ["in", `${profile.binaryOf(label)},${profile.kindOf(label)}`],
+    ],
     tab: (tab) => [["show", tab]],
     wait: (wait) => [["wait", wait]],
   };
   const pairs = Object.keys(spell).flatMap((key) => (isSame(view[key], opening[key]) ? [] : spell[key](view[key])));
-  const encoded = (value) => encodeURIComponent(String(value).toWellFormed()).replace(/%2C|%3A|%2F/g, decodeURIComponent);
+  const encoded = (value) =>
+    encodeURIComponent(String(value).toWellFormed()).replace(/%2C|%3A|%2F/g, decodeURIComponent);
   return `#${pairs.map(([key, value]) => (value === "" ? key : `${key}=${encoded(value)}`)).join("&")}`;
 }
 
@@ -59,23 +63,39 @@ function viewAt(profile, address) {
   const numbers = (text, separator) => (text ? text.split(separator).map(Number).filter(Number.isFinite) : []);
   const oneOf = (key, choices, otherwise) => (Object.hasOwn(choices, given.get(key)) ? given.get(key) : otherwise);
   const isTransform = ([option, pattern]) =>
-    Object.hasOwn(SWITCH_OPTIONS, option) || (Object.hasOwn(PATTERN_OPTIONS, option) && isUsablePattern(profile, pattern));
+    Object.hasOwn(SWITCH_OPTIONS, option) ||
+    (Object.hasOwn(PATTERN_OPTIONS, option) && isUsablePattern(profile, pattern));
   const transforms = [...given].filter(isTransform);
   const range = numbers(given.get("time"), ",").map((seconds) => Math.round(seconds * 1e9));
-  const named = [...profile.names.keys()].filter((label) => profile.names[label] === given.get("function") && profile.kindOf(label) !== "thread");
+  const named = [...profile.names.keys()].filter(
+    (label) => profile.names[label] === given.get("function") && profile.kindOf(label) !== "thread",
+  );
   const [wait] = numbers(given.get("wait"), ",");
   return {
-    event: Math.max(profile.events.findIndex(({ name }) => name === given.get("event")), 0),
+    event: Math.max(
+      profile.events.findIndex(({ name }) => name === given.get("event")),
+      0,
+    ),
     tids: numbers(given.get("tid"), ",").filter((tid) => profile.threads.some((thread) => thread.tid === tid)),
-    range: range.length === 2 && 0 <= range[0] && range[0] <= range[1] && range[0] <= profile.duration ? [range[0], Math.min(range[1], profile.duration)] : null,
+    range:
+      range.length === 2 && 0 <= range[0] && range[0] <= range[1] && range[0] <= profile.duration
+        ? [range[0], Math.min(range[1], profile.duration)]
+        : null,
     transforms: transforms.length || given.has("no-transforms") ? transforms : view.transforms,
     inline: given.has("inline") ? given.get("inline") === "yes" : view.inline,
     direction: oneOf("graph", DIRECTIONS, view.direction),
     side: given.get("side") === "before" ? 0 : view.side,
-    zoom: given.get("zoom")?.split("-").map((path) => numbers(path, ".")) ?? [],
+    zoom:
+      given
+        .get("zoom")
+        ?.split("-")
+        .map((path) => numbers(path, ".")) ?? [],
     search: given.get("search") ?? "",
     isPattern: given.has("regex"),
-    label: named.find((label) => `${profile.binaryOf(label)},${profile.kindOf(label)}` === given.get("in")) ?? named[0] ?? null,
+    label:
+      named.find((label) => `${profile.binaryOf(label)},${profile.kindOf(label)}` === given.get("in")) ??
+      named[0] ??
+      null,
     tab: oneOf("show", TABS, view.tab),
     wait: profile.stretchState?.[wait] ? wait : null,
   };

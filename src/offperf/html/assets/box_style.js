@@ -1,4 +1,4 @@
-// What a box looks like and says: by its kind of code, by the state of its threads, or in a comparison by how it changed.
+// What a box looks like and says: by its kind of code, by its threads' state, or in a comparison by how it changed.
 
 const NOISE_DEVIATIONS = 3;
 
@@ -23,8 +23,16 @@ class BoxStyle {
     const { profile, colors } = this;
     const kinds = new Set(tree.label.map((label) => profile.kind[label]));
     let entries = profile.kinds.filter((_, kind) => kinds.has(kind)).map((kind) => [kind, colors[kind][0]]);
-    if (states) entries = profile.stateNames.map((name, state) => [name, colors.states[state]]).filter((_, state) => states[state][0]);
-    if (profile.comparison) entries = [["less", colors.faster.at(-1)], ["within noise", colors.level[0]], ["more", colors.slower.at(-1)]];
+    if (states)
+      entries = profile.stateNames
+        .map((name, state) => [name, colors.states[state]])
+        .filter((_, state) => states[state][0]);
+    if (profile.comparison)
+      entries = [
+        ["less", colors.faster.at(-1)],
+        ["within noise", colors.level[0]],
+        ["more", colors.slower.at(-1)],
+      ];
     find("#legend").replaceChildren(...entries.map(legendItem));
   }
 
@@ -55,12 +63,18 @@ class BoxStyle {
     if (this.profile.comparison) {
       const [before, after] = box.period;
       const change = `${amountChange(event, after - before)} (${relativeChange(before, after)})`;
-      return [["Before", weight(0)], ["After", weight(1)], ["Change", change]];
+      return [
+        ["Before", weight(0)],
+        ["After", weight(1)],
+        ["Change", change],
+      ];
     }
     const share = (period) => percent(period, box.sides[0].total[0]);
     const figures = [["Total", `${share(box.period[0])}, ${box.states ? duration(box.period[0]) : weight(0)}`]];
     if (box.own?.[0]) figures.push(["Here", `${share(box.own[0])}, ${amount(event, box.own[0])}`]);
-    box.states?.forEach((period, state) => period && figures.push([capitalised(this.profile.stateNames[state]), duration(period)]));
+    box.states?.forEach(
+      (period, state) => period && figures.push([capitalised(this.profile.stateNames[state]), duration(period)]),
+    );
     return figures;
   }
 }

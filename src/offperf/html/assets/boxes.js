@@ -16,18 +16,29 @@ class Box {
     const { tree, profile } = sides[0];
     if (direction === "down") return new CallingBox(sides, null, profile.everything, [0]);
     if (direction === "up") {
-      const leaves = tree.label.map((_, node) => node).filter((node) => sides.some((weights) => weights.ownSamples[node]));
+      const leaves = tree.label
+        .map((_, node) => node)
+        .filter((node) => sides.some((weights) => weights.ownSamples[node]));
       return new CalledBox(sides, null, profile.everything, leaves, leaves, false);
     }
     const nodes = tree.entriesTo(profile.sameFunction(label));
     if (direction === "callees") return new CallingBox(sides, null, label, nodes);
-    return new CalledBox(sides, null, label, nodes, nodes.map((node) => tree.parent[node]), true);
+    return new CalledBox(
+      sides,
+      null,
+      label,
+      nodes,
+      nodes.map((node) => tree.parent[node]),
+      true,
+    );
   }
 
   /** The period in each thread state, for a derived event. */
   get states() {
     const [weights] = this.sides;
-    return (this.knownStates ??= (this.isTotal ? weights.states : weights.ownStates)?.map((column) => sumAt(column, this.nodes)));
+    return (this.knownStates ??= (this.isTotal ? weights.states : weights.ownStates)?.map((column) =>
+      sumAt(column, this.nodes),
+    ));
   }
 
   get children() {
@@ -117,7 +128,10 @@ class CalledBox extends Box {
       group.nodes.push(this.nodes[index]);
       group.next.push(tree.parent[node]);
     });
-    return Array.from(groups, ([label, { nodes, next }]) => new CalledBox(sides, this, label, nodes, next, this.isTotal));
+    return Array.from(
+      groups,
+      ([label, { nodes, next }]) => new CalledBox(sides, this, label, nodes, next, this.isTotal),
+    );
   }
 
   periodLeadingTo(marked, weights) {

@@ -16,7 +16,10 @@ function comparisonTotals(profile, eventNumber, sides, hasVerdicts) {
     [`Samples${per}`, samples.join(" → ")],
     [`${event.name}${per}`, `${amount(event, before)} → ${amount(event, after)}`],
     [hasVerdicts ? `Change: ${verdict}` : "Change", element(`span.${tone}`, amountChange(event, after - before))],
-    [Math.abs(before - wholeBefore) > 1e-6 * wholeBefore + 1 ? "Of unfiltered total" : "Of total", element(`span.${tone}`, signedShare(after - before, wholeBefore))],
+    [
+      Math.abs(before - wholeBefore) > 1e-6 * wholeBefore + 1 ? "Of unfiltered total" : "Of total",
+      element(`span.${tone}`, signedShare(after - before, wholeBefore)),
+    ],
   ];
 }
 
@@ -26,29 +29,78 @@ function changeTable(profile, eventNumber, sides, hasVerdicts) {
   const { headers, notes, rows } = hasVerdicts ? known : changesOfSelf(sides);
   const event = profile.events[eventNumber];
   const tone = (row) => (hasVerdicts ? (TONES[row.verdict] ?? "muted") : "");
-  const figure = (title, width, key, text, more = {}) => ({ title, width, key, cell: (row) => element(`td.number.${more.isOptional ? "" : tone(row)}`, text(row)), ...more });
-  const interval = (row) => `95% interval: ${amountChange(event, row.change_low)} … ${amountChange(event, row.change_high)}`;
+  const figure = (title, width, key, text, more = {}) => ({
+    title,
+    width,
+    key,
+    cell: (row) => element(`td.number.${more.needs ? "" : tone(row)}`, text(row)),
+    ...more,
+  });
+  const interval = (row) =>
+    `95% interval: ${amountChange(event, row.change_low)} … ${amountChange(event, row.change_high)}`;
   const verdict = (row) => Object.assign(element(`td.${tone(row)}`, row.verdict), { title: interval(row) });
-  const optional = { isOptional: true };
+  const optional = { needs: "some-room" };
   const columns = [
-    figure("Change", "92px", (row) => Math.abs(row.change), (row) => amountChange(event, row.change), { help: "Sorts by size" }),
-    figure("Of total", "78px", (row) => row.change, (row) => signedShare(row.change, known.wholeBefore)),
-    ...(hasVerdicts ? [{ title: "Verdict", width: "70px", isText: true, key: (row) => row.verdict, cell: verdict }] : []),
+    figure(
+      "Change",
+      "96px",
+      (row) => Math.abs(row.change),
+      (row) => amountChange(event, row.change),
+      { help: "Sorts by size" },
+    ),
+    figure(
+      "Of total",
+      "90px",
+      (row) => row.change,
+      (row) => signedShare(row.change, known.wholeBefore),
+    ),
+    ...(hasVerdicts
+      ? [{ title: "Verdict", width: "68px", isText: true, key: (row) => row.verdict, cell: verdict }]
+      : []),
     ...headers.map((title, index) => ({
       title,
       width: index ? "12%" : "",
       isText: true,
-      isOptional: index > 0,
+      needs: index && headers[index] === "Shared Object" ? "much-room" : undefined,
       key: (row) => row.keys[index],
-      cell: (row) => (index ? Object.assign(element("td.muted", row.keys[index]), { title: row.keys[index] }) : nameCell({ name: row.keys[0] })),
+      cell: (row) =>
+        index
+          ? Object.assign(element("td.muted", row.keys[index]), { title: row.keys[index] })
+          : nameCell({ name: row.keys[0] }),
     })),
-    figure("Before", "84px", (row) => row.base_period, (row) => amount(event, row.base_period), optional),
-    figure("After", "84px", (row) => row.new_period, (row) => amount(event, row.new_period), optional),
-    ...(hasVerdicts ? [figure("± 95%", "84px", (row) => row.change_high - row.change_low, (row) => amount(event, (row.change_high - row.change_low) / 2), optional)] : []),
+    figure(
+      "Before",
+      "84px",
+      (row) => row.base_period,
+      (row) => amount(event, row.base_period),
+      optional,
+    ),
+    figure(
+      "After",
+      "84px",
+      (row) => row.new_period,
+      (row) => amount(event, row.new_period),
+      optional,
+    ),
+    ...(hasVerdicts
+      ? [
+          figure(
+            "± 95%",
+            "84px",
+            (row) => row.change_high - row.change_low,
+            (row) => amount(event, (row.change_high - row.change_low) / 2),
+            { needs: "much-room" },
+          ),
+        ]
+      : []),
   ];
   find("#functions h2").textContent = "Changes";
   find("#notes").hidden = false;
-  find("#notes").replaceChildren(notes.length > 1 ? element("details", element("summary", notes[0]), ...notes.slice(1).map((note) => element("p", note))) : notes[0]);
+  find("#notes").replaceChildren(
+    notes.length > 1
+      ? element("details", element("summary", notes[0]), ...notes.slice(1).map((note) => element("p", note)))
+      : notes[0],
+  );
   return [columns, rows.map((row) => ({ ...row, name: row.keys[0] }))];
 }
 
@@ -62,28 +114,60 @@ function changesOfSelf(sides) {
       rows.get(label).change += side ? self : -self;
     }
   });
-  const notes = ["There are no verdicts under transforms that are chosen here. offperf diff takes the same options, and gives them."];
-  return { headers: ["Symbol", "Shared Object"], notes, rows: [...rows.values()].sort((a, b) => Math.abs(b.change) - Math.abs(a.change)) };
+  const notes = [
+    "There are no verdicts under transforms that are chosen here. offperf diff takes the same options, and gives them.",
+  ];
+  return {
+    headers: ["Symbol", "Shared Object"],
+    notes,
+    rows: [...rows.values()].sort((a, b) => Math.abs(b.change) - Math.abs(a.change)),
+  };
 }
 
-/** A listing of one function's lines, matched across edits. A line's cost takes in all that is inlined or called there. */
+/** A listing of one function's lines, matched across edits. A line's cost takes in its calls. */
 function lineChanges({ lines }, event) {
   const largest = lines.reduce((most, line) => Math.max(most, Math.abs(line.after - line.before)), 0);
-  const cost = (period) => element("td.number", period ? amount(event, period) : "");
+  const cost = (period) => element("td.number.some-room", period ? amount(event, period) : "");
+  // Otherwise nothing is known of the other side's lines, so it is no sign of an edit that they are missing.
+  const ranOnBothSides = lines.some((line) => line.before) && lines.some((line) => line.after);
+  const outdented = outdenter(lines.flatMap((line) => [line.text, line.beforeText]));
   const rows = lines.flatMap(({ file, beforeLine, afterLine, text, beforeText, before, after }) => {
     const change = after - before;
     const changeCell = () => {
       const cell = shareCell(change ? amountChange(event, change) : "", Math.abs(change) / largest);
-      return cell.classList.add(change > 0 ? "grew" : "shrank"), cell;
+      return (cell.classList.add(change > 0 ? "grew" : "shrank"), cell);
     };
-    const numbers = (...shown) => shown.map((number) => element("td.number.muted.line", number || ""));
+    const numbers = (...shown) =>
+      shown.map((number, index) => element(`td.number.muted.${index ? "" : "some-room"}`, number || ""));
     const [isEdited, place] = [beforeText !== null, { file: file ?? "", number: afterLine ?? 0 }];
-    const tone = afterLine === null ? "removed" : beforeLine === null || isEdited ? "added" : "";
-    const cells = () => [changeCell(), cost(before), cost(after), ...numbers(isEdited ? 0 : beforeLine, afterLine), element("td.text", text ?? "")];
-    const earlier = () => [cost(0), cost(0), cost(0), ...numbers(beforeLine, 0), element("td.text", beforeText)];
-    return [...(isEdited ? [{ ...place, tone: "removed", cells: earlier }] : []), { ...place, weight: Math.abs(change), tone, cells }];
+    const tone = !ranOnBothSides ? "" : afterLine === null ? "removed" : beforeLine === null || isEdited ? "added" : "";
+    const cells = () => [
+      changeCell(),
+      cost(before),
+      cost(after),
+      ...numbers(isEdited ? 0 : beforeLine, afterLine),
+      element("td.text", outdented(text)),
+    ];
+    const earlier = () => [
+      cost(0),
+      cost(0),
+      cost(0),
+      ...numbers(beforeLine, 0),
+      element("td.text", outdented(beforeText)),
+    ];
+    return [
+      ...(isEdited ? [{ ...place, tone: "removed", cells: earlier }] : []),
+      { ...place, weight: Math.abs(change), tone, cells },
+    ];
   });
   const help = "With all that is inlined at the line, and all that it calls";
-  const headers = [["Change", help], ["Before", help], ["After", help], ["Was", "The line's number before"], ["Line"], [""]];
+  const headers = [
+    ["Change", help],
+    ["Before", help, "some-room"],
+    ["After", help, "some-room"],
+    ["Was", "The line's number before", "some-room"],
+    ["Line"],
+    [""],
+  ];
   return { headers, rows: withFileHeadings(rows), describe: (period) => amount(event, period) };
 }

@@ -3,7 +3,12 @@
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
 /** A value that begins with a dash would be taken for an option. */
-const optionWords = (option, value) => (value === "" ? [`--${option}`] : value.startsWith("-") ? [`--${option}=${quoted(value)}`] : [`--${option}`, quoted(value)]);
+const optionWords = (option, value) =>
+  value === ""
+    ? [`--${option}`]
+    : value.startsWith("-")
+      ? [`--${option}=${quoted(value)}`]
+      : [`--${option}`, quoted(value)];
 
 function commandLine(profile, view) {
   const { command, events } = profile;
@@ -26,7 +31,9 @@ function timeOption({ command, startTime }, range) {
   let ranges = command.ranges.map((ends) => ends.map(BigInt));
   if (range) {
     const [from, to] = range.map((time) => BigInt(startTime) + BigInt(time));
-    const within = ranges.map(([first, last]) => [first > from ? first : from, last < to ? last : to]).filter(([first, last]) => first <= last);
+    const within = ranges
+      .map(([first, last]) => [first > from ? first : from, last < to ? last : to])
+      .filter(([first, last]) => first <= last);
     ranges = within.length ? within : [[from, to]];
   }
   const seconds = (time) => (time >> 63n ? "" : `${time}`.padStart(10, "0").replace(/.{9}$/, ".$&"));
@@ -36,7 +43,10 @@ function timeOption({ command, startTime }, range) {
 function makeCopyButton(button, text) {
   const title = button.textContent;
   button.onclick = async () => {
-    const hasCopied = await navigator.clipboard?.writeText(text()).then(() => true, () => false);
+    const hasCopied = await navigator.clipboard?.writeText(text()).then(
+      () => true,
+      () => false,
+    );
     if (!hasCopied) getSelection().selectAllChildren(button.previousElementSibling);
     button.textContent = hasCopied ? "Copied" : "Selected";
     setTimeout(() => (button.textContent = title), 1500);

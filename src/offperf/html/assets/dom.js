@@ -81,7 +81,11 @@ const baseName = (path) => path.split("/").at(-1);
 const signed = (number, text) => (number > 0 ? "+" : number < 0 ? "−" : "") + text;
 
 function duration(nanoseconds) {
-  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+  const units = [
+    [1e9, "s"],
+    [1e6, "ms"],
+    [1e3, "µs"],
+  ];
   const [size, unit] = units.find(([size]) => nanoseconds >= size) ?? [1, "ns"];
   return nanoseconds ? `${Number((nanoseconds / size).toPrecision(4))} ${unit}` : "0";
 }

@@ -20,7 +20,8 @@ class Flame {
     this.canvas.onpointermove = (event) => this.hover(event);
     this.canvas.onpointerleave = () => this.point(null);
     this.canvas.onclick = (event) => this.choose(this.boxAt(event));
-    this.canvas.oncontextmenu = (event) => this.offer(this.boxAt(event), event.clientX, event.clientY) && event.preventDefault();
+    this.canvas.oncontextmenu = (event) =>
+      this.offer(this.boxAt(event), event.clientX, event.clientY) && event.preventDefault();
   }
 
   /** `side` gives the widths. */
@@ -55,7 +56,8 @@ class Flame {
 
   /** The largest box with a marked label, and the least change of zoom that makes it wide enough to see. */
   wayTo(marked) {
-    for (let box = this.zoomed; box; box = box.parent) if (marked[box.label]) return { box, zoom: this.pathsTo(this.zoomed) };
+    for (let box = this.zoomed; box; box = box.parent)
+      if (marked[box.label]) return { box, zoom: this.pathsTo(this.zoomed) };
     for (const from of this.zooms.toReversed()) {
       const box = from.leadTo(marked, this.side);
       if (!box) continue;
@@ -71,7 +73,8 @@ class Flame {
     this.addRows(box.depth);
     const { scrollTop, clientHeight } = this.scroller;
     const top = box.depth * ROW_HEIGHT;
-    if (top < scrollTop || top + ROW_HEIGHT > scrollTop + clientHeight) this.scroller.scrollTop = top - clientHeight / 2;
+    if (top < scrollTop || top + ROW_HEIGHT > scrollTop + clientHeight)
+      this.scroller.scrollTop = top - clientHeight / 2;
     this.point(box);
   }
 
@@ -140,7 +143,11 @@ class Flame {
     const context = freshContext(this.canvas, clientWidth, clientHeight);
     context.font = `11px ${themeValue("--mono")}`;
     context.textBaseline = "middle";
-    const pen = { ink: themeValue("--box-ink"), accent: themeValue("--accent"), letter: context.measureText("m").width };
+    const pen = {
+      ink: themeValue("--box-ink"),
+      accent: themeValue("--accent"),
+      letter: context.measureText("m").width,
+    };
     const last = Math.min(this.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
     for (let depth = Math.max(Math.floor(scrollTop / ROW_HEIGHT), 0); depth < last; depth++) {
       const y = depth * ROW_HEIGHT - scrollTop;
@@ -168,7 +175,8 @@ class Flame {
     const room = Math.floor((width - 8) / pen.letter);
     if (room < 3) return;
     const { names, shortLabel } = this.profile;
-    if (box.fitted?.room !== room) box.fitted = { room, text: fittedName(names[box.label], names[shortLabel[box.label]], room) };
+    if (box.fitted?.room !== room)
+      box.fitted = { room, text: fittedName(names[box.label], names[shortLabel[box.label]], room) };
     context.fillStyle = pen.ink;
     context.fillText(box.fitted.text, x + 4, y + ROW_HEIGHT / 2);
   }
@@ -199,7 +207,10 @@ class Flame {
 
   statusOf(box) {
     const figures = this.style.figures(box, this.event).map((pair) => pair.join(" "));
-    return [nameElement(this.profile.names[box.label]), element("span.figures", ` (${this.style.place(box)}) · ${figures.join(" · ")}`)];
+    return [
+      nameElement(this.profile.names[box.label]),
+      element("span.figures", ` (${this.style.place(box)}) · ${figures.join(" · ")}`),
+    ];
   }
 
   hover(event) {
@@ -236,7 +247,9 @@ class Flame {
 
   cornerOf(placed) {
     const { left, top } = this.scroller.getBoundingClientRect();
-    return placed ? [left + placed.x, top + (placed.box.depth + 1) * ROW_HEIGHT - this.scroller.scrollTop] : [left, top];
+    return placed
+      ? [left + placed.x, top + (placed.box.depth + 1) * ROW_HEIGHT - this.scroller.scrollTop]
+      : [left, top];
   }
 
   moveTo(box) {

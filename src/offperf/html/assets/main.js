@@ -26,9 +26,11 @@ class Page {
     find("#event").hidden = events.length < 2;
     find("#event").onchange = ({ target }) => this.showEvent(target.selectedIndex);
     this.showDirection = makeSwitch(find("#direction"), DIRECTIONS, (direction) => this.turn(direction));
-    if (comparison) this.showSide = makeSwitch(find("#side"), ["Before", "After"], (side) => this.change({ side: Number(side) }));
+    if (comparison)
+      this.showSide = makeSwitch(find("#side"), ["Before", "After"], (side) => this.change({ side: Number(side) }));
     find("#unzoom").onclick = () => this.change({ zoom: [] });
-    find("#select-all").onclick = () => this.change({ tids: [], range: null, transforms: this.profile.given.transforms, direction: "down" });
+    find("#select-all").onclick = () =>
+      this.change({ tids: [], range: null, transforms: this.profile.given.transforms, direction: "down" });
     find("#search").oninput = ({ target }) => this.search({ search: target.value });
     find("#regex").onclick = () => this.search({ isPattern: !this.view.isPattern });
     find("#command").hidden = !command;
@@ -43,7 +45,8 @@ class Page {
   press(event) {
     if (event.defaultPrevented || event.target.matches("input, select")) return;
     if (event.key === "/") find("#search").focus();
-    else if (event.key === "Escape" && this.flame.zooms.length > 1) this.change({ zoom: this.flame.pathsTo(this.flame.zooms.at(-2)) });
+    else if (event.key === "Escape" && this.flame.zooms.length > 1)
+      this.change({ zoom: this.flame.pathsTo(this.flame.zooms.at(-2)) });
     else return;
     event.preventDefault();
   }
@@ -94,7 +97,9 @@ class Page {
     if (reweighed || changed("search", "isPattern")) this.showMatches();
     this.flame.highlight(this.matches, view.label === null ? null : profile.sameFunction(view.label));
     this.table.mark(view.label ?? this.hottest);
-    if (reweighed || changed("label", "tab")) this.code.show(view.label ?? this.hottest, this.sides, this.inlinedStacks);
+    if (view.label !== null && changed("label")) this.table.scrollToChosen();
+    if (reweighed || changed("label", "tab"))
+      this.code.show(view.label ?? this.hottest, this.sides, this.inlinedStacks);
     if (this.timeline) this.showTimeline(changed, reshaped, reweighed);
     if (profile.command) find("#command code").textContent = commandLine(profile, view);
   }
@@ -111,7 +116,11 @@ class Page {
   reweigh() {
     const { profile, view } = this;
     const [event, tids] = [profile.events[view.event], new Set(view.tids)];
-    this.selection = { event: view.event, range: view.range, threads: tids.size ? profile.threads.map(({ tid }) => tids.has(tid)) : null };
+    this.selection = {
+      event: view.event,
+      range: view.range,
+      threads: tids.size ? profile.threads.map(({ tid }) => tids.has(tid)) : null,
+    };
     this.sides = (profile.comparison ? [0, 1] : [0]).map((side) => new Weights(this.tree, this.selection, side));
     find("#event").selectedIndex = view.event;
     const [weights] = this.sides;
@@ -124,11 +133,13 @@ class Page {
       this.hottest = this.firstToRead(rows);
       this.table.show(functionColumns(rows, weights.total[0], event), rows);
     }
-    const pairs = profile.comparison ? comparisonTotals(profile, view.event, this.sides, this.hasVerdicts) : this.totals(event, weights);
+    const pairs = profile.comparison
+      ? comparisonTotals(profile, view.event, this.sides, this.hasVerdicts)
+      : this.totals(event, weights);
     find("#totals").replaceChildren(...definitions(pairs).map((pair) => element("div", ...pair)));
   }
 
-  /** The function that the code panel shows until one is chosen: the one with the most Self that has something to read. */
+  /** What the code panel shows until a function is chosen: that with the most Self that has something to read. */
   firstToRead(rows) {
     const { excerpts, code, functionOf, shortLabel } = this.profile;
     const ranked = rows.filter((row) => !row.isPart).sort((a, b) => b.self - a.self);
@@ -147,14 +158,20 @@ class Page {
     return [
       ...(event.isDerived ? [] : [["Samples", count(weights.totalSamples[0])]]),
       [event.name, amount(event, whole)],
-      ...(running ? [["Running", duration(running)], ["Waiting", duration(whole - running)]] : []),
+      ...(running
+        ? [
+            ["Running", duration(running)],
+            ["Waiting", duration(whole - running)],
+          ]
+        : []),
       ...(to ? [[range ? "Selected" : "Duration", duration(to - from)]] : []),
     ];
   }
 
   showTimeline(changed, reshaped, reweighed) {
     const { timeline, view, stacks } = this;
-    const replanned = changed("event") || view.tids.some((tid) => !timeline.tracks.some((track) => track.tids.includes(tid)));
+    const replanned =
+      changed("event") || view.tids.some((tid) => !timeline.tracks.some((track) => track.tids.includes(tid)));
     if (replanned) timeline.showEvent(view.event, view.tids);
     if (replanned || reshaped) timeline.draw(stacks.isKept);
     if (reweighed) timeline.showSelection(view, stacks.isKept);
@@ -167,7 +184,9 @@ class Page {
     const { view, profile } = this;
     const root = Box.root(this.sides, view.direction, view.label);
     const isEmpty = !root.samples[view.side];
-    const why = this.sides[view.side].totalSamples[0] ? "No selected sample passes through this function." : NOTHING_SELECTED;
+    const why = this.sides[view.side].totalSamples[0]
+      ? "No selected sample passes through this function."
+      : NOTHING_SELECTED;
     [find("#flame").hidden, find("#nothing").hidden, find("#nothing p").textContent] = [isEmpty, !isEmpty, why];
     this.flame.show(root, profile.events[view.event], view.side);
     this.showDirection(view.direction);
@@ -180,7 +199,11 @@ class Page {
     this.matches = null;
     try {
       accepts = nameMatcher(view.search, view.isPattern);
-      if (view.search) this.matches = Uint8Array.from(profile.names, (name, label) => profile.kindOf(label) !== "thread" && accepts(name));
+      if (view.search)
+        this.matches = Uint8Array.from(
+          profile.names,
+          (name, label) => profile.kindOf(label) !== "thread" && accepts(name),
+        );
     } catch {
       text = "Not a regular expression";
     }
@@ -204,7 +227,11 @@ class Page {
   /** Scrolls and zooms to the marked labels. In a comparison it turns to the side that has them. */
   reveal(marked) {
     const other = 1 - this.view.side;
-    if (this.sides[other] && !this.sides[this.view.side].periodThrough(marked) && this.sides[other].periodThrough(marked)) {
+    if (
+      this.sides[other] &&
+      !this.sides[this.view.side].periodThrough(marked) &&
+      this.sides[other].periodThrough(marked)
+    ) {
       this.change({ side: other }, false);
     }
     const way = this.flame.wayTo(marked);
@@ -221,7 +248,8 @@ class Page {
 
   /** The graph of one function's callers or callees stays with that function. */
   chooseBox(box, zoom) {
-    const chooses = this.profile.kindOf(box.label) !== "thread" && (this.view.direction === "down" || this.view.direction === "up");
+    const chooses =
+      this.profile.kindOf(box.label) !== "thread" && (this.view.direction === "down" || this.view.direction === "up");
     this.change(chooses ? { zoom, label: box.label } : { zoom });
   }
 
@@ -229,7 +257,8 @@ class Page {
   showEvent(event) {
     this.change({ event });
     const { label } = this.view;
-    const isAbsent = label !== null && !this.sides.some((weights) => weights.periodThrough(this.profile.sameFunction(label)));
+    const isAbsent =
+      label !== null && !this.sides.some((weights) => weights.periodThrough(this.profile.sameFunction(label)));
     if (isAbsent) this.change({ label: null }, false);
   }
 
@@ -239,14 +268,24 @@ class Page {
 
   add(option, pattern) {
     const others = this.view.transforms.filter((transform) => !isSame(transform, [option, pattern]));
-    const hides = (option === "hide-frames" || option === "without") && this.view.label !== null && pattern === this.menu.patternFor(this.view.label);
+    const hides =
+      (option === "hide-frames" || option === "without") &&
+      this.view.label !== null &&
+      pattern === this.menu.patternFor(this.view.label);
     this.change({ transforms: [...others, [option, pattern]], ...(hides && { label: null }) });
   }
 
   toggle(option) {
     const { transforms, label } = this.view;
-    if (!isOn(transforms, option)) return this.change({ transforms: [...transforms, [option, ""]], label: option === "short-names" && label !== null ? this.profile.shortLabel[label] : label });
-    const whole = option === "short-names" && label !== null ? this.profile.frameLabel.find((own) => this.profile.shortLabel[own] === label) : label;
+    if (!isOn(transforms, option))
+      return this.change({
+        transforms: [...transforms, [option, ""]],
+        label: option === "short-names" && label !== null ? this.profile.shortLabel[label] : label,
+      });
+    const whole =
+      option === "short-names" && label !== null
+        ? this.profile.frameLabel.find((own) => this.profile.shortLabel[own] === label)
+        : label;
     this.change({ transforms: transforms.filter(([own]) => own !== option), label: whole ?? null });
   }
 

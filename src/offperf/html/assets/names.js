@@ -1,8 +1,10 @@
 // Fitting long names into little room without losing the method, and searching in names.
 
-const SCRIPT_NAME = /^((?:JS|LazyCompile|Function|Eval|Script|InterpretedFunction):[~^+*']*)(.*?)( \S*:\d+(?::\d+)?| \S*\/\S*)?$/;
+const SCRIPT_NAME =
+  /^((?:JS|LazyCompile|Function|Eval|Script|InterpretedFunction):[~^+*']*)(.*?)( \S*:\d+(?::\d+)?| \S*\/\S*)?$/;
 const PYTHON_NAME = /^(py::)([^:]+)(:.*)$/;
-const QUALIFIERS = /(?: (?:const|volatile|noexcept|&&?))+/g;
+const QUALIFIERS = /(?: (?:const|volatile|noexcept|&&?)(?!\w))+/g;
+const LONG_NAME = 60;
 const LAST_WORD = /(?:^|(?<=[\s.:/#*&]))(~?[A-Za-z_$][\w$@]*)(?![\w$@])/g;
 const NAMELESS = /^(?:func\d+|cold|part|isra|constprop|llvm|lto_priv|abi0|h[\da-f]{16}|_FUN)$/;
 
@@ -10,9 +12,13 @@ const NAMELESS = /^(?:func\d+|cold|part|isra|constprop|llvm|lto_priv|abi0|h[\da-
 function nameParts(name) {
   const known = SCRIPT_NAME.exec(name) ?? PYTHON_NAME.exec(name);
   if (known && known[2]) return [known[1], known[2], known[3] ?? ""];
-  if (known) return [name.slice(0, name.lastIndexOf("/") + 1), name.slice(name.lastIndexOf("/") + 1), ""];
+  // An anonymous function is known by its place.
+  const place = Math.max(name.lastIndexOf("/"), name.lastIndexOf(" ")) + 1;
+  if (known) return [name.slice(0, place), name.slice(place), ""];
   if (/\+0x[\da-f]+$/.test(name)) return ["", name, ""];
-  const words = [...outsideBrackets(name).matchAll(LAST_WORD)].filter(([word]) => !NAMELESS.test(word));
+  const words = [...outsideBrackets(name).replace(QUALIFIERS, blank).matchAll(LAST_WORD)].filter(
+    ([word]) => !NAMELESS.test(word),
+  );
   const operator = words.find(([word]) => word === "operator");
   const method = operator ?? words.at(-1);
   if (!method) return ["", name, ""];
@@ -20,16 +26,16 @@ function nameParts(name) {
   return [name.slice(0, method.index), name.slice(method.index, end), name.slice(end)];
 }
 
-/** The name with a filler in place of all that is in brackets, and of the qualifiers that follow them. */
+const blank = (text) => "\0".repeat(text.length);
+
+/** The name with a filler in place of all that is in brackets. */
 function outsideBrackets(name) {
   let depth = 0;
-  const blank = (text) => "\0".repeat(text.length);
-  const outside = name.replace(/(?<=operator ?)[<>=-]+|->|[^]/g, (piece) => {
+  return name.replace(/(?<=operator ?)[<>=-]+|->|[^]/g, (piece) => {
     if (piece.length === 1 && "<([{".includes(piece)) depth++;
-    else if (piece.length === 1 && ">)]}".includes(piece) && depth) return depth--, "\0";
+    else if (piece.length === 1 && ">)]}".includes(piece) && depth) return (depth--, "\0");
     return depth ? blank(piece) : piece;
   });
-  return outside.replace(QUALIFIERS, blank);
 }
 
 /** At most `room` letters. Arguments go first, then directories and the outer scopes. */
@@ -46,10 +52,28 @@ function fittedName(name, shortName, room) {
   return (scopes ? `…${scopes}` : "") + method + after;
 }
 
-/** The whole name, which the style sheet cuts at both ends before it cuts the method. */
+/** A script goes by its file's name, and a long name has a mark in place of each list of arguments. */
+function readableName(name) {
+  if (SCRIPT_NAME.test(name) || PYTHON_NAME.test(name)) return name.replace(/(?<=[ :])(?:file:\/\/)?\/\S*\//, "");
+  if (name.length <= LONG_NAME) return name;
+  let kept = "";
+  let copied = 0;
+  for (const { 0: group, index } of outsideBrackets(name).matchAll(/(?<=\w)\0{16,}/g)) {
+    const ends = name[index] + name[index + group.length - 1];
+    kept += name.slice(copied, index) + (ends === "<)" ? "<…>(…)" : `${ends[0]}…${ends[1]}`);
+    copied = index + group.length;
+  }
+  return kept + name.slice(copied);
+}
+
+/** The style sheet cuts the name at both ends before it cuts the method. Its title is the whole name. */
 function nameElement(name) {
-  const [before, method, after] = nameParts(name);
-  const parts = [element("span.scope", element("bdi", before)), element("span.method", method), element("span.rest", after)];
+  const [before, method, after] = nameParts(readableName(name));
+  const parts = [
+    element("span.scope", element("bdi", before)),
+    element("span.method", method),
+    element("span.rest", after),
+  ];
   return Object.assign(element("span.name", ...parts.filter((part) => part.textContent)), { title: name });
 }
 

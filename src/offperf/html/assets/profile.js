@@ -20,8 +20,12 @@ async function unpack(base64) {
 
 /** A tree in which a parent has one child for each key. Node 0 is the root. */
 class TreeBuilder {
-  constructor() {
-    Object.assign(this, { parent: [0], key: [0], slots: new Uint32Array(1024) });
+  constructor(expectedSize) {
+    Object.assign(this, {
+      parent: [0],
+      key: [0],
+      slots: new Uint32Array(2 ** Math.ceil(Math.log2(3 * expectedSize + 4))),
+    });
   }
 
   child(parent, key) {
@@ -40,7 +44,8 @@ class TreeBuilder {
     const { slots } = this;
     const hash = Math.imul(parent, 0x9e3779b1) ^ Math.imul(key, 0x85ebca6b);
     let slot = (hash ^ (hash >>> 15)) & (slots.length - 1);
-    while (slots[slot] && (this.parent[slots[slot]] !== parent || this.key[slots[slot]] !== key)) slot = (slot + 1) & (slots.length - 1);
+    while (slots[slot] && (this.parent[slots[slot]] !== parent || this.key[slots[slot]] !== key))
+      slot = (slot + 1) & (slots.length - 1);
     return slot;
   }
 }
@@ -56,15 +61,23 @@ class Profile {
     this.time = Float64Array.from(this.timeStep);
     for (let row = 1; row < this.time.length; row++) this.time[row] += this.time[row - 1];
     this.duration = this.time.at(-1) ?? 0;
-    this.stretchStart?.forEach((start, at) => (this.duration = Math.max(this.duration, start + this.stretchLength[at])));
+    this.stretchStart?.forEach(
+      (start, at) => (this.duration = Math.max(this.duration, start + this.stretchLength[at])),
+    );
     this.matches = new Map(this.given.matches.map(([pattern, ...ids]) => [pattern, this.marksOf(...ids)]));
     this.findSites();
   }
 
   /** A site is a node under one thread's name. Rows are summed by site, and transforms say where each site goes. */
   findSites() {
-    const sites = new TreeBuilder();
-    this.site = Uint32Array.from(this.node, (node, row) => sites.child(node, this.threadLabel?.[this.thread[row]] ?? 0));
+    const [sites, latest] = [new TreeBuilder(this.place.length), new Uint32Array(this.place.length)];
+    this.site = new Uint32Array(this.node.length);
+    for (let row = 0; row < this.site.length; row++) {
+      const node = this.node[row];
+      const name = this.threadLabel ? this.threadLabel[this.thread[row]] : 0;
+      if (!latest[node] || sites.key[latest[node]] !== name) latest[node] = sites.child(node, name);
+      this.site[row] = latest[node];
+    }
     [this.siteNode, this.siteThread, this.siteCount] = [sites.parent, sites.key, sites.parent.length];
   }
 
@@ -103,13 +116,14 @@ class Profile {
       }
       const { labels, paths } = this.matches.get(text);
       for (let frame = 0; frame < marked.length; frame++) {
-        if (labels[this.frameLabel[frame]] || paths[this.frameBinary[frame]] || paths[this.frameFile[frame]]) marked[frame] = 1;
+        if (labels[this.frameLabel[frame]] || paths[this.frameBinary[frame]] || paths[this.frameFile[frame]])
+          marked[frame] = 1;
       }
     }
     return marked;
   }
 
-  /** How long before its time a row began. Only a derived event's samples last, and a sum of them counts as a moment. */
+  /** How long before its time a row began. Only a derived event's samples last, and a sum of them does not. */
   lengthOf(row) {
     return this.samples[row] === 1 && this.events[this.event[row]].isDerived ? this.period[row] : 0;
   }

@@ -1,4 +1,4 @@
-// The stack transforms. They follow query/frames.py and query/stacks.py rule for rule, so the page agrees with `report`.
+// The stack transforms. They follow query/frames.py and query/stacks.py rule for rule, to agree with `report`.
 
 const PATTERN_OPTIONS = {
   focus: "Keep only the samples with a matching frame",
@@ -24,7 +24,9 @@ const isOn = (transforms, option) => transforms.some(([own]) => own === option);
 class Stacks {
   constructor(profile, transforms, inline) {
     Object.assign(this, { profile, transforms, inline: inline ?? (isOn(transforms, "my-code") || null) });
-    this.frameLabel = isOn(transforms, "short-names") ? Uint32Array.from(profile.frameLabel, (label) => profile.shortLabel[label]) : profile.frameLabel;
+    this.frameLabel = isOn(transforms, "short-names")
+      ? Uint32Array.from(profile.frameLabel, (label) => profile.shortLabel[label])
+      : profile.frameLabel;
     this.matching = (option) => profile.framesMatching(patternsOf(transforms, option));
     this.keepSamples();
     this.expand();
@@ -67,7 +69,8 @@ class Stacks {
       const all = [];
       for (let frame = place; frame >= 0; frame = profile.frameHost[frame] - 1) all.unshift(frame);
       const left = all.filter(isLeft);
-      if (this.inline ?? profile.frameIsUnwound[place]) return { frames: left, root: left.find((frame) => roots[frame]) };
+      if (this.inline ?? profile.frameIsUnwound[place])
+        return { frames: left, root: left.find((frame) => roots[frame]) };
       const frames = hidden[all[0]] ? [] : left.slice(0, 1);
       return { frames, root: all.some((frame) => roots[frame]) ? frames[0] : undefined };
     };
@@ -77,7 +80,7 @@ class Stacks {
   /** `stepOf` is each node's innermost step, or 0 if no frame is left; `symbolOf` the frame that gets its Self. */
   expand() {
     const { place, caller } = this.profile;
-    const [steps, shownAt] = [(this.steps = new TreeBuilder()), this.placeReader()];
+    const [steps, shownAt] = [(this.steps = new TreeBuilder(place.length)), this.placeReader()];
     const repeatKey = isOn(this.transforms, "fold-recursion") ? this.repeatKeys() : null;
     const isRooted = new Uint8Array(place.length);
     [this.stepOf, this.symbolOf] = [new Uint32Array(place.length), new Int32Array(place.length)];
@@ -112,7 +115,7 @@ class Stacks {
   /** Recorded and unwound frames count apart, and inlined ones not at all. */
   limitDepth(limit) {
     const { profile } = this;
-    const [cut, known] = [new TreeBuilder(), new Map()];
+    const [cut, known] = [new TreeBuilder(this.steps.key.length), new Map()];
     this.stepOf = this.stepOf.map((leaf) => {
       if (known.has(leaf)) return known.get(leaf);
       const [kept, used] = [[], [0, 0]];
@@ -121,7 +124,12 @@ class Stacks {
         if (used[profile.frameIsUnwound[frame]] < limit) kept.push(this.steps.key[step]);
         used[profile.frameIsUnwound[frame]] += profile.kindOf(profile.frameLabel[frame]) !== "inlined";
       }
-      return known.set(leaf, kept.reduceRight((step, key) => cut.child(step, key), 0)).get(leaf);
+      return known
+        .set(
+          leaf,
+          kept.reduceRight((step, key) => cut.child(step, key), 0),
+        )
+        .get(leaf);
     });
     this.steps = cut;
   }
@@ -139,7 +147,7 @@ class CallTree {
   constructor(stacks) {
     const { profile, steps } = stacks;
     Object.assign(this, { profile, stacks });
-    const tree = new TreeBuilder();
+    const tree = new TreeBuilder(steps.key.length);
     const [latestRoot, latest] = [new Int32Array(steps.key.length).fill(-1), new Uint32Array(steps.key.length)];
     this.nodeOfSite = new Uint32Array(profile.siteCount);
     for (let site = 1; site < profile.siteCount; site++) {
@@ -173,7 +181,7 @@ class CallTree {
   findOutermost() {
     const { label, parent, firstChild, nextSibling } = this;
     const [open, outermost] = [new Uint32Array(this.profile.names.length), new Uint8Array(this.size)];
-    for (let node = firstChild[0]; node; ) {
+    for (let node = firstChild[0]; node;) {
       outermost[node] = open[label[node]]++ === 0;
       if (firstChild[node]) {
         node = firstChild[node];

@@ -1,6 +1,6 @@
 // The sums over a selection of the samples: for each node of the call tree, each function, and each line of one.
 
-/** `own` is what was sampled at a node, and `total` adds what it calls. `states` has a `total` for each thread state. */
+/** `own` is what was sampled at a node, and `total` adds what it calls. `states` has a `total` for each state. */
 class Weights {
   /** `selection` has an `event`, a `range` or null, and marks for `threads` or null. */
   constructor(tree, selection, side) {
@@ -78,7 +78,7 @@ class Weights {
 const addTo = (map, key, amount) => map.set(key, (map.get(key) ?? 0) + amount);
 
 /**
- * One function, with all its inlined copies: its `lines`, and maps from labels to periods of its `callers`, its `callees`
+ * One function with all its copies: its `lines`, and maps from labels to periods of its `callers`, its `callees`
  * and the `hosts` that it is inlined into. A line's `own` cost takes in what is inlined there, and `calls` is the rest.
  * `stacks` must show inlined frames. A recursive sample counts once for each line or neighbour that it passes through.
  */

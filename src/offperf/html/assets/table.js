@@ -5,7 +5,7 @@ const NOTHING_SELECTED = "No samples are in this selection.";
 
 /**
  * A column has a `title`, a `width`, a `key` to sort rows by and a `cell` to show one.
- * One that `isText` sorts upwards, and one that `isOptional` is left out of a narrow window.
+ * One that `isText` sorts upwards, and one that `needs` "some-room" or "much-room" is left out where there is less.
  */
 class SortedTable {
   constructor(page) {
@@ -30,6 +30,20 @@ class SortedTable {
     for (const [row, line] of this.lines) line.classList.toggle("chosen", label !== null && row.label === label);
   }
 
+  choose(label, byPointer) {
+    this.page.chooseFunction(label);
+    const isCodeBelow = find("#code").offsetTop > find("#functions").offsetTop;
+    if (byPointer && isCodeBelow) find("#code").scrollIntoView({ block: "nearest", behavior: "smooth" });
+  }
+
+  /** Only the table scrolls, and not the window. */
+  scrollToChosen() {
+    const [scroller, line] = [find("#functions .scroll"), find("#functions .chosen")];
+    if (!line) return;
+    const [top, height] = [line.offsetTop, line.offsetHeight];
+    scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, top + height - scroller.clientHeight), top - 2 * height);
+  }
+
   sort() {
     const { key, isText } = this.columns[this.sortColumn];
     this.ascending = Boolean(isText) !== this.flipped;
@@ -42,10 +56,13 @@ class SortedTable {
     const kept = this.rows.filter((row) => this.keeps(row.name));
     this.lines = kept.slice(0, this.limit).map((row) => {
       const line = element("tr", ...this.columns.map((column) => column.cell(row)));
-      this.columns.forEach((column, index) => line.cells[index].classList.toggle("optional", Boolean(column.isOptional)));
+      this.columns.forEach((column, index) => column.needs && line.cells[index].classList.add(column.needs));
       if (row.label === null) return [row, line];
-      line.onclick = () => getSelection().isCollapsed && this.page.chooseFunction(row.label);
-      line.oncontextmenu = (event) => (event.preventDefault(), this.page.menu.open(row.label, event.clientX, event.clientY));
+      line.onclick = ({ detail }) => getSelection().isCollapsed && this.choose(row.label, detail > 0);
+      line.oncontextmenu = (event) => (
+        event.preventDefault(),
+        this.page.menu.open(row.label, event.clientX, event.clientY)
+      );
       return [row, line];
     });
     const lines = this.lines.map(([, line]) => line);
@@ -60,9 +77,9 @@ class SortedTable {
     this.mark(this.chosenLabel);
   }
 
-  heading({ title, width, isText, isOptional, help }, index) {
+  heading({ title, width, isText, needs, help }, index) {
     const sorter = Object.assign(element("button", title), { title: help ?? "" });
-    const cell = element(`th.${isText ? "" : "number"}.${isOptional ? "optional" : ""}`, sorter);
+    const cell = element(`th.${isText ? "" : "number"}.${needs ?? ""}`, sorter);
     cell.style.width = width ?? "";
     if (index === this.sortColumn) cell.setAttribute("aria-sort", this.ascending ? "ascending" : "descending");
     sorter.onclick = () => {
@@ -82,7 +99,7 @@ function nameCell({ name, kind }) {
 
 const SAMPLES_COLUMN = {
   title: "Samples",
-  isOptional: true,
+  needs: "some-room",
   width: "76px",
   help: "Taken in the function itself",
   key: (row) => row.samples,
@@ -102,8 +119,8 @@ const NAME_COLUMNS = [
   { title: "Function", isText: true, key: (row) => row.name, cell: nameCell },
   {
     title: "Binary",
-    isOptional: true,
-    width: "20%",
+    needs: "some-room",
+    width: "22%",
     isText: true,
     key: (row) => row.binary,
     cell: (row) => Object.assign(element("td.muted", row.binary), { title: row.binary }),
@@ -119,14 +136,14 @@ function functionColumns(rows, whole, event) {
   return [
     {
       title: "Self",
-      width: "76px",
+      width: "84px",
       help: "In the function itself. A figure in brackets is part of the Self of the functions that it is inlined into.",
       key: (row) => row.self,
       cell: selfCell,
     },
     {
       title: "Total",
-      width: "76px",
+      width: "84px",
       help: "With all that it calls: Children in offperf report",
       key: (row) => row.total,
       cell: (row) => shareCell(percent(row.total, whole), row.total / whole),

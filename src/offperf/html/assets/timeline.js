@@ -1,6 +1,7 @@
 // A track for each thread. What is chosen here filters the rest of the page.
 
 const LEAST_DRAG = 3;
+const NOTABLE_SHARE = 0.02;
 
 class Timeline {
   constructor(profile, page) {
@@ -28,19 +29,27 @@ class Timeline {
     find("#tracks").replaceChildren(this.ruler, ...shown.flatMap((track) => [track.button, track.canvas]), this.brush);
   }
 
-  makeTrack({ name, names = [name], pid, tids }) {
-    const others = names.filter((other) => other !== name);
+  makeTrack({ name, periodOfName = new Map(), period, pid, tids }) {
+    // Most threads begin under their parent's name, which is worth a mention only if they ran under it for a while.
+    const names = [...periodOfName.keys()];
+    const others = names.filter((other) => other !== name && periodOfName.get(other) > NOTABLE_SHARE * period);
     const id = tids.length > 1 ? counted(tids.length, "thread") : (tids[0] ?? "");
-    const title = element("span", name, element("span.muted", ` ${id}`, others.length ? ` · also ${others.join(", ")}` : ""));
+    const title = element(
+      "span",
+      name,
+      element("span.muted", ` ${id}`, others.length ? ` · also ${others.join(", ")}` : ""),
+    );
     const share = element("span.muted");
     const choose = ({ shiftKey, ctrlKey, metaKey }) => {
       const chosen = this.page.view.tids;
       const rest = chosen.filter((tid) => !tids.includes(tid));
-      if (tids.length && (shiftKey || ctrlKey || metaKey)) this.page.change({ tids: rest.length < chosen.length ? rest : [...rest, ...tids] });
+      if (tids.length && (shiftKey || ctrlKey || metaKey))
+        this.page.change({ tids: rest.length < chosen.length ? rest : [...rest, ...tids] });
       else this.page.change({ tids: chosen.length && !rest.length ? [] : tids });
     };
     const made = Object.assign(element("button", title, share), { onclick: choose });
-    if (tids.length === 1) made.title = `${names.join(", then ")} (pid ${pid}, tid ${tids[0]}). Shift-click to choose several.`;
+    if (tids.length === 1)
+      made.title = `${names.join(", then ")} (pid ${pid}, tid ${tids[0]}). Shift-click to choose several.`;
     return { tids, button: made, share, canvas: element("canvas") };
   }
 
@@ -52,27 +61,40 @@ class Timeline {
     const heights = activity(profile, this.event, trackOfThread, tracks.length - 1, width, isKept);
     const states = profile.stretchStart && stateActivity(profile, trackOfThread, tracks.length - 1, width);
     const peaks = heights.map(peakOf);
-    const [colors, heat, muted, highest] = [stateColors(), themeValue("--heat"), themeValue("--muted"), Math.max(...peaks.slice(1))];
+    const [colors, heat, muted, highest] = [
+      stateColors(),
+      themeValue("--heat"),
+      themeValue("--muted"),
+      Math.max(...peaks.slice(1)),
+    ];
     tracks.forEach(({ canvas }, number) => {
       const height = canvas.clientHeight;
       const context = freshContext(canvas, width, height);
       // A thread's states are all there is to say of its `wall` time.
       const strip = states && number ? (name === "wall" ? height - 4 : STATE_STRIP_HEIGHT) : 0;
-      if (strip) drawLayers(context, states[number], colors, { width, bottom: height, height: strip - 1, peak: peakOf(states[number]) });
+      if (strip)
+        drawLayers(context, states[number], colors, {
+          width,
+          bottom: height,
+          height: strip - 1,
+          peak: peakOf(states[number]),
+        });
       if (strip > STATE_STRIP_HEIGHT) return;
       context.globalAlpha = number || isDerived ? 1 : 0.5;
       const area = { width, bottom: height - strip, height: height - strip - 4, peak: number ? highest : peaks[0] };
       drawLayers(context, heights[number], isDerived ? colors : [number ? heat : muted], area);
     });
     const used = new Set(profile.stretchState);
-    find("#state-legend").replaceChildren(...[...used].sort().map((state) => legendItem([profile.stateNames[state], colors[state]])));
+    find("#state-legend").replaceChildren(
+      ...[...used].sort().map((state) => legendItem([profile.stateNames[state], colors[state]])),
+    );
     find("#timeline .foot").hidden = !used.size;
     this.drawRuler(width);
   }
 
   drawRuler(width) {
     const span = this.profile.duration;
-    const least = span / Math.max(width / 90, 1);
+    const least = span / Math.max(width / 90, 3);
     const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(least))).find((s) => s >= least);
     this.ruler.replaceChildren();
     for (let time = 0; time < span * (1 - 50 / width); time += step) {
@@ -87,14 +109,23 @@ class Timeline {
     this.brush.setPointerCapture(start.pointerId);
     this.brush.onpointermove = ({ clientX }) => {
       if (!range && Math.abs(clientX - start.clientX) < LEAST_DRAG) return;
-      range = [Math.floor(timeAt(Math.min(start.clientX, clientX))), Math.ceil(timeAt(Math.max(start.clientX, clientX)))];
+      range = [
+        Math.floor(timeAt(Math.min(start.clientX, clientX))),
+        Math.ceil(timeAt(Math.max(start.clientX, clientX))),
+      ];
       this.showRange(range);
     };
     this.brush.onlostpointercapture = () => {
       this.brush.onpointermove = null;
-      const track = this.tracks.findIndex(({ canvas }) => canvas.isConnected && start.clientY >= canvas.getBoundingClientRect().top && start.clientY < canvas.getBoundingClientRect().bottom);
+      const track = this.tracks.findIndex(
+        ({ canvas }) =>
+          canvas.isConnected &&
+          start.clientY >= canvas.getBoundingClientRect().top &&
+          start.clientY < canvas.getBoundingClientRect().bottom,
+      );
       const near = [timeAt(start.clientX - 1), timeAt(start.clientX + 1)];
-      const wait = !range && track > 0 ? longestWait(this.profile, near, (thread) => this.trackOfThread[thread] === track) : null;
+      const wait =
+        !range && track > 0 ? longestWait(this.profile, near, (thread) => this.trackOfThread[thread] === track) : null;
       this.page.change(wait === null ? { range } : { wait });
     };
   }
@@ -103,7 +134,9 @@ class Timeline {
   readInputs() {
     const { duration: end } = this.profile;
     const inputs = [find("#from"), find("#to")];
-    const [from, to] = inputs.map((input, index) => (input.value.trim() ? Math.round(input.value.replace(",", ".") * 1e9) : index * end));
+    const [from, to] = inputs.map((input, index) =>
+      input.value.trim() ? Math.round(input.value.replace(",", ".") * 1e9) : index * end,
+    );
     const extent = `The recording runs from 0 to ${this.seconds(end, Math.ceil)} s`;
     let problem = "";
     if (Number.isNaN(from + to)) problem = "Type a number of seconds.";
@@ -138,7 +171,10 @@ class Timeline {
 
   showWait(wait) {
     const { stretchStart, stretchLength, stretchThread } = this.profile;
-    this.stretchOver(this.waitMark, wait === null ? null : [stretchStart[wait], stretchStart[wait] + stretchLength[wait]]);
+    this.stretchOver(
+      this.waitMark,
+      wait === null ? null : [stretchStart[wait], stretchStart[wait] + stretchLength[wait]],
+    );
     if (wait === null) return;
     const { offsetTop, offsetHeight } = this.tracks[this.trackOfThread[stretchThread[wait]]].canvas;
     Object.assign(this.waitMark.style, { top: `${offsetTop}px`, height: `${offsetHeight}px` });

@@ -21,9 +21,9 @@ function planTracks(profile, event, chosenTids) {
   for (const thread of [...periods.keys()].sort((a, b) => firstSeen[a] - firstSeen[b] || 0)) {
     const { comm, pid, tid } = profile.threads[thread];
     if (!periods[thread] && !hasStates.has(thread) && !chosenTids.includes(tid)) continue;
-    if (!byTid.has(tid)) byTid.set(tid, { tids: [tid], pid, names: [], period: 0, heaviest: -1 });
+    if (!byTid.has(tid)) byTid.set(tid, { tids: [tid], pid, periodOfName: new Map(), period: 0, heaviest: -1 });
     const track = byTid.get(tid);
-    if (!track.names.includes(comm)) track.names.push(comm);
+    track.periodOfName.set(comm, (track.periodOfName.get(comm) ?? 0) + periods[thread]);
     if (periods[thread] > track.heaviest) Object.assign(track, { name: comm, heaviest: periods[thread] });
     track.period += periods[thread];
   }
@@ -32,7 +32,11 @@ function planTracks(profile, event, chosenTids) {
     return tracks.length > 1 ? { name, tids: tracks.flatMap((track) => track.tids), period } : tracks[0];
   };
   let tracks = [...byTid.values()];
-  if (tracks.length > MOST_TRACKS) tracks = Array.from(Map.groupBy(tracks, (track) => track.name), ([name, alike]) => joined(alike, name));
+  if (tracks.length > MOST_TRACKS)
+    tracks = Array.from(
+      Map.groupBy(tracks, (track) => track.name),
+      ([name, alike]) => joined(alike, name),
+    );
   tracks.sort((a, b) => b.period - a.period);
   if (tracks.length > MOST_TRACKS) tracks.push(joined(tracks.splice(MOST_TRACKS), "Others"));
   return tracks;
@@ -42,7 +46,7 @@ function planTracks(profile, event, chosenTids) {
 function spread(bars, from, to, amount) {
   const last = Math.min(Math.floor(to), bars.length - 1);
   if (to <= from) return void (bars[last] += amount);
-  for (let bar = Math.min(Math.floor(from), last); bar <= last; bar++) {
+  for (let bar = Math.min(Math.max(Math.floor(from), 0), last); bar <= last; bar++) {
     bars[bar] += (amount * (Math.min(to, bar + 1) - Math.max(from, bar))) / (to - from);
   }
 }
@@ -82,7 +86,15 @@ function stateActivity(profile, trackOfThread, trackCount, width) {
   return heights;
 }
 
-const peakOf = (layers) => layers[0].reduce((peak, _, bar) => Math.max(peak, layers.reduce((sum, layer) => sum + layer[bar], 0)), 0);
+const peakOf = (layers) =>
+  layers[0].reduce(
+    (peak, _, bar) =>
+      Math.max(
+        peak,
+        layers.reduce((sum, layer) => sum + layer[bar], 0),
+      ),
+    0,
+  );
 
 /** Layers lie on each other, from `bottom` up to `height` for a sum of `peak`. */
 function drawLayers(context, layers, colors, { width, bottom, height, peak }) {

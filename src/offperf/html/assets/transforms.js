@@ -4,12 +4,20 @@ class TransformBar {
   constructor(profile, page) {
     Object.assign(this, { profile, page });
     const titles = { "my-code": "My code", "fold-recursion": "Fold recursion", "short-names": "Short names" };
-    this.switches = Object.entries(titles).map(([value, text]) => button(text, () => page.toggle(value), { value, title: SWITCH_OPTIONS[value] }));
+    this.switches = Object.entries(titles).map(([value, text]) =>
+      button(text, () => page.toggle(value), { value, title: SWITCH_OPTIONS[value] }),
+    );
     const showsInlines = () => this.inlines.getAttribute("aria-pressed") === "true";
-    this.inlines = button("Inlines", () => page.change({ inline: !showsInlines() }), { title: "Show inlined functions as boxes" });
+    this.inlines = button("Inlines", () => page.change({ inline: !showsInlines() }), {
+      title: "Show inlined functions as boxes",
+    });
     this.inlines.hidden = !profile.frameHost.some(Boolean);
     find("#switches").append(this.switches[0], this.inlines, ...this.switches.slice(1));
-    find("#option").append(...Object.entries(PATTERN_OPTIONS).map(([value, title]) => Object.assign(element("option", `--${value}`), { value, title })));
+    find("#option").append(
+      ...Object.entries(PATTERN_OPTIONS).map(([value, title]) =>
+        Object.assign(element("option", `--${value}`), { value, title }),
+      ),
+    );
     find("#pattern").oninput = ({ target }) => target.setCustomValidity("");
     find("#pattern").onkeydown = (event) => event.key === "Enter" && this.addTyped(event.target);
   }
@@ -28,12 +36,22 @@ class TransformBar {
     const { profile, page } = this;
     for (const made of this.switches) made.setAttribute("aria-pressed", isOn(transforms, made.value));
     this.inlines.setAttribute("aria-pressed", stacks.inline ?? profile.frameIsUnwound.includes(1));
-    const fixed = (profile.command?.fixed ?? []).map((word) => Object.assign(element("li", element("code", word)), { title: "The page was made with this option" }));
-    const chips = transforms.filter(([option]) => option in PATTERN_OPTIONS).map((transform) => {
-      const [option, pattern] = transform;
-      const remove = button("×", () => page.change({ transforms: transforms.filter((other) => other !== transform) }), { ariaLabel: `Remove --${option} ${pattern}` });
-      return Object.assign(element("li", element("code", `--${option} ${pattern}`), remove), { title: `${PATTERN_OPTIONS[option]}: ${pattern}` });
-    });
+    const fixed = (profile.command?.fixed ?? []).map((word) =>
+      Object.assign(element("li", element("code", word)), { title: "The page was made with this option" }),
+    );
+    const chips = transforms
+      .filter(([option]) => option in PATTERN_OPTIONS)
+      .map((transform) => {
+        const [option, pattern] = transform;
+        const remove = button(
+          "×",
+          () => page.change({ transforms: transforms.filter((other) => other !== transform) }),
+          { ariaLabel: `Remove --${option} ${pattern}` },
+        );
+        return Object.assign(element("li", element("code", `--${option} ${pattern}`), remove), {
+          title: `${PATTERN_OPTIONS[option]}: ${pattern}`,
+        });
+      });
     find("#chips").replaceChildren(...fixed, ...chips);
   }
 }
@@ -77,13 +95,17 @@ class FunctionMenu {
       ["Show all its callers", () => page.change({ label, direction: "callers", zoom: [] })],
       ["Show all its callees", () => page.change({ label, direction: "callees", zoom: [] })],
       ...(profile.isSymbol(label) ? ofSymbol : []),
-      ...(binary ? [[`Hide all of ${profile.binaryOf(label)}`, () => page.add("hide-frames", `^${escapedPattern(binary)}$`)]] : []),
+      ...(binary
+        ? [[`Hide all of ${profile.binaryOf(label)}`, () => page.add("hide-frames", `^${escapedPattern(binary)}$`)]]
+        : []),
       [isOn(page.view.transforms, "my-code") ? "Show all code" : "Show only my code", () => page.toggle("my-code")],
     ];
   }
 
   open(label, x, y) {
-    const items = this.actions(label).map(([title, act]) => button(title, () => (this.close(), act()), { role: "menuitem" }));
+    const items = this.actions(label).map(([title, act]) =>
+      button(title, () => (this.close(), act()), { role: "menuitem" }),
+    );
     this.opener = document.activeElement;
     this.menu.replaceChildren(element("div.named", nameElement(this.profile.names[label])), ...items);
     [this.menu.hidden, find("#tooltip").hidden] = [false, true];

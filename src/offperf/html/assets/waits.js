@@ -14,7 +14,8 @@ function waitsWithin(profile, [from, to], isWanted) {
 }
 
 const longestFirst = (profile, waits) => waits.sort((a, b) => profile.stretchLength[b] - profile.stretchLength[a]);
-const longestWait = (profile, range, isWanted) => longestFirst(profile, waitsWithin(profile, range, isWanted))[0] ?? null;
+const longestWait = (profile, range, isWanted) =>
+  longestFirst(profile, waitsWithin(profile, range, isWanted))[0] ?? null;
 
 class WaitPanel {
   constructor(profile, page) {
@@ -28,7 +29,10 @@ class WaitPanel {
   /** Among the waits of the selection, by length. */
   step(by) {
     const { range, threads } = this.page.selection;
-    const waits = longestFirst(this.profile, waitsWithin(this.profile, range ?? [0, Infinity], (thread) => !threads || threads[thread]));
+    const waits = longestFirst(
+      this.profile,
+      waitsWithin(this.profile, range ?? [0, Infinity], (thread) => !threads || threads[thread]),
+    );
     const rank = by ? Math.min(Math.max(waits.indexOf(this.page.view.wait) + by, 0), waits.length - 1) : 0;
     if (waits.length) this.page.change({ wait: waits[rank] });
     else find("#range-problem").textContent = "No thread waits in this selection.";
@@ -43,7 +47,10 @@ class WaitPanel {
     find("#wait-title").textContent = `${state} for ${duration(length)}, from ${(start / 1e9).toFixed(6)} s`;
     find("#wait-range").onclick = () => page.change({ range: [start, start + length] });
     const waker = profile.wakerNode[wait] ? this.stackList(stacks, profile.wakerNode[wait] - 1) : "";
-    find("#sleeper").replaceChildren(element("h3", `${this.threadName(profile.stretchThread[wait])} waited in`), this.stackList(stacks, profile.stretchNode[wait]));
+    find("#sleeper").replaceChildren(
+      element("h3", `${this.threadName(profile.stretchThread[wait])} waited in`),
+      this.stackList(stacks, profile.stretchNode[wait]),
+    );
     find("#waker").replaceChildren(element("h3", this.wakerTitle(wait)), waker);
   }
 
@@ -58,7 +65,9 @@ class WaitPanel {
     if (wokenBy[wait] === BY_THREAD) return `Woken by ${name}${place}`;
     if (wokenBy[wait] === BY_INTERRUPT) return `Woken by a timer or an interrupt${place}`;
     if (wokenBy[wait] === BY_EXIT) return `It ran on when ${name} ended`;
-    return stateNames[stretchState[wait]] === "preempted" ? "It needed only a CPU, and no wake-up" : "No wake-up was recorded";
+    return stateNames[stretchState[wait]] === "preempted"
+      ? "It needed only a CPU, and no wake-up"
+      : "No wake-up was recorded";
   }
 
   /** The kernel's part is much the same in every wait, so it is folded if there is another. */
@@ -66,11 +75,24 @@ class WaitPanel {
     const { profile } = this;
     const frames = stacks.framesOf(node);
     const item = (frame) => {
-      const line = profile.frameLine[frame] ? `${baseName(profile.paths[profile.frameFile[frame]])}:${profile.frameLine[frame]}` : "";
-      return element("li", this.page.linkTo(stacks.frameLabel[frame]), element("span.muted", line || profile.binaryOf(profile.frameLabel[frame])));
+      const line = profile.frameLine[frame]
+        ? `${baseName(profile.paths[profile.frameFile[frame]])}:${profile.frameLine[frame]}`
+        : "";
+      return element(
+        "li",
+        this.page.linkTo(stacks.frameLabel[frame]),
+        element("span.muted", line || profile.binaryOf(profile.frameLabel[frame])),
+      );
     };
-    const inKernel = Math.max(frames.findIndex((frame) => profile.kindOf(profile.frameLabel[frame]) !== "kernel"), 0);
-    const folded = element("details", element("summary", `${counted(inKernel, "frame")} in the kernel`), element("ul", ...frames.slice(0, inKernel).map(item)));
+    const inKernel = Math.max(
+      frames.findIndex((frame) => profile.kindOf(profile.frameLabel[frame]) !== "kernel"),
+      0,
+    );
+    const folded = element(
+      "details",
+      element("summary", `${counted(inKernel, "frame")} in the kernel`),
+      element("ul", ...frames.slice(0, inKernel).map(item)),
+    );
     if (!frames.length) return element("p.muted", "The transforms hide all its frames.");
     return element("div.stack", inKernel ? folded : "", element("ul", ...frames.slice(inKernel).map(item)));
   }
