@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from support.command import run_offperf
 from support.named_stacks import CLOCK, FAULTS, NamedStacks, unequal_periods
-from support.page import assert_agrees_with_its_command, at, choose, command_of, press, rows_of, totals
+from support.page import assert_agrees_with_its_command, at, choose, command_of, press, rows_of, totals, type_time
 
 LONG = (
     "std::vector<std::pair<int, long>> company::product::storage::Table<int, std::less<int>>::lookup(int, long) const"
@@ -21,11 +21,6 @@ def what_shows(tab):
         **{part: tab.locator(part).text_content() for part in ("#status", "#code-name", "#matched", "#command code")},
         **{part: tab.input_value(part) for part in ("#from", "#to", "#search", "#event")},
     }
-
-
-def type_time(tab, end, seconds):
-    tab.fill(end, seconds)
-    tab.press(end, "Enter")
 
 
 def test_reload_a_link_and_back_restore_the_view(show, real_page):

@@ -8,7 +8,7 @@ from support.command import run_offperf
 from support.elf_writer import CODE, ElfWriter
 from support.named_stacks import CLOCK, FAULTS, MARKUP, NamedStacks, unequal_periods
 from support.naming import ID_A, sampled
-from support.page import ROW_HEIGHT, at, command_of, rows_of
+from support.page import ROW_HEIGHT, at, command_of, rows_of, type_time
 from support.paths import SYMBOL_FLAGS, recording
 
 
@@ -129,8 +129,7 @@ def test_keyboard_moves_zooms_inverts_and_chooses_a_time(show_program):
     tab.locator("#flame").press("ArrowDown")
     expect(status).to_have_text("once (app) · Total 95.50%, 191 ns, 2 samples")
 
-    tab.locator("#to").fill("0.0035")
-    tab.keyboard.press("Enter")
+    type_time(tab, "#to", "0.0035")
     assert tab.locator("#totals dd").all_inner_texts() == ["4", "4 ns", "3.5 ms"]
 
 
@@ -178,7 +177,7 @@ def test_markup_in_names_stays_text(show_program):
     tab.locator("#flame canvas").hover(**at(tab, 3, 0.5))
 
     expect(tab.locator("#tooltip code")).to_have_text(MARKUP)
-    assert rows_of(tab)[0][3] == MARKUP
+    expect(tab.locator("#functions .name").first).to_have_text(MARKUP)
     assert (tab.locator("img").count(), tab.title()) == (0, "perf.data · offperf")
 
 

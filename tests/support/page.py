@@ -11,7 +11,19 @@ ROW_HEIGHT = 19
 
 
 def rows_of(tab, selector="#functions tbody tr"):
-    return tab.locator(selector).evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.textContent))")
+    """The text of each cell. A long name is given in full, after its tag."""
+    read = """rows => rows.map(row => [...row.cells].map(cell => {
+        const name = cell.querySelector(".named .name");
+        return name ? (cell.querySelector(".tag")?.textContent ?? "") + name.title : cell.textContent;
+    }))"""
+    return tab.locator(selector).evaluate_all(read)
+
+
+def type_time(tab, end, seconds):
+    """With real keys, since Firefox reports no change of a field that was only filled."""
+    tab.locator(end).select_text()
+    tab.keyboard.type(seconds)
+    tab.keyboard.press("Enter")
 
 
 def totals(tab):
@@ -53,12 +65,10 @@ def assert_agrees_with_its_command(tab):
     while tab.locator("#functions .more").is_visible():
         tab.locator("#functions .more").click()
     shown = {}
-    read = "rows => rows.map(row => [...row.cells].map(cell => cell.querySelector('.name')?.title ?? cell.textContent))"
-    for (own, total, _, name, binary), row in zip(
-        tab.locator("#functions tbody tr").evaluate_all(read), rows_of(tab), strict=True
-    ):
+    names = tab.locator("#functions tbody .name").evaluate_all("names => names.map(name => name.title)")
+    for (own, total, _, tagged, binary), name in zip(rows_of(tab), names, strict=True):
         if not re.search(r"\+0x|^\[(hidden|unknown)\]", name):
-            name += " (inlined)" if row[3] == f"inlined{name}" else ""
+            name += " (inlined)" if tagged == f"inlined{name}" else ""
             shown[name, binary] = (0.0 if own.startswith("(") else float(own[:-1]), float(total[:-1]))
     assert printed
     assert shown.keys() == printed.keys(), shown.keys() ^ printed.keys()
