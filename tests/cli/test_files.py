@@ -142,11 +142,11 @@ sys.stdin = os.fdopen(os.pipe()[0])
 def test_input_that_is_cut_while_it_is_read_is_named(copies, command):
     patch = """
 import mmap
-def mapped_and_cut(*arguments, real=mmap.mmap, **options):
-    mapping = real(*arguments, **options)
-    os.truncate("perf.data", 4096)
-    return mapping
-mmap.mmap = mapped_and_cut
+class MappedAndCut(mmap.mmap):
+    def __init__(self, descriptor, *_arguments, **_options):
+        if descriptor >= 0:
+            os.truncate("perf.data", 4096)
+mmap.mmap = MappedAndCut
 """
     result = run_with(patch, *command, "-i", "perf.data")
 
