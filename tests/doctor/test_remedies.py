@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.command import run_offperf
+from support.paths import KALLSYMS, SYMFS, recording
 from support.programs import require, run_tool, unavailable
 
 SPIN = """
@@ -52,6 +54,14 @@ asm("call_on: .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rb
     ".cfi_def_cfa_register %rbp; mov %rsi, %rsp; call *%rdi; leave; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
 APART void planted(void) { call_on(spin, (char *)memset(malloc(65536), 1, 65536) + 65536); sink++; }
 int main(void) { planted(); }
+"""
+# As Boost.Context does, it jumps to the fibre's function with the address after that jump on the new stack.
+IN_A_BARE_FIBRE = """
+void start_on(void (*function)(void), char *top);
+asm("start_on: mov %rdi, %rbx; mov %rsi, %rsp; lea 1f(%rip), %rbp; push %rbp; jmp *%rbx;"
+    "1: xor %edi, %edi; call _exit@PLT; .size start_on, . - start_on; .type start_on, @function");
+APART void planted(void) { spin(); sink++; }
+int main(void) { start_on(planted, (char *)memset(malloc(65536), 1, 65536) + 32768); }
 """
 IN_THE_C_LIBRARY = """
 char text[1 << 16];
@@ -144,6 +154,7 @@ def test_a_handler_on_an_alternate_stack(place):
     run(f"{RECORD} --call-graph dwarf ./p")
     (problem,) = serious_problems()
     assert (problem["kind"], share_with("outer")) == ("stack-other-stack", 0)
+    assert problem["commands"] == [f"{RECORD} --call-graph fp ./p"]
 
     run(*problem["commands"])
 
@@ -166,8 +177,9 @@ def test_gos_switch_to_the_system_stack():
     assert_the_remedy_finds("main.main", "stack-other-stack")
 
 
-def test_a_fibres_root_is_a_proper_end():
-    build(IN_A_FIBRE)
+@pytest.mark.parametrize("source", [IN_A_FIBRE, IN_A_BARE_FIBRE], ids=["makecontext", "bare"])
+def test_a_fibres_root_is_a_proper_end(source):
+    build(source)
     run(f"{RECORD} --call-graph dwarf ./p")
 
     assert serious_problems() == []
@@ -236,3 +248,43 @@ def test_a_stripped_program_and_an_unverified_one():
     search, _, group = (shlex.split(command)[1:] for command in stripped["commands"])
     assert serious_problems(*search[1:]) == []
     assert "0x0000" not in run_offperf(*group, "--stdio", "--dsos", "p").stdout
+
+
+def test_code_without_cfi_or_debug_information():
+    build(IN_A_LEAF, "-g0", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables")
+    run(f"{RECORD} --call-graph dwarf ./p")
+    (problem,) = serious_problems()
+    (note,) = (found for found in findings() if found["kind"] == "no-debug-info" and found["self_percent"] != 0)
+    advised = re.findall(r"uild it with (-[\w-]+)", problem["remedy"] + note["remedy"])
+
+    build(IN_A_LEAF, "-g0", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables", *advised)
+    run(f"{RECORD} --call-graph dwarf ./p")
+
+    assert (problem["kind"], serious_problems()) == ("stack-no-cfi", [])
+    assert (note["kind"], note["subject"]) not in [(found["kind"], found["subject"]) for found in findings()]
+
+
+def test_node_without_a_map():
+    Path("p.js").write_text("function planted(n) { return n < 2 ? n : planted(n - 1) + planted(n - 2) } planted(37)")
+    run(f"{RECORD} {require('node')} p.js")
+    (problem,) = (found for found in serious_problems() if found["kind"].startswith("jit-"))
+
+    run(f"{RECORD} node {re.search(r'run with (--[a-z-]+)', problem['remedy'])[1]} p.js")
+
+    assert share_with("planted") > 0.25
+
+
+@pytest.mark.parametrize(
+    ("kind", "subject"), [("binary-missing", "/opt/demo/v1/ledger"), ("kallsyms-missing", "[kernel.kallsyms]")]
+)
+def test_files_left_on_the_recorded_machine(kind, subject):
+    """Shell functions stand in for that machine, with the example's own files."""
+    machine = f'scp() {{ cp "{SYMFS}${{1#*:}}" "$2"; }}; ssh() {{ cat "{KALLSYMS}"; }}; '
+    os.mkdir("empty")
+    before = findings("-i", recording("before"), "--symfs", "empty")
+    ((copy, check),) = (found["commands"] for found in before if (found["kind"], found["subject"]) == (kind, subject))
+
+    subprocess.run([require("sh"), "-c", machine + copy], check=True)
+
+    after = findings(*shlex.split(check)[2:])
+    assert (kind, subject) not in [(found["kind"], found["subject"]) for found in after]

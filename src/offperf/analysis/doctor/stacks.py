@@ -28,6 +28,7 @@ _TOLD_BY_THE_UNWINDER = {
     StackEnd.BAD_CFI: "cfi-inexact",
     StackEnd.UNSUPPORTED_ARCH: "unwind-unsupported",
 }
+_ADVISED_MODE = re.compile(r"--call-graph (\w+(?:,\d+)?)")
 _IN_A_BINARY = (StackEnd.BINARY_MISSING, StackEnd.NO_CFI)
 _AFTER_LOST_RECORDS = {
     StackEnd.NO_MAPPING: "Stacks end at a caller that is in no mapping.",
@@ -70,7 +71,7 @@ def _about_an_end(profile: ResolvedProfile, end: StackEnd, binary: int, commands
         for found in profile.diagnostics:
             if found.kind == _TOLD_BY_THE_UNWINDER[end]:
                 remedy = found.remedy or ""
-                steps = [commands.record("--call-graph", it) for it in re.findall(r"--call-graph ([\w,]+)", remedy)]
+                steps = [commands.record("--call-graph", it) for it in _ADVISED_MODE.findall(remedy)]
                 yield Finding(found.kind, "", f"{found.message}.", remedy, tuple(steps))
     elif binary >= 0:
         image = profile.symbols.image(binary)
