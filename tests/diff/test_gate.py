@@ -9,7 +9,9 @@ import pytest
 
 import offperf
 from offperf.text.amounts import readable
+from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf
+from support.debug_programs import LOAD_ADDRESS
 from support.line_samples import Program
 from support.paths import ROOT
 from support.sketches import Sketch
@@ -231,6 +233,65 @@ def test_changed_inlining_is_seen_without_stacks(tmp_path, flags, kind):
 
     for diff in (offperf.diff(inlined, called), offperf.diff(called, inlined)):
         assert (kinds(diff), diff.fails(5)) == ([kind], False)
+
+
+def work_and_mix(folder, own_code=LOOP):
+    """`work` calls `mix`, and `busy` has a copy of it inlined."""
+    text = f"""
+        static inline __attribute__((always_inline)) long mix(long n)
+        {{ long y = n; while (n--) y = y * 37 + (y >> 5); return y; }}
+        long (*volatile called)(long) = mix;
+        {KEPT} busy(long n) {{
+            long sum = mix(n);
+            for (long i = 0; i < n; i++) sum ^= sum * sum + i;
+            return sum;
+        }}
+        {KEPT} work(long n) {{ n = called(n); {own_code} }}
+        int main(int n, char** words) {{ return work(n) + busy(n); }}
+    """
+    return Program(folder, text)
+
+
+def test_noise_in_a_function_that_has_an_inlined_copy_excuses_nothing(tmp_path):
+    app = work_and_mix(tmp_path)
+    before = app.record({"busy:sum ^=": 4000, "busy:y * 37": 20, "mix": 20}, "before.data")
+    after = app.record({"busy:sum ^=": 3830, "busy:y * 37": 20, "mix": 300}, "after.data")
+
+    assert [row.symbol for row in offperf.diff(before, after).regressions(5)] == ["mix"]
+
+
+@pytest.mark.parametrize(("later_code", "fails"), [(LOOP, True), (OTHER_CODE, False)])
+def test_cost_cannot_move_out_of_a_caller_whose_code_is_the_same(tmp_path, later_code, fails):
+    before = work_and_mix(tmp_path / "a").record({"work": 600, "work > mix": 200})
+    after = work_and_mix(tmp_path / "b", later_code).record({"work": 300, "work > mix": 500})
+
+    assert offperf.diff(before, after).fails(5) == fails
+
+
+def test_namesakes_in_two_programs_are_no_move(tmp_path):
+    programs = [program(tmp_path / name, "parse", name=name) for name in ("client", "server")]
+
+    def recorded(name, *counts):
+        builder = RecordingBuilder()
+        for pid, (one, count) in enumerate(zip(programs, counts, strict=True), 7):
+            builder.mmap(LOAD_ADDRESS, 1 << 16, str(one.path), pid=pid)
+            for _ in range(count):
+                builder.sample(LOAD_ADDRESS + one.address("parse"), pid=pid, period=1_000_000)
+        return builder.write(tmp_path, name)
+
+    before = recorded("before.data", 600, 200)
+    assert [row.dso for row in offperf.diff(before, recorded("slower.data", 300, 500)).regressions(5)] == ["server"]
+    assert not offperf.diff(before, recorded("moved.data", 0, 800)).fails(5)
+
+
+def test_with_children_a_new_function_does_not_hide_behind_a_faster_sibling(jit):
+    before, after = jit({"main;parse": 600}), jit({"main;parse": 300, "main;audit": 300})
+
+    assert [row.symbol for row in diff_of(before, after, children=True).regressions(5)] == ["audit"]
+
+
+def test_with_children_a_new_wrapper_only_moved(jit):
+    assert not diff_of(jit({"main;parse": 600}), jit({"main;wrapper;parse": 600}), children=True).fails(5)
 
 
 @pytest.mark.parametrize(

@@ -28,12 +28,12 @@ class Program:
         builder = mapped(self.path, fields=SampleField.CALLCHAIN if deep else 0)
         builder.comm(self.path.name[:15])
         for stack, count in stacks.items():
-            leaf, *callers = (LOAD_ADDRESS + self._address(place) for place in reversed(stack.split(" > ")))
+            leaf, *callers = (LOAD_ADDRESS + self.address(place) for place in reversed(stack.split(" > ")))
             for _ in range(count):
                 builder.sample(leaf, period=period, chain=[MARK_USER, leaf, *(caller + 1 for caller in callers)])
         return builder.write(self.folder, name)
 
-    def _address(self, place):
+    def address(self, place):
         """Of the line's instructions, one that is inlined deepest."""
         symbol, _, words = place.partition(":")
         table = elf_symbol_table([ElfFile.open(self.path)], None)

@@ -43,17 +43,20 @@ def joined(event: Event, tables: list[list[Table]], runs: Runs, options: DiffOpt
 
 
 def _side(tables: list[Table], row_of: list[I32], size: int, options: DiffOptions) -> tuple[Side, RunPeriods]:
-    period, samples = np.zeros((2, len(tables), size), np.uint64)
+    period, own, samples = np.zeros((3, len(tables), size), np.uint64)
     squares = np.zeros((len(tables), size))
     for run, (table, rows) in enumerate(zip(tables, row_of, strict=True)):
-        amounts = table.sums["children" if options.children else "period"][0]
-        period[run] = sum_by_id(rows, np.ascontiguousarray(amounts), size)
-        samples[run] = sum_by_id(rows, np.ascontiguousarray(table.sums["samples"][0]), size)
+        for sums, name in (
+            (period, "children" if options.children else "period"),
+            (own, "period"),
+            (samples, "samples"),
+        ):
+            sums[run] = sum_by_id(rows, np.ascontiguousarray(table.sums[name][0]), size)
         squares[run] = np.bincount(rows, table.squares, size)
     count = max(len(tables), 1)
     total = (sum(table.events[0].period for table in tables) + count // 2) // count
-    mean = (period.sum(axis=0) + count // 2) // count
-    side = Side(len(tables), total, mean, samples.sum(axis=0), rows_present(row_of, size))
+    mean, own_mean = ((sums.sum(axis=0) + count // 2) // count for sums in (period, own))
+    side = Side(len(tables), total, mean, own_mean, samples.sum(axis=0), rows_present(row_of, size))
     return side, RunPeriods(period.astype(np.float64), squares)
 
 

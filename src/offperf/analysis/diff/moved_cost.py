@@ -19,10 +19,19 @@ _MOST_GROWN, _MOST_SHRUNK = 50, 200
 _REAL_LOSS = 0.25
 """Runs are too few to prove most losses, so one of this share of the row's own cost is believed as well."""
 _LEAST_COVERED = 0.5
+"""The share of a row's gain that other rows must have lost."""
 _DEARER_REPLACEMENT = 1.15
 _ALL_BUT_GONE = 0.1
 _WORTH_NAMING = 0.1
+"""Of the largest change in a move."""
 _CLOSURE_NUMBER = re.compile(r"(?:(?<=\.func)|(?<=\.gowrap)|(?<=#)|(?<=\$)|(?<=\$_))\d+")
+
+
+class _Source(NamedTuple):
+    row: int
+    kind: MatchKind
+    amount: float
+    """The most that it can have given."""
 
 
 class _Move(NamedTuple):
@@ -83,9 +92,10 @@ class _Finder:
         if not children and -amount[self._shrunk].sum() < _LEAST_COVERED * amount[self._grown].min(initial=np.inf):
             return []
         for row in self._grown:
-            sources = dict(self._sources(row, children=children))
-            if -amount[list(sources)].sum() >= _LEAST_COVERED * amount[row]:
-                move = _Move(sources[min(sources, key=amount.item)], frozenset([row]), frozenset(sources))
+            sources = list(self._sources(row, children=children))
+            if sum(source.amount for source in sources) >= _LEAST_COVERED * amount[row]:
+                kind = max(sources, key=lambda source: source.amount).kind
+                move = _Move(kind, frozenset([row]), frozenset(source.row for source in sources))
                 for other in [other for other in moves if other.others & move.others and not other.is_within_others]:
                     moves.remove(other)
                     move = _Move(other.kind, move.grown | other.grown, move.others | other.others)
@@ -94,22 +104,46 @@ class _Finder:
                 moves += self._out_of_its_callers(row)
         return moves
 
-    def _sources(self, row: int, *, children: bool) -> Iterator[tuple[int, MatchKind]]:
+    def _sources(self, row: int, *, children: bool) -> Iterator[_Source]:
+        """The rows that one which grew may have taken its cost from."""
         name, links = self._names[row], self._links
-        neighbours = self._along(links.callers, name) | self._along(links.callees, name)
+        callers, callees = self._along(links.callers, name), self._along(links.callees, name)
         for other in filter(lambda other: self._agree(row, other), self._shrunk):
-            its_name = self._names[other]
+            its_name, loss = self._names[other], -self._change.amount.item(other)
+            really_lost = self._is_significant[other] or loss >= _REAL_LOSS * self._before[other]
             # A caller's Children holds its callees', so it has nothing to give them.
-            if not children and (links.is_inlined(name, its_name) or links.is_inlined(its_name, name)):
-                yield other, MatchKind.INLINING
-            elif not (self._is_significant[other] or self._after[other] <= (1 - _REAL_LOSS) * self._before[other]):
-                continue
-            elif _CLOSURE_NUMBER.sub("", name) == _CLOSURE_NUMBER.sub("", its_name) or (
-                not children and (its_name in neighbours or self._may_be_jit_inlining(row, other))
+            is_inlining = not children and (links.is_inlined(name, its_name) or links.is_inlined(its_name, name))
+            if really_lost and (
+                self._are_namesakes(row, other)
+                or (not children and its_name in callers and not self._has_same_code(its_name))
+                or (not children and its_name in callees and not self._has_same_code(name))
+                or (not children and self._may_be_jit_inlining(row, other))
             ):
-                yield other, MatchKind.MOVED
-            elif self._replaces(row, other):
-                yield other, MatchKind.REPLACED
+                yield _Source(other, MatchKind.INLINING if is_inlining else MatchKind.MOVED, loss)
+            elif is_inlining:
+                # The rest of a large host may have shrunk by chance, so only the inlined copies count.
+                shifted = links.inlined_growth(its_name, name) - links.inlined_growth(name, its_name)
+                if shifted > 0:
+                    yield _Source(other, MatchKind.INLINING, min(shifted, loss))
+            elif really_lost and self._replaces(row, other):
+                yield _Source(other, MatchKind.REPLACED, loss)
+
+    def _are_namesakes(self, row: int, other: int) -> bool:
+        """A function that went to another binary, its inlined and its called form, or closures that were renumbered."""
+        name, its_name = self._names[row], self._names[other]
+        if name == its_name:
+            binaries = self._table.keys.get("dso")
+            return not binaries or binaries.values[row] == binaries.values[other] or self._came_or_went(row, other)
+        are_closures = _CLOSURE_NUMBER.sub("", name) == _CLOSURE_NUMBER.sub("", its_name)
+        return are_closures and not (self._has_same_code(name) and self._has_same_code(its_name))
+
+    def _has_same_code(self, name: str) -> bool:
+        return self._runs.sampled[0].has_same_code(name, self._runs.sampled[self._index])
+
+    def _came_or_went(self, row: int, other: int) -> bool:
+        """Whether the row that grew had next to no cost before, or the other has next to none left."""
+        came = self._before[row] <= _ALL_BUT_GONE * self._after[row]
+        return bool(came or self._after[other] <= _ALL_BUT_GONE * self._before[other])
 
     def _agree(self, row: int, other: int) -> bool:
         """In the keys that are not about the function."""
@@ -142,6 +176,10 @@ class _Finder:
         hosts = [other for other in earlier if self._names[other] in callers and self._agree(row, other)]
         if not hosts or amount[hosts].sum() > (1 - _LEAST_COVERED) * amount[row]:
             return []
+        # Its own work must have been theirs. Otherwise they only stayed level because another callee got faster.
+        own = self._table.sides[self._index].own_period - self._table.sides[0].own_period.astype(np.float64)
+        if own[row] + min(own[hosts].sum(), 0) > (1 - _LEAST_COVERED) * amount[row]:
+            return []
         kind = MatchKind.INLINING if was_inlined else MatchKind.MOVED
         return [_Move(kind, frozenset([row]), frozenset(hosts), is_within_others=True)]
 
@@ -149,8 +187,7 @@ class _Finder:
         """Without stacks, the only sign of it is that one of two functions has next to no cost on one side."""
         if any(run.has_stacks for run in self._runs.profiles) or not self._is_jit(row) or not self._is_jit(other):
             return False
-        appeared = self._before[row] <= _ALL_BUT_GONE * self._after[row]
-        return bool(appeared or self._after[other] <= _ALL_BUT_GONE * self._before[other])
+        return self._came_or_went(row, other)
 
     def _is_jit(self, row: int) -> bool:
         return any(FunctionKey(JIT_BINARY, self._names[row]) in side.samples for side in self._runs.sampled)
@@ -171,7 +208,8 @@ class _Finder:
     def _links(self) -> CallLinks:
         links, names = CallLinks(), {self._names[row] for row in (*self._grown, *self._shrunk[:_MOST_GROWN])}
         for side in (0, self._index):
-            for run in self._runs.with_lines(side, self._table.recorded_event):
-                links.add_samples(run.views)
+            runs = self._runs.with_lines(side, self._table.recorded_event)
+            for run in runs:
+                links.add_samples(run, (1 if side else -1) / len(runs))
             links.add_code(self._runs.sampled[side], names)
         return links

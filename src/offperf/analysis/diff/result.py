@@ -27,6 +27,8 @@ class Side(NamedTuple):
     """The mean period of a run."""
     period: U64
     """Each row's mean over the runs; with Children, including what it calls."""
+    own_period: U64
+    """The same without what it calls."""
     samples: U64
     """Each row's own samples, in all runs."""
     present: Mask
@@ -43,7 +45,11 @@ class Side(NamedTuple):
     def take(self, rows: Integers) -> "Side":
         change = self.change and self.change.take(rows)
         return self._replace(
-            period=self.period[rows], samples=self.samples[rows], present=self.present[rows], change=change
+            period=self.period[rows],
+            own_period=self.own_period[rows],
+            samples=self.samples[rows],
+            present=self.present[rows],
+            change=change,
         )
 
 

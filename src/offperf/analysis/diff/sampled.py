@@ -53,6 +53,14 @@ class Sampled:
         """Its version with the most samples."""
         return self._hottest[function][1]
 
+    def has_same_code(self, name: str, other: "Sampled") -> bool:
+        """Whether the functions of this name have the same instructions and callees on both sides. False if unknown."""
+        functions = {function for side in (self, other) for function in side.samples if function.name == name}
+        if not functions or any(len(side.versions.get(one, ())) != 1 for one in functions for side in (self, other)):
+            return False
+        pairs = ((self.compiled(function), other.compiled(function)) for function in functions)
+        return all(old.mnemonics and (old.mnemonics, old.callees) == (new.mnemonics, new.callees) for old, new in pairs)
+
     def lacks(self, function: FunctionKey, other: "Sampled") -> bool:
         """Whether a function that the other side has hit is missing from this one's symbols, sampled or not."""
         if function in self.samples:
