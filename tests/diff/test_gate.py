@@ -96,6 +96,10 @@ def test_gate_without_a_limit_is_refused(jit):
     )
 
 
+def test_prefix_is_refused_where_no_source_is_read(jit):
+    assert "Add -c change" in run_offperf(*command_on(jit({"f": 1}), jit({"f": 1})), "--prefix", ".", status=2).stderr
+
+
 def test_parent_sets_the_callers_apart(jit):
     sides = jit({"get;hash": 200, "put;hash": 200}), jit({"get;hash": 200, "put;hash": 500})
 

@@ -51,6 +51,14 @@ def test_a_record_gives_a_sample_of_each_event_that_it_shows(tmp_path):
     ]
 
 
+def test_diff_has_a_table_for_each_event_with_samples(tmp_path):
+    paths = [with_operations(MIX[:count]).write(tmp_path, f"{count}.data") for count in (2, 1)]
+
+    tables = [line for line in run_offperf("diff", *paths).lines if line.startswith("# Event")]
+
+    assert tables == [f"# Event '{event}'" for event in ("l1d-access", "tlb-access", "memory")]
+
+
 @pytest.mark.parametrize("form", ["file", "pipe", "compressed", "big-endian"])
 def test_a_memory_sample_has_its_addresses_and_latency(tmp_path, form):
     rec = with_operations(MIX, big_endian=form == "big-endian")

@@ -13,6 +13,7 @@ from offperf.model.errors import OffperfError, UsageError
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.annotate import AnnotateLayout
 
+_FORMS = ("diff", "source_only", "my_code", "hide_frames", "only_frames")
 _OF_BASELINE = ("symfs", "kallsyms", "vmlinux")
 
 
@@ -22,6 +23,8 @@ def add_source_forms(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--source-only", action="store_true", help="show a function's own lines, and no instructions")
     add("--my-code", action="store_true", help="the same, hiding the kernel, libraries and packages; -v lists them")
+    add("--hide-frames", metavar="REGEX", action="append", default=[], help="the same, hiding the matching frames")
+    add("--only-frames", metavar="REGEX", action="append", default=[], help="the same, hiding all other frames")
     add("--diff", metavar="BASELINE", action="append", help="the same, before and after (repeatable for several runs)")
     for name in _OF_BASELINE:
         add(f"--base-{name}", metavar="PATH", help=f"the baseline's --{name}, if it differs")
@@ -31,7 +34,7 @@ def source_form(args: argparse.Namespace) -> str | None:
     """The option that asks for one, if any does."""
     if not args.diff and (name := next((name for name in _OF_BASELINE if getattr(args, f"base_{name}")), None)):
         raise UsageError(f"--base-{name} is for the recording that --diff names", remedy="Add --diff BASELINE.")
-    form = "--diff" if args.diff else "--source-only" if args.source_only else "--my-code" if args.my_code else None
+    form = next((f"--{name.replace('_', '-')}" for name in _FORMS if getattr(args, name)), None)
     unusable = {
         "--stdio2": args.stdio2,
         "--print-line": args.print_line,
@@ -55,7 +58,9 @@ def source_form(args: argparse.Namespace) -> str | None:
 def run_source_form(
     args: argparse.Namespace, options: AnnotateOptions, layout: AnnotateLayout, console: Console
 ) -> int:
-    transforms = options.query.transforms._replace(my_code=args.my_code)
+    transforms = options.query.transforms._replace(
+        my_code=args.my_code, hide_frames=tuple(args.hide_frames), only_frames=tuple(args.only_frames)
+    )
     options = options._replace(query=options.query._replace(transforms=transforms))
     if args.diff:
         _show_changes(args, options, layout, console)
@@ -76,9 +81,8 @@ def browse_source(
     try:
         first = next(views, None)
     except OffperfError:
-        return (
-            None  # Annotating the instructions finds more, such as a function without samples, or says what is wrong.
-        )
+        # Annotating the instructions finds more, such as a function without samples, or says what is wrong.
+        return None
     if first is None or not is_worth_opening(first):
         return None
     return run_browser(source_browser(functions, first, views, layout), console)

@@ -204,6 +204,8 @@ def _diff_options(args: argparse.Namespace) -> DiffOptions:
     if not (args.children or args.html) and (args.inline or args.max_stack is not None):
         remedy = "Add --children; or, to compare the functions that samples were inlined from, use --sort inline."
         raise UsageError("--inline and --max-stack shape call stacks, which only --children uses", remedy=remedy)
+    if args.prefix and not (compute is Compute.CHANGE or args.json or args.fail_above is not None):
+        raise UsageError("--prefix finds the sources of changes, which this table lacks", remedy="Add -c change.")
     if args.gate and args.fail_above is None:
         raise UsageError("--gate chooses what --fail-above judges", remedy="Add --fail-above PERCENT.")
     return DiffOptions(

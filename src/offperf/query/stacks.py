@@ -91,6 +91,13 @@ class StackShaper:
         keeps_its_leaf = (runs.count[tree.frame[stacks]] > 0) & (runs.count[sampled] > 0)
         tree, stacks = self._expanded(tree, stacks)
         if (is_empty := stacks < 0).any():
+            if self._query.transforms.my_code and not self.catalog.frames.function.size:
+                self._profile.diagnostics.add(
+                    "no-own-code",
+                    "every frame is hidden",
+                    path=self._profile.recording.path,
+                    remedy="-v lists what --my-code hides. If that is your code, use --only-frames REGEX instead.",
+                )
             tree, node = tree.with_leaves(
                 np.full(1, NO_ID, np.int32), np.full(1, self._frames.no_frame_left(), np.int32)
             )

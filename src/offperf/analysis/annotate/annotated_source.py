@@ -13,6 +13,7 @@ from offperf.query.events import events_named
 from offperf.resolve.profile import ResolvedProfile
 
 _LISTED = 10
+_HOW_TO_GET_LINES = "Build with -g, or supply the debug files. For JIT code, have the runtime write a jitdump file."
 
 
 def annotated_source(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[SourceView]:
@@ -26,6 +27,7 @@ def annotated_source(profile: ResolvedProfile, options: AnnotateOptions) -> Iter
         raise OffperfError(
             "no sample that passes the filters lies in a known function", path=profile.recording.path, remedy=remedy
         )
+    _check_is_not_hidden(profile, options, known)
     named = chosen_functions(profile, known, options.symbol, dsos)
     is_empty = True
     for events in filter(wanted.intersection, event_columns(profile, options.group)):
@@ -41,15 +43,29 @@ def annotated_source(profile: ResolvedProfile, options: AnnotateOptions) -> Iter
         views.sources.report_missing()
     if is_empty:
         reaches = f" reaches {options.percent_limit:g}% and" if options.percent_limit else ""
-        remedy = "Lower --percent-limit." if reaches else "Build with -g, or supply the debug files."
+        remedy = "Lower --percent-limit." if reaches else _HOW_TO_GET_LINES
         raise OffperfError(f"no function{reaches} has source lines", path=profile.recording.path, remedy=remedy)
+
+
+def _check_is_not_hidden(profile: ResolvedProfile, options: AnnotateOptions, known: Sequence[FunctionKey]) -> None:
+    """A function that has samples must not be said to have none."""
+    transforms, typed = options.query.transforms, whole_function(options.symbol or "")
+    if not (typed and transforms.has_patterns) or matching_names(typed, (function.name for function in known)):
+        return
+    unhidden = transforms._replace(my_code=False, hide_frames=(), only_frames=())
+    query = options.query.filtered(dsos=())._replace(transforms=unhidden)
+    if matching_names(typed, (key.name for key in SourceViews(profile, options._replace(query=query)).functions())):
+        raise OffperfError(
+            f"'{options.symbol}' has samples, but its frames are hidden",
+            path=profile.recording.path,
+            remedy="Use --source-only, without --my-code, --hide-frames and --only-frames.",
+        )
 
 
 def _check_has_lines(profile: ResolvedProfile, view: SourceView) -> None:
     if not view.file:
         message = f"no line information was found for {view.function.name}"
-        remedy = "Supply its debug file, or build it with -g. For JIT code, have the runtime write a jitdump file."
-        profile.diagnostics.add("no-line-information", message, path=view.function.binary, remedy=remedy)
+        profile.diagnostics.add("no-line-information", message, path=view.function.binary, remedy=_HOW_TO_GET_LINES)
 
 
 def chosen_functions(
