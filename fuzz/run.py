@@ -39,8 +39,8 @@ def launcher(target: str) -> tuple[list[str | Path], dict[str, str]]:
     environment = {
         # ASan finds the C++ runtime's `throw` only if that is loaded from the start.
         "LD_PRELOAD": f"{atheris.path()}/asan_with_fuzzer.so libstdc++.so.6",
-        # CPython does not free everything at exit.
-        "ASAN_OPTIONS": "detect_leaks=0",
+        # CPython does not free everything at exit, and allocates too often for a stack to be noted each time.
+        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=16",
         "PYTHONHASHSEED": "0",
         "OPENBLAS_NUM_THREADS": "1",
     }

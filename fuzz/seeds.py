@@ -15,7 +15,11 @@ from offperf.objfile.dwarf import supplement_link
 from offperf.objfile.dwarf_sections import DwarfSections, SectionReader
 from offperf.objfile.dwarf_split import split_sections
 from offperf.objfile.elf import EM_AARCH64, EM_ARM, EM_PPC64, EM_S390, EM_X86_64, SHF_EXECINSTR, ElfFile
+from offperf.perfdata.attr import ATTR_LAYOUT, KNOWN_ATTR_SIZE
+from offperf.perfdata.features import Feature
 from offperf.perfdata.reader import read_header
+from offperf.perfdata.recording import Event
+from offperf.perfdata.records import RecordType
 
 ROOT = Path(__file__).resolve().parent.parent
 MARKER = b"|PART|"
@@ -39,7 +43,10 @@ _BUILDS = {
     "arm": f"clang -gdwarf-3 --target=armv7-linux-gnueabi {_BARE}",
     "ppc64": f"clang -gdwarf-5 --target=powerpc64-linux-gnu {_BARE}",
 }
-_RECORDS_OF_EACH_TYPE = 3
+_HEADER_VIEW, _SAMPLES_VIEW, _DUMP_VIEW = (bytes([number]) for number in range(3))
+"""As in targets/records.py."""
+_ELF_LINKS, _ELF_SYMBOLS, _ELF_REFERENCES, _ELF_DWARF, _ELF_PACKAGE = (bytes([number]) for number in range(5))
+"""As in targets/elf.py."""
 _FIELDS = """
 \tfield:int a;\toffset:8;\tsize:4;\tsigned:1;
 \tfield:unsigned long p;\toffset:16;\tsize:8;\tsigned:0;
@@ -48,11 +55,20 @@ _FIELDS = """
 \tfield:__rel_loc u32[] d;\toffset:44;\tsize:4;\tsigned:0;
 """
 _PRINT_FORMATS = (
-    '"%*d %.*s %#08llx %c", REC->a & 7, -REC->a / 3 % 5, 2, __get_str(s), (u64)REC->p << 2, REC->bytes[REC->a]',
-    '"%pS %ps %pI4 %pI6c %pM %pISpc %pU %*ph", REC->p, REC->p' + ", REC->bytes" * 5 + ", 4, REC->bytes",
-    '"%s %s", __print_symbolic(REC->a, { 1, "one" }, { -1, ((void *)0) }), __print_flags(REC->p, "|", { 1 << 2, "A" })',
-    '"%s %s", __print_hex(REC->bytes, sizeof(int)), __print_array(__get_rel_dynamic_array(d), REC->a, 4)',
-    '"%s %u %*pbl", REC->a > 1 && !REC->p ? "" : __get_bitmask(s), __get_dynamic_array_len(s), 9, REC->bytes',
+    '"%*d", REC->a & 7, -REC->a / 3 % 5',
+    '"%.*s", 2, __get_str(s)',
+    '"%#08llx %c", (u64)REC->p << 2, REC->bytes[REC->a]',
+    '"%ps", REC->p',
+    *(f'"%p{extension}", REC->bytes' for extension in ("I4", "I6c", "M", "ISpc", "U")),
+    '"%*ph", 4, REC->bytes',
+    '"%s", __print_symbolic(REC->a, { 1, "one" }, { -1, ((void *)0) })',
+    '"%s", __print_flags(REC->p, "|", { 1 << 2, "A" })',
+    '"%s", __print_hex(REC->bytes, sizeof(int))',
+    '"%s", __print_array(__get_rel_dynamic_array(d), REC->a, 4)',
+    '"%s", REC->a > 1 && !REC->p ? "" : __get_bitmask(s)',
+    '"%u", __get_dynamic_array_len(s)',
+    '"%*pbl", 9, REC->bytes',
+    '"%d\\n", ({ int x = REC->a; x < 2 ? x : 2; })',
 )
 
 
@@ -66,9 +82,30 @@ def compile_programs(folder: Path) -> None:
 
 
 def _record_seeds(_: Path) -> Iterator[bytes]:
-    for path in sorted([*ROOT.glob("examples/*.data"), *ROOT.glob("tests/fixtures/*.data")]):
-        if path.is_file():
-            yield _shortened(path.read_bytes())
+    """Each has few records or one header section, since a run takes as long as its input has parts."""
+    features: dict[int, bytes] = {}
+    seeds: dict[tuple[int, ...], list[bytes]] = {}
+    for path in sorted(filter(Path.is_file, ROOT.glob("tests/fixtures/*.data"))):
+        recording = read_header(str(path))
+        features |= recording.features.raw
+        events = [struct.pack("<II", RecordType.ATTR, 0) + _attr_and_ids(event) for event in recording.events]
+        first = {int.from_bytes(record[:4], "little"): record for record in _first_records(path.read_bytes(), 1)}
+        if sample := first.pop(RecordType.SAMPLE, None):
+            mappings = [first[kind] for kind in (RecordType.MMAP, RecordType.MMAP2) if kind in first]
+            seeds[RecordType.SAMPLE, recording.events[0].attr.sample_type] = [*events[:2], *mappings, sample]
+        for kind, record in first.items():
+            seeds.setdefault((kind,), [events[0], record[:512]])
+    yield from (view + MARKER.join(records) for records in seeds.values() for view in (_SAMPLES_VIEW, _DUMP_VIEW))
+    del features[Feature.TRACING_DATA]
+    for number, section in features.items():
+        yield _HEADER_VIEW + events[0] + MARKER + struct.pack("<IIQ", RecordType.FEATURE, 0, number) + section[:512]
+    for name in ("zstd", "pipe"):
+        yield _SAMPLES_VIEW + _shortened((ROOT / f"tests/fixtures/{name}.data").read_bytes(), 1)
+
+
+def _attr_and_ids(event: Event) -> bytes:
+    attr = event.attr._replace(size=KNOWN_ATTR_SIZE)
+    return struct.pack(f"<{ATTR_LAYOUT}", *attr) + _words(*event.ids[:4])
 
 
 def _scheduling_seeds(_: Path) -> Iterator[bytes]:
@@ -76,18 +113,29 @@ def _scheduling_seeds(_: Path) -> Iterator[bytes]:
         yield _shortened((ROOT / "tests" / "fixtures" / f"{name}.data").read_bytes(), 100)
 
 
-def _shortened(recording: bytes, of_each_type: int = _RECORDS_OF_EACH_TYPE) -> bytes:
-    """Keeps a few records of each type from a little-endian recording."""
+def _extent_of_records(recording: bytes) -> tuple[bool, int, int]:
+    """Whether a little-endian recording is in pipe mode, and the start and size of its records."""
     is_pipe = struct.unpack_from("<Q", recording, 8)[0] == 16
     start, size = (16, len(recording) - 16) if is_pipe else struct.unpack_from("<QQ", recording, 40)
-    at, kept, seen = start, bytearray(), Counter[tuple[int, int]]()
-    while at < start + size:
+    return is_pipe, start, size
+
+
+def _first_records(recording: bytes, of_each_type: int) -> Iterator[bytes]:
+    _, at, size = _extent_of_records(recording)
+    end, seen = at + size, Counter[tuple[int, int]]()
+    while at < end:
         kind, misc, length = struct.unpack_from("<IHH", recording, at)
         seen[kind, misc] += 1
         if seen[kind, misc] <= of_each_type:
-            kept += recording[at : at + length]
+            yield recording[at : at + length]
         at += length
-    head, features = bytearray(recording[:start]), bytearray(recording[at:])
+
+
+def _shortened(recording: bytes, of_each_type: int) -> bytes:
+    """The same file with only a few records of each type."""
+    is_pipe, start, size = _extent_of_records(recording)
+    kept = b"".join(_first_records(recording, of_each_type))
+    head, features = bytearray(recording[:start]), bytearray(recording[start + size :])
     if not is_pipe:
         struct.pack_into("<Q", head, 48, len(kept))
         for entry in range(0, 16 * int.from_bytes(recording[72:104], "little").bit_count(), 16):
@@ -97,15 +145,17 @@ def _shortened(recording: bytes, of_each_type: int = _RECORDS_OF_EACH_TYPE) -> b
 
 def _tracepoint_seeds(_: Path) -> Iterator[bytes]:
     tracing_data = read_header(str(ROOT / "tests/fixtures/tracepoints.data")).features.tracing_data
-    recorded = re.findall(rb"name: .*?\nprint fmt: .*?\n", tracing_data, re.DOTALL)
+    recorded = sorted(set(re.findall(rb"\tfield:.*?\n", tracing_data)), key=len)[-20:]
     written = [f"{_FIELDS}\nprint fmt: {print_format}\n".encode() for print_format in _PRINT_FORMATS]
     payload = _words(0, 3, 5, 2, 7, 48 | 8 << 16 | (8 | 8 << 16) << 32) + b"a string" + bytes(range(10))
     yield tracing_data[:4096]
-    yield from (MARKER.join([b"", source, payload]) for source in recorded + written)
+    yield from (source + MARKER + payload for source in [_FIELDS.encode(), *recorded, *written])
 
 
 def _elf_seeds(programs: Path) -> Iterator[bytes]:
-    return (path.read_bytes() for path in sorted(programs.iterdir()))
+    for path in sorted(programs.iterdir()):
+        parts = {".elf": (_ELF_LINKS, _ELF_SYMBOLS, _ELF_REFERENCES, _ELF_DWARF), ".dwp": (_ELF_PACKAGE,)}
+        yield from (part + path.read_bytes() for part in parts.get(path.suffix, ()))
 
 
 def _dwarf_seeds(programs: Path) -> Iterator[bytes]:

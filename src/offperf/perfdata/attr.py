@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 SMALLEST_ATTR_SIZE = 64
 KNOWN_ATTR_SIZE = 144
-_LAYOUT = "IIQQQQQIIQQQQIiQIHHIIQQQ"
+ATTR_LAYOUT = "IIQQQQQIIQQQQIiQIHHIIQQQ"
 _BIT_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
@@ -144,7 +144,7 @@ class EventAttr(NamedTuple):
 def parse_attr(raw: bytes, big_endian: bool) -> EventAttr:
     """Fields that an older perf lacks are zero, and those of a newer one are left out."""
     raw = raw[:KNOWN_ATTR_SIZE].ljust(KNOWN_ATTR_SIZE, b"\0")
-    attr = EventAttr(*struct.unpack((">" if big_endian else "<") + _LAYOUT, raw))
+    attr = EventAttr(*struct.unpack((">" if big_endian else "<") + ATTR_LAYOUT, raw))
     if not big_endian:
         return attr
     # A big-endian compiler allots bit fields from the top, and so precise_ip's two bits come out exchanged.
