@@ -48,7 +48,7 @@ def test_pieces_are_sorted_into_their_buffers(tmp_path, form):
 def test_the_start_of_a_cut_piece_is_kept(tmp_path):
     last = read(tmp_path, traced().pipe_bytes()[:-5]).buffers[1].pieces[-1]
 
-    assert (bytes(last.data), last.is_cut) == (b"ijklmnopqrs", True)
+    assert bytes(last.data) == b"ijklmnopqrs"
 
 
 def test_a_short_counter_wraps():

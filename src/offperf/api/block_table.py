@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from offperf.analysis.blocks import read_blocks, source_ranges
+from offperf.api.name_columns import function_names
 from offperf.export.arrow import Dictionary, null_if, pa
 from offperf.model.errors import UsageError
 from offperf.model.strings import valid_text
@@ -23,7 +24,7 @@ def block_record_batch(profile: ResolvedProfile, query: Query) -> Any:
         {
             "event": Dictionary([valid_text(event.name) for event in profile.recording.events]).at(blocks.event),
             "dso": Dictionary(binaries).at(blocks.function),
-            "symbol": Dictionary([valid_text(function.name) for function in symbols.functions]).at(blocks.function),
+            "symbol": function_names(profile, blocks.function),
             "start": null_if(blocks.start, -1),
             "end": blocks.end,
             "lines": pa.array(map(valid_text, source_ranges(profile, blocks)), pa.string()),

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from offperf.api.name_columns import binary_names, function_names, thread_names
 from offperf.export.arrow import SCHEMA_METADATA, Dictionary, null_if, pa
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import I32, group_rows
 from offperf.model.errors import UsageError
-from offperf.model.strings import valid_text
 from offperf.model.traces import BranchFlag
 from offperf.query.filters import passing_rows
 from offperf.query.query import Query
@@ -37,7 +37,7 @@ def _record_batch(profile: ResolvedProfile, rows: SampleBatch) -> Any:
     names = [" ".join(BranchFlag(flags).words[1:]) or "jump" for flags in extra["flags"][kinds.first_row].tolist()]
     columns = {
         "time": null_if(rows.time_ns.view(np.int64), 0),
-        "comm": Dictionary(list(map(valid_text, profile.comms))).at(threads.comm[rows.thread]),
+        "comm": thread_names(profile, rows.thread),
         "pid": threads.pid[rows.thread],
         "tid": threads.tid[rows.thread],
         "cpu": null_if(rows.cpu, -1),
@@ -55,6 +55,6 @@ def _end(profile: ResolvedProfile, end: str, locations: I32) -> dict[str, Any]:
     functions, binaries = symbols.function_of(locations), symbols.binary_of(locations)
     return {
         f"{end}_address": null_if(profile.locations.runtime_addr[locations], 0),
-        f"{end}_dso": Dictionary([valid_text(binary.name) for binary in profile.binaries]).at(binaries),
-        f"{end}_symbol": Dictionary([valid_text(function.name) for function in symbols.functions]).at(functions),
+        f"{end}_dso": binary_names(profile, binaries),
+        f"{end}_symbol": function_names(profile, functions),
     }

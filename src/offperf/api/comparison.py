@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from itertools import chain, compress
-from typing import Any, Literal, TypeAlias, Unpack, overload
+from typing import Any, Literal, TypeAlias, Unpack
 
 from offperf.analysis.diff.columns import change_columns, total_figures
 from offperf.analysis.diff.compare import compare
@@ -17,7 +17,7 @@ from offperf.analysis.moved_sources import moved_sources
 from offperf.api.keywords import QueryKeywords, StrPath, path_text, query_of, sort_text
 from offperf.api.profile import Profile
 from offperf.api.report import NamedRow
-from offperf.api.tabular import Tabular
+from offperf.api.tabular import TabularRows
 from offperf.model.diagnostics import Diagnostic
 from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.files.options import SymbolOptions
@@ -26,33 +26,19 @@ Recordings: TypeAlias = StrPath | Profile | Sequence[StrPath | Profile]
 Files: TypeAlias = StrPath | Sequence[StrPath | None] | None
 
 
-class Diff(Sequence[NamedRow], Tabular):
+class Diff(TabularRows[NamedRow]):
     """Rows with the largest change first, for each event in turn. docs/diff.md lists their attributes."""
 
     def __init__(self, comparison: Comparison, diagnostics: list[Diagnostic]) -> None:
         self._comparison = comparison
         self.diagnostics = diagnostics
         """What went wrong without stopping the comparison."""
-        self._parts: list[dict[str, list[Any]]] = []
-        self._rows: list[NamedRow] = []
+        super().__init__([], [])
         for table in comparison.tables:
             for side, change in table.changes():
                 columns = {"event": [table.event] * table.size} | change_columns(table, side, change)
                 self._parts.append(columns)
                 self._rows += [NamedRow(columns, index) for index in range(table.size)]
-
-    def _column_sets(self) -> list[dict[str, list[Any]]]:
-        return self._parts
-
-    @overload
-    def __getitem__(self, index: int) -> NamedRow: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[NamedRow]: ...
-    def __getitem__(self, index: int | slice) -> NamedRow | list[NamedRow]:
-        return self._rows[index]
-
-    def __len__(self) -> int:
-        return len(self._rows)
 
     def __repr__(self) -> str:
         return f"<offperf.Diff: {sum(row.significant for row in self)} of {len(self)} rows changed beyond noise>"

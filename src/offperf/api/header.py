@@ -36,23 +36,18 @@ class Header(NamedTuple):
 
 def header_of(profile: ResolvedProfile) -> Header:
     recording, features = profile.recording, profile.recording.features
-    cpus_online = memory_bytes = None
-    command_line: list[str] = []
-    with suppress(ShortData):
-        _, cpus_online = features.reader(Feature.NRCPUS).unpack("II")
+    memory_bytes = None
     with suppress(ShortData):
         memory_bytes = features.reader(Feature.TOTAL_MEM).u64() * 1024
-    with suppress(ShortData):
-        command_line = features.reader(Feature.CMDLINE).strings()
     return Header(
         hostname=features.hostname or None,
         os_release=features.os_release or None,
         arch=features.arch or None,
         perf_version=features.string(Feature.VERSION) or None,
         cpu_description=features.string(Feature.CPUDESC) or None,
-        cpus_online=cpus_online,
+        cpus_online=features.cpus_online or None,
         memory_bytes=memory_bytes,
-        command_line=command_line,
+        command_line=features.command_line,
         time_range_ns=features.sample_time_range,
         wall_clock_offset_ns=features.wall_clock_offset_ns,
         events=[(event.name, dict(attr_settings(event.attr, recording))) for event in recording.events],

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import numpy as np
 
 from offperf.model.errors import UsageError
+from offperf.perfdata.units import seconds
 from offperf.query.filters import Filters
 from offperf.query.query import Query, Transforms
 from offperf.resolve.files.options import SymbolOptions
@@ -156,8 +157,5 @@ def _time_text(given: Any) -> str:
         remedy = "Give (first, last) in whole nanoseconds, or text such as '12.5,13' or '10%-30%'."
         raise UsageError(f"time cannot be {given!r}", remedy=remedy)
     # In that spelling, a last time of 0 would leave the end open.
-    return " ".join(f"{_seconds(first or 0)},{'' if last is None else _seconds(last or 1)}" for first, last in spans)
-
-
-def _seconds(time_ns: int) -> str:
-    return "{}.{:09}".format(*divmod(int(time_ns), 10**9))
+    ends = ((int(first or 0), None if last is None else int(last or 1)) for first, last in spans)
+    return " ".join(f"{seconds(first, 9)},{'' if last is None else seconds(last, 9)}" for first, last in ends)

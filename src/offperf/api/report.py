@@ -1,14 +1,13 @@
 """The rows that `Profile.report` returns."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, overload
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from offperf.analysis.report.figures import LATENCIES
 from offperf.analysis.report.options import GraphOptions, GraphOrder, Mode
 from offperf.analysis.report.table import Table, value_columns
-from offperf.api.tabular import Tabular
+from offperf.api.tabular import TabularRows
 from offperf.model.errors import unknown_name
 
 ModeName: TypeAlias = Literal["samples", "branches", "memory"]
@@ -90,30 +89,18 @@ class Row(NamedRow):
         return top[0].calls if len(top) == 1 and is_one_function else top
 
 
-class Report(Sequence[Row], Tabular):
+class Report(TabularRows[Row]):
     """Rows in the order that the command prints them."""
 
     def __init__(self, tables: list[Table], percent_limit: float) -> None:
         self._tables = tables = [table.take(np.flatnonzero(table.reaches(percent_limit))) for table in tables]
-        self._parts = [_columns(table) for table in tables]
-        self._rows = [
+        parts = [_columns(table) for table in tables]
+        rows = [
             Row(table, columns, index)
-            for table, columns in zip(tables, self._parts, strict=True)
+            for table, columns in zip(tables, parts, strict=True)
             for index in range(table.size)
         ]
-
-    def _column_sets(self) -> list[dict[str, list[Any]]]:
-        return self._parts
-
-    @overload
-    def __getitem__(self, index: int) -> Row: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Row]: ...
-    def __getitem__(self, index: int | slice) -> Row | list[Row]:
-        return self._rows[index]
-
-    def __len__(self) -> int:
-        return len(self._rows)
+        super().__init__(parts, rows)
 
     def __repr__(self) -> str:
         return f"<offperf.Report: {len(self)} rows of {', '.join(self.total_period) or 'no event'}>"

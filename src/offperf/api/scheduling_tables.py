@@ -9,10 +9,11 @@ from offperf.analysis.named_stacks import named_batches
 from offperf.analysis.sched.delays import Delays, scheduling_delays
 from offperf.analysis.sched.history import History, HistoryOptions
 from offperf.analysis.wakers import waker_functions
+from offperf.api.name_columns import function_names, thread_names
 from offperf.export.arrow import Dictionary, null_if, pa, sample_batch
 from offperf.model.aggregate import Aggregate
 from offperf.model.batch import SampleBatch
-from offperf.model.columns import I32, look_up
+from offperf.model.columns import look_up
 from offperf.model.errors import UsageError
 from offperf.model.scheduling import OFF_CPU, TIME_EVENTS, ThreadState, WokenBy
 from offperf.model.strings import valid_text
@@ -43,7 +44,7 @@ def turn_record_batches(profile: ResolvedProfile, query: Query) -> Iterator[Any]
             {
                 "end": rows.time_ns.view(np.int64),
                 "cpu": null_if(rows.cpu, -1),
-                "comm": _comms(profile, rows.thread),
+                "comm": thread_names(profile, rows.thread),
                 "pid": profile.threads.pid[rows.thread],
                 "tid": profile.threads.tid[rows.thread],
                 **{name: null_if(found.turns[field].astype(np.int64), 0) for name, field in lengths.items()},
@@ -64,10 +65,6 @@ def delay_record_batches(profile: ResolvedProfile, query: Query) -> Iterator[Any
     yield pa.record_batch({"comm": pa.array([valid_text(row.comm) for row in rows], pa.string()), **columns})
 
 
-def _comms(profile: ResolvedProfile, threads: I32) -> Any:
-    return Dictionary([valid_text(comm) for comm in profile.comms]).at(look_up(profile.threads.comm, threads))
-
-
 def _waits(profile: ResolvedProfile, table: Aggregate, rows: SampleBatch) -> Any:
     if not rows.size:
         rows = rows.with_extra(**dict.fromkeys(EXTRA_COLUMNS, np.zeros(0, np.int32)))
@@ -82,9 +79,9 @@ def _waits(profile: ResolvedProfile, table: Aggregate, rows: SampleBatch) -> Any
             "state": Dictionary([state.label for state in ThreadState]).at(rows.extra["state"]),
             **{column: samples[column] for column in ("comm", "pid", "tid", "cpu")},
             "woken_by": Dictionary(causes).at(rows.extra["woken_by"]),
-            "waker": _comms(profile, wakers),
+            "waker": thread_names(profile, wakers),
             "waker_tid": null_if(look_up(profile.threads.tid, wakers), -1),
-            "waker_symbol": Dictionary([valid_text(it.name) for it in profile.symbols.functions]).at(functions),
+            "waker_symbol": function_names(profile, functions),
             "stack": samples["stack"],
         }
     )

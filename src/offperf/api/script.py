@@ -184,7 +184,7 @@ def _trace_fields(profile: ResolvedProfile, samples: SampleBatch) -> list[dict[s
     for event, rows in rows_by_id(samples.event):
         if profile.recording.events[event].attr.has(SampleField.RAW) and (layout := trace_format(profile, event)):
             values = profile.fields(samples.take(rows))
-            own = list(_at(of_row, np.arange(samples.size)[rows]))
+            own = list(_at(of_row, rows))
             for name, field in layout.fields.items():
                 column = field_column(field, layout.column(name, values.data, *values.raw))
                 for fields, value in zip(own, column.tolist(), strict=True):

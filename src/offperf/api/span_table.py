@@ -7,6 +7,7 @@ import numpy as np
 
 from offperf.analysis.spans.lock_callers import stacks_from_callers
 from offperf.analysis.spans.reading import chosen_kinds, span_batches
+from offperf.api.name_columns import function_names
 from offperf.export.arrow import Dictionary, null_if, pa, sample_batch
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import look_up
@@ -53,7 +54,7 @@ def _record_batch(profile: ResolvedProfile, shaper: StackShaper, spans: SampleBa
             "depth": spans.extra["depth"],
             "subject": pa.array(spans.extra["subject"], mask=~has_subject),
             "result": pa.array(spans.extra["result"], mask=seen == Seen.ONLY_START),
-            "caller": Dictionary([valid_text(function.name) for function in profile.symbols.functions]).at(callers),
+            "caller": function_names(profile, callers),
             "stack": samples["stack"],
         }
     )

@@ -1,8 +1,9 @@
 """What results that are tables share: they become Arrow tables, and show in a notebook."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from offperf.model.strings import valid_text
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 NOTEBOOK_ROWS = 25
+_Row = TypeVar("_Row")
 
 
 class Tabular(ABC):
@@ -47,6 +49,27 @@ class Tabular(ABC):
             f'<table class="tex2jax_ignore mathjax_ignore"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
         )
         return f"{table}<p>{extent}</p>"
+
+
+class TabularRows(Sequence[_Row], Tabular):
+    """A table that is also a sequence of row objects."""
+
+    def __init__(self, parts: list[dict[str, list[Any]]], rows: list[_Row]) -> None:
+        self._parts = parts
+        self._rows = rows
+
+    def _column_sets(self) -> list[dict[str, list[Any]]]:
+        return self._parts
+
+    @overload
+    def __getitem__(self, index: int) -> _Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[_Row]: ...
+    def __getitem__(self, index: int | slice) -> _Row | list[_Row]:
+        return self._rows[index]
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
 
 def _cell(value: Any) -> str:

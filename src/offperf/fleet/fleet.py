@@ -22,7 +22,6 @@ from offperf.query.query import Query
 from offperf.resolve.files.options import SymbolOptions
 
 NO_SAMPLES = "no recording has a sample that passes the filters"
-
 _MAX_JOBS = 1024
 
 
@@ -67,7 +66,7 @@ class Fleet:
                 raise unknown_name("sort key for an export", key, ROOT_KEYS)
         table = self._total(StackWork(query, entry.detailed, roots))
         if table is None:
-            raise UsageError(NO_SAMPLES, remedy="Check the filters and --event.")
+            raise _no_samples()
         table.catalog.title = "1 recording" if self.merged == 1 else f"{self.merged} recordings"
         table = fitted(table, entry, self.diagnostics)
         self._progress(f"Writing {entry.name}", 0, 0)
@@ -83,7 +82,7 @@ class Fleet:
             raise UsageError("it already exists", path=folder, remedy=remedy)
         os.makedirs(folder, exist_ok=True)
         if not self._total(DatasetWork(query, os.path.abspath(folder))):
-            raise UsageError(NO_SAMPLES, remedy="Check the filters and --event.")
+            raise _no_samples()
 
     def _total(self, work: Work[Sum]) -> Sum | None:
         outcome: Outcome[Sum] = Outcome(None, 0, [], [])
@@ -114,3 +113,7 @@ class Fleet:
 
             return cluster_workers(self._scheduler)
         return local_workers(min(self._jobs or thread_count(), len(self.paths)))
+
+
+def _no_samples() -> UsageError:
+    return UsageError(NO_SAMPLES, remedy="Check the filters and --event.")

@@ -159,6 +159,14 @@ def distinct_values(values: Iterable[_Value]) -> tuple[list[_Value], I32]:
     return list(known), ids
 
 
+def interned(value: _Value, values: list[_Value], id_of: dict[_Value, int]) -> int:
+    """The value's index in `values`, to which it is added unless `id_of` knows it already."""
+    number = id_of.setdefault(value, len(values))
+    if number == len(values):
+        values.append(value)
+    return number
+
+
 def sorted_distinct(values: NDArray[_Item]) -> NDArray[_Item]:
     """As `numpy.unique`, whose first call takes longer than a small report: it imports the masked arrays."""
     return np.sort(values[group_rows(values).first_row])

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from offperf import _native
-from offperf.model.columns import I32, I64, NO_ID, U64, U64_MASK, pooled_values, starts_of, take_runs
+from offperf.model.columns import I32, I64, NO_ID, U64, U64_MASK, look_up, pooled_values, starts_of, take_runs
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import SymbolFileError
 from offperf.model.parallel import all_of, thread_count
@@ -214,7 +214,7 @@ def _on_several_cores(search: Callable[[U64], SourceStacks], ascending: U64) -> 
 def _merged_ids(columns: list[tuple[I32, list[str]]]) -> tuple[I32, list[str]]:
     """Columns of ids, each into a table of its own, as one column into one table."""
     texts, new_ids = pooled_values([table for _, table in columns])
-    renumbered = [np.append(new, np.int32(NO_ID))[ids] for (ids, _), new in zip(columns, new_ids, strict=True)]
+    renumbered = [look_up(new, ids) for (ids, _), new in zip(columns, new_ids, strict=True)]
     return np.concatenate(renumbered), texts
 
 

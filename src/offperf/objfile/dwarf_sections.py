@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from offperf.model.parallel import all_of
 from offperf.objfile.elf import ET_REL, SHF_COMPRESSED, ElfFile, Section
 
 _ABSENT = memoryview(b"")
@@ -43,10 +44,7 @@ class SectionReader:
         packed = [section for section in sections if section.flags & SHF_COMPRESSED or section.name[1] == "z"]
         large = [section for section in packed if section.size >= _WORTH_A_THREAD]
         if len(large) > 1:
-            from concurrent.futures import ThreadPoolExecutor
-
-            with ThreadPoolExecutor(len(large)) as pool:
-                list(pool.map(self.elf.section_data, large))
+            all_of(self.elf.section_data, large)
 
     def _contents(self, section: Section) -> memoryview:
         if section not in self._read:

@@ -55,8 +55,6 @@ class Piece(NamedTuple):
     reference: int
     """The hardware's counter when perf copied it."""
     tid: int
-    is_cut: bool = False
-    """The file ends within it."""
 
 
 class TraceBuffer(NamedTuple):
@@ -164,9 +162,9 @@ class _Pieces:
         spooled = self._spool.finish()
         buffers: dict[int, TraceBuffer] = {}
         for record, where in [*self._found, *self._cut_piece()]:
-            size, offset, reference, index, tid, cpu = record.reader().unpack("QQQIii")
+            offset, reference, index, tid, cpu = record.reader().unpack("8xQQIii")
             data = spooled[where] if isinstance(where, slice) else where
-            piece = Piece(data, offset, reference, tid, is_cut=len(data) < size)
+            piece = Piece(data, offset, reference, tid)
             buffers.setdefault(index, TraceBuffer(index, cpu, tid, [])).pieces.append(piece)
         return [buffers[index] for index in sorted(buffers)]
 

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from offperf.model.columns import U64_MASK
 from offperf.model.strings import decode_name
 from offperf.perfdata.features import Features, MobileFeature
 from offperf.perfdata.fields import FieldReader, ShortData
 
 _SIMPLEPERF_MODULE, _SIMPLEPERF_ELF, _SIMPLEPERF_DEX, _SIMPLEPERF_MAP = 1, 2, 3, 4
-_UNKNOWN_ADDRESS = (1 << 64) - 1
+_UNKNOWN_ADDRESS = U64_MASK
 # The fields of simpleperf's FileFeature message, and of the messages in it.
 _PATH, _TYPE, _CODE_VADDR, _SYMBOL, _ABOUT_ELF, _ABOUT_MODULE = 1, 2, 3, 4, 6, 7
 _START, _SIZE, _NAME = 1, 2, 3
@@ -124,5 +125,5 @@ def _varint(reader: FieldReader) -> int:
         (byte,) = reader.take(1)
         number |= (byte & 0x7F) << shift
         if byte < 0x80:
-            return number & _UNKNOWN_ADDRESS
+            return number & U64_MASK
     raise ShortData

@@ -18,6 +18,7 @@ from offperf.model.columns import (
     Mask,
     distinct_ids,
     group_rows,
+    interned,
     sorted_distinct,
     starts_of,
     take_runs,
@@ -219,10 +220,7 @@ class FrameMaker:
         return self._function_like(Function(short_name(function.name), function.binary, inlined=function.inlined))
 
     def _function_like(self, function: Function) -> int:
-        number = self._short_functions.setdefault(function, len(self._symbols.functions))
-        if number == len(self._symbols.functions):
-            self._symbols.functions.append(function)
-        return number
+        return interned(function, self._symbols.functions, self._short_functions)
 
     def _repeat_key(self, number: int) -> int:
         function = self._symbols.functions[number]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offperf.model.catalog import Catalog
-from offperf.model.columns import NO_ID, U64_MASK
+from offperf.model.columns import NO_ID, U64_MASK, interned
 from offperf.model.tables import Binary, CpuMode
 from offperf.perfdata.features import BuildId
 from offperf.perfdata.recording import Recording
@@ -65,10 +65,7 @@ class MappingLog:
                 self._id_of_binary.setdefault(self.binaries[number], number)
 
     def id_of(self, binary: Binary) -> int:
-        number = self._id_of_binary.setdefault(binary, len(self.binaries))
-        if number == len(self.binaries):
-            self.binaries.append(binary)
-        return number
+        return interned(binary, self.binaries, self._id_of_binary)
 
     def map(self, row: int, space: int, start: int, size: int, file_offset: int, binary: Binary) -> None:
         end = min(start + size, U64_MASK)

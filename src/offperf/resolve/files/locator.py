@@ -210,21 +210,12 @@ class Locator:
             self.diagnostics.add("binary-unreadable", f"not used: {attempt.detail}", path=attempt.path)
 
     def _report_unverified(self, binary: Binary, elf: ElfFile) -> None:
-        if binary.path.endswith(DELETED_SUFFIX):
-            self.diagnostics.add(
-                "unverified-binary",
-                "unverified: the file that ran had been deleted or replaced, and the recording has no build id for it",
-                path=elf.path,
-                remedy="Record with --buildid-mmap.",
-            )
+        was_deleted = binary.path.endswith(DELETED_SUFFIX)
+        deletion = "the file that ran had been deleted or replaced, and " if was_deleted else ""
+        message, remedy = f"unverified: {deletion}the recording has no build id for it", "Record with --buildid-mmap."
+        self.diagnostics.add("unverified-binary", message, path=elf.path, remedy=remedy, warn=was_deleted)
+        if was_deleted:
             return
-        self.diagnostics.add(
-            "unverified-binary",
-            "unverified: the recording has no build id for it",
-            path=elf.path,
-            remedy="Record with --buildid-mmap.",
-            warn=False,
-        )
         place = self.search(binary).place_of(elf)
         if place and type(place.tree) is HostTree and self.machine.hostname and not self.machine.is_this_one():
             self.diagnostics.add(

@@ -220,7 +220,8 @@ class Places:
         if binary.kind is BinaryKind.KERNEL:
             usual = [path.format(self._machine.os_release) for path in _VMLINUX_PATHS] if binary.build_id else []
             in_this_directory = ["vmlinux"] if usual and not self._options.symfs else []
-            return [binary.path] * binary.path.startswith("/") + usual + in_this_directory
+            recorded = [binary.path] if binary.path.startswith("/") else []
+            return recorded + usual + in_this_directory
         if binary.kind is BinaryKind.VDSO or binary.path.startswith("["):
             return []
         paths = [binary.path.removesuffix(DELETED_SUFFIX), binary.path]

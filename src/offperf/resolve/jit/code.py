@@ -67,7 +67,7 @@ class JitCode:
         """Each process's dumps, by recorded path or, until a mapping names one, by place. None if it is not read."""
         self._injected: set[int] = set()
         self._forks: dict[int, Change] = {}
-        self._code_of_pid: dict[int, _Ranges] = {}
+        self._code_of_pid: dict[int, _AddressSet] = {}
         self._markers: set[int] = set()
         self._objects: set[int] = set()
         """The binaries that hold JIT code: dumps, and what perf inject made of them."""
@@ -144,7 +144,7 @@ class JitCode:
             if change.action == COPY:
                 self._code_of_pid.pop(change.space, None)
             elif change.binary in self._markers or change.binary in self._objects:
-                self._code_of_pid.setdefault(change.space, _Ranges())
+                self._code_of_pid.setdefault(change.space, _AddressSet())
             if (code := self._code_of_pid.get(change.space)) is None or change.binary == NO_ID:
                 yield change
                 continue
@@ -190,7 +190,7 @@ def _estimated_times(dump: Jitdump, marker: Change | None) -> list[int]:
     first = min((load.timestamp for load in dump.loads), default=0)
     began = dump.created if 0 <= first - dump.created < _PLAUSIBLE_WAIT_NS else first  # V8 puts the date there.
     mapped = marker.time_ns if marker and not dump.counts_cycles else 0
-    taken, times = _Ranges(), []
+    taken, times = _AddressSet(), []
     for load in dump.loads:
         span = (load.runtime_addr, load.runtime_addr + load.size)
         unused = list(taken.gaps(*span)) == [span]
@@ -199,7 +199,7 @@ def _estimated_times(dump: Jitdump, marker: Change | None) -> list[int]:
     return times
 
 
-class _Ranges:
+class _AddressSet:
     """A set of addresses. Its bounds ascend, and each at an even place starts a range."""
 
     def __init__(self) -> None:
@@ -219,4 +219,4 @@ class _Ranges:
     def _set(self, start: int, end: int, parity: int) -> None:
         if start < end:
             first, last = bisect_left(self._bounds, start), bisect_right(self._bounds, end)
-            self._bounds[first:last] = [start] * (first % 2 == parity) + [end] * (last % 2 == parity)
+            self._bounds[first:last] = [bound for bound, at in ((start, first), (end, last)) if at % 2 == parity]

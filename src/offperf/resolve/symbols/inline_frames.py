@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offperf.model.columns import I32, I64, NO_ID, Integers, rows_by_id, starts_of, take_runs
+from offperf.model.columns import I32, I64, NO_ID, Integers, interned, rows_by_id, starts_of, take_runs
 from offperf.model.tables import Expansion, Function
 from offperf.objfile.demangle import demangle
 
@@ -55,7 +55,7 @@ class InlineFrames:
     def __init__(self, symbols: "Symbolizer") -> None:
         self._symbols = symbols
         self._expansions: dict[tuple[bool, bool], _Expansions] = {}
-        self._function_of_name: dict[tuple[int, str], int] = {}
+        self._id_of_function: dict[Function, int] = {}
         self._file_of_path: dict[str, int] = {}
 
     def frames_of(self, ids: Integers, *, inline: bool, lines: bool) -> Expansion:
@@ -90,14 +90,7 @@ class InlineFrames:
     def _inlined_function(self, binary: int, linkage_name: str) -> int:
         name = demangle(linkage_name) if self._symbols.image(binary).demangles else linkage_name
         name, functions = self._symbols.function_name(binary, name), self._symbols.functions
-        number = self._function_of_name.setdefault((binary, name), len(functions))
-        if number == len(functions):
-            functions.append(Function(name, binary, inlined=True))
-        return number
+        return interned(Function(name, binary, inlined=True), functions, self._id_of_function)
 
     def _source_file(self, path: str) -> int:
-        files = self._symbols.source_files
-        number = self._file_of_path.setdefault(path, len(files))
-        if number == len(files):
-            files.append(path)
-        return number
+        return interned(path, self._symbols.source_files, self._file_of_path)

@@ -162,11 +162,8 @@ class Symbolizer:
             return NO_ID
         known = self._function_of_symbol.setdefault(binary, {})
         if row not in known:
-            image = self.image(binary)
-            name, start, end = image.symbol(row)
-            name = self.function_name(binary, name)
             known[row] = len(self.functions)
-            self.functions.append(Function(name, binary, start, end, is_data=image.symbols.is_data.item(row)))
+            self.functions += self._new_functions(binary, [row])
         return known[row]
 
     def function_name(self, binary: int, name: str) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from offperf import _native
 from offperf.model.catalog import Catalog
-from offperf.model.columns import I32, NO_ID, group_rows
+from offperf.model.columns import I32, NO_ID, group_rows, interned
 
 _IDLE_TID = 0
 
@@ -65,10 +65,7 @@ class ThreadNames:
         return settled[self._threads.comm]
 
     def _intern(self, name: str) -> int:
-        number = self._id_of_name.setdefault(name, len(self._comms))
-        if number == len(self._comms):
-            self._comms.append(name)
-        return number
+        return interned(name, self._comms, self._id_of_name)
 
     def _placeholder(self, tid: int) -> int:
         return self._intern("swapper" if tid == _IDLE_TID else f":{tid}")
