@@ -1,8 +1,8 @@
 // A call tree whose nodes are tied to the rows of a report.
 //
-// A row is a context (what a sample says, such as its command) and a key (what an address says, such as its symbol).
-// Children is summed from the nodes, never from single stacks. A row's call graph is grown from the top down, so that
-// a branch under the threshold costs nothing.
+// A row is a context (the columns that describe a sample, such as comm) and a key (those that describe an
+// address, such as symbol). Children is summed from the nodes, never from single stacks. A row's call graph is grown
+// from the top down, so that a branch under the threshold costs nothing.
 #pragma once
 
 #include <vector>

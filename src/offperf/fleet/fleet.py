@@ -26,7 +26,7 @@ _MAX_JOBS = 1024
 
 
 class Fleet:
-    """Each question reads the recordings anew."""
+    """Many recordings that are reported or exported as one. Each question reads them anew."""
 
     def __init__(
         self,

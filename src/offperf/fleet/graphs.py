@@ -46,6 +46,7 @@ def row_stacks(table: Table, graphs: CallGraphs) -> RowStacks:
 
 
 def _rows_with(wanted: I32, of_row: I32) -> I32:
+    """For each wanted id, a row that has it; -1 if none has."""
     row = np.full(max(wanted.max(initial=0), of_row.max(initial=0)) + 2, NO_ID, np.int32)
     row[of_row] = np.arange(len(of_row))
     return row[wanted]
@@ -81,7 +82,10 @@ def sum_row_stacks(parts: Sequence[tuple[RowStacks, I32]], merged: Table) -> Row
 
 
 def _first_rows_alike(table: Table) -> tuple[I32, I32]:
-    """For each row, the first with its context (what a sample says) and the first with its key (what a place says)."""
+    """For each row, the first row with the same context, and the first with the same key.
+
+    A row's context is its columns that describe a sample, such as `comm`. Its key is those that describe an address.
+    """
 
     def first_alike(*, places: bool) -> I32:
         columns = [

@@ -17,7 +17,10 @@ _BATCHES_PER_WORKER = 4
 
 
 class Workers(Protocol):
-    """A ticket stands for an outcome, wherever it is and whether or not it is ready."""
+    """Where the work runs: local processes or a cluster.
+
+    A ticket stands for an outcome, wherever it is and whether or not it is ready.
+    """
 
     @property
     def count(self) -> int: ...

@@ -38,7 +38,10 @@ class DownloadError(Exception):
 
 
 class Download:
-    """`headers`, and a password in the URL, go to the URL's own server only, and not to one that it redirects to."""
+    """Fetches one URL, a chunk at a time.
+
+    `headers`, and a password in the URL, go to the URL's own server only, and not to one that it redirects to.
+    """
 
     def __init__(self, url: str, headers: Mapping[str, str], limits: Limits) -> None:
         self._url = url
@@ -105,6 +108,8 @@ def without_password(url: str) -> str:
 
 
 class _Clock:
+    """Keeps track of how long a download may still take under its limits."""
+
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._started = self._progressed = time.monotonic()
@@ -123,7 +128,10 @@ class _Clock:
 
 
 class _TimedReader(io.RawIOBase):
-    """A socket's own time-out starts again with every byte; this one does not."""
+    """Reads a socket until the download's time is up.
+
+    A socket's own time-out starts again with every byte; this one does not.
+    """
 
     def __init__(self, connection: socket.socket, clock: _Clock) -> None:
         self._socket = connection

@@ -17,7 +17,9 @@ _NO_FLAGS: Mask = np.empty(0, bool)
 
 
 class CallTree(NamedTuple):
-    """A node's parent is its caller and has a smaller id; roots have the parent -1.
+    """Many stacks as one tree, in two columns.
+
+    A node's parent is its caller and has a smaller id; roots have the parent -1.
 
     The methods that make another tree take some stacks, and also say what those became.
     """

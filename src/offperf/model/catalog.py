@@ -85,7 +85,10 @@ class ThreadName(NamedTuple):
 
 
 class Catalog:
-    """Rows are only ever added, so an id stays good. It is plain data, which refers to no open file."""
+    """The tables that the ids in samples and stacks refer to.
+
+    Rows are only ever added, so an id stays good. It is plain data, which refers to no open file.
+    """
 
     def __init__(self) -> None:
         self.title = ""

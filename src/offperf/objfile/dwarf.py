@@ -64,7 +64,10 @@ class Companions(Protocol):
 
 
 class DebugInfo:
-    """What is damaged or missing becomes a diagnostic, and costs only the lines and inlines that it held."""
+    """Looks up the lines and inlined calls of addresses in one file's DWARF.
+
+    What is damaged or missing becomes a diagnostic, and costs only the lines and inlines that it held.
+    """
 
     def __init__(
         self,

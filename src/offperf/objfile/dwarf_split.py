@@ -26,6 +26,8 @@ def split_sections(elf: ElfFile) -> DwarfSections:
 
 
 class Package:
+    """A `.dwp` file, with the index that says which part of each section is which unit's."""
+
     def __init__(self, elf: ElfFile) -> None:
         self.path = elf.path
         self._sections = split_sections(elf)

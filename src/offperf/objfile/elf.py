@@ -61,7 +61,7 @@ class Segment(NamedTuple):
 
 
 class ElfFile:
-    """Every method raises SymbolFileError where the file is damaged."""
+    """An ELF file in memory. Every method raises SymbolFileError where the file is damaged."""
 
     def __init__(self, data: Buffer, path: str) -> None:
         self.data = data.data if isinstance(data, np.ndarray) else memoryview(data)

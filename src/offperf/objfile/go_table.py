@@ -80,6 +80,8 @@ def read_go_table(elf: ElfFile) -> "GoTable | None":
 
 
 class GoTable:
+    """Gives a Go program's symbols, lines, inlined calls and frame sizes, from the table at `address`."""
+
     def __init__(self, elf: ElfFile, memory: LoadedData, address: int) -> None:
         self._met_damage = False
         self._elf, self._memory, self._address = elf, memory, address

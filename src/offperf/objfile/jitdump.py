@@ -36,7 +36,10 @@ def is_jitdump(data: memoryview) -> bool:
 
 
 class Jitdump:
-    """A dump's own addresses are offsets into it, so functions that share a runtime address stay apart."""
+    """The functions in one jitdump, and when each was put where.
+
+    A dump's own addresses are offsets into it, so functions that share a runtime address stay apart.
+    """
 
     def __init__(self, data: memoryview, path: str) -> None:
         if not is_jitdump(data) or len(data) < _HEADER_BYTES:

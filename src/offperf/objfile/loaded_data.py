@@ -9,7 +9,10 @@ _MAX_SEGMENTS = 16
 
 
 class LoadedData:
-    """Some linkers leave zeros for the pointers of a position-independent file, and the values in its relocations."""
+    """Reads a file's data with its pointers filled in.
+
+    Some linkers leave zeros for the pointers of a position-independent file, and the values in its relocations.
+    """
 
     def __init__(self, elf: ElfFile) -> None:
         self.word = np.dtype(elf.byte_order + ("u8" if elf.is_64 else "u4"))

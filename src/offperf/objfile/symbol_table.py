@@ -123,7 +123,9 @@ class Aliases(NamedTuple):
 
 
 class SymbolTable:
-    """Row i covers `start[i]` up to `end[i]`; where rows overlap, the later one wins.
+    """Finds the symbol at an address.
+
+    Row i covers `start[i]` up to `end[i]`; where rows overlap, the later one wins.
 
     Its name is `name_ids[i]`, unless `aliases` gives it several.
     """

@@ -31,7 +31,10 @@ class _Holder(NamedTuple):
 
 
 class RunningProcesses(Supplier):
-    """A pid may have been reused, so a process counts only while it maps a recorded path at the recorded address."""
+    """Supplies the files that only a running process can still reach.
+
+    A pid may have been reused, so a process counts only while it maps a recorded path at the recorded address.
+    """
 
     def __init__(self, profile: ResolvedProfile, proc: str = "/proc") -> None:
         profile.read_to_end()

@@ -98,7 +98,10 @@ def _compressing(output: IO[bytes], name: str) -> AbstractContextManager[IO[byte
 
 
 class _MemberNames:
-    """Two builds may share a path, and a path may be another's directory; each file still needs a name of its own."""
+    """Names the files in a pack.
+
+    Two builds may share a path, and a path may be another's directory; each file still needs a name of its own.
+    """
 
     def __init__(self) -> None:
         self._files: set[str] = set()

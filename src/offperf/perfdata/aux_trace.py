@@ -138,6 +138,8 @@ def read_aux_trace(recording: Recording, chunks: Iterable[Chunk]) -> AuxTrace:
 
 
 class _Pieces:
+    """Collects the payloads of AUXTRACE records, and sorts them into the buffers that they were copied from."""
+
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._spool = Spool(recording.path)

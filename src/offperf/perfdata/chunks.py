@@ -50,7 +50,10 @@ class Chunk(NamedTuple):
 
 
 class RecordStream:
-    """Unless its input is a stream that is not kept, it can be read any number of times."""
+    """The way to a recording's records, which `chunks` reads in time order.
+
+    Unless its input is a stream that is not kept, it can be read any number of times.
+    """
 
     def __init__(
         self,
@@ -101,6 +104,8 @@ class RecordStream:
 
 
 class _Pass:
+    """One reading of all the records. It feeds the input to the native scanner a block at a time."""
+
     def __init__(self, stream: RecordStream) -> None:
         self._stream = stream
         self._files = stream.files

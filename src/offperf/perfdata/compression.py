@@ -18,7 +18,7 @@ _LONGEST_OF_SIMPLEPERF = 1 << 28
 
 
 class Expander:
-    """For one file's records, of which the first is at `offset`."""
+    """Replaces the compressed records of one file, whose first record is at `offset`, with those inside them."""
 
     def __init__(self, big_endian: bool, path: str, diagnostics: Diagnostics, offset: int) -> None:
         self.compressed_records = 0

@@ -30,7 +30,7 @@ class EmbeddedFile(NamedTuple):
 
 
 class EmbeddedSymbols:
-    """A damaged section keeps the files before the damage."""
+    """The symbols of each binary, by path. A damaged section keeps the files before the damage."""
 
     def __init__(self, features: Features) -> None:
         self.files: dict[str, EmbeddedFile] = {}
@@ -89,7 +89,7 @@ def _hiperf_files(reader: FieldReader) -> Iterator[EmbeddedFile]:
 
 
 class _Message:
-    """A field that is left out has its type's zero."""
+    """A protobuf message. A field that is left out has its type's zero."""
 
     def __init__(self, fields: list[tuple[int, int | bytes]]) -> None:
         self._fields = dict(fields)

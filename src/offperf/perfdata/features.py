@@ -87,7 +87,7 @@ class GroupDescription(NamedTuple):
 
 
 class Features:
-    """`raw` holds the bytes of each section that is present, by its number."""
+    """Reads a recording's header sections. `raw` holds the bytes of each that is present, by its number."""
 
     def __init__(self, raw: dict[int, bytes], big_endian: bool) -> None:
         self.raw = raw

@@ -17,7 +17,7 @@ _NOT_KEPT = (
 
 
 class SideRecords(NamedTuple):
-    """In delivery order. Time, thread and cpu are the trailer's (0 or -1 without one)."""
+    """Some side records as columns, in time order. Time, thread and cpu are the trailer's (0 or -1 without one)."""
 
     buffer: RecordBuffer
     number: I64

@@ -35,7 +35,7 @@ class UserMmaps(NamedTuple):
     pid: I32
     start: U64
     alike: Groups
-    """Those that can only be of one binary, or else of one for each process."""
+    """Groups of records that name the same file in the same way, so that one of each can stand for all."""
     too_short: int
 
     @classmethod

@@ -47,6 +47,8 @@ class Detail(IntEnum):
 
 
 class _OfLocation(GrowingTable):
+    """A row for each location of the profile."""
+
     first: I32
     """Its frames in the catalog are the `count` from here on, the innermost first."""
     count: I32
@@ -55,6 +57,8 @@ class _OfLocation(GrowingTable):
 
 
 class _OfFrame(GrowingTable):
+    """For each frame, what `CallTree.transform` needs to apply `root_at` and `fold_recursion`."""
+
     is_root: Mask
     repeat_key: I32
 
@@ -78,7 +82,7 @@ class _Candidates(NamedTuple):
 
 
 class FrameMaker:
-    """Fills the frames of a catalog of its own."""
+    """Turns each location into the frames that a query shows, and keeps those in a catalog of its own."""
 
     def __init__(self, profile: ResolvedProfile, query: Query, detail: Detail) -> None:
         self.catalog: Catalog = profile.catalog.with_own_frames()

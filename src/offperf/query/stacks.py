@@ -13,6 +13,8 @@ from offperf.resolve.profile import ResolvedProfile
 
 
 class StackShaper:
+    """Turns stacks of locations into stacks of frames, with the query's inlining, transforms and depth."""
+
     def __init__(
         self, profile: ResolvedProfile, query: Query, detail: Detail = Detail.NAMES, *, as_recorded: bool = False
     ) -> None:

@@ -42,7 +42,10 @@ Changes: TypeAlias = NDArray[np.void]
 
 
 class MappingLog:
-    """Takes the changes that some side records make, each with its row among them."""
+    """Numbers binaries and mappings, and collects changes to address spaces until the timeline takes them.
+
+    Takes the changes that some side records make, each with its row among them.
+    """
 
     def __init__(self, recording: Recording, catalog: Catalog) -> None:
         self.recording = recording

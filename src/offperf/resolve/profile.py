@@ -44,7 +44,10 @@ class _Nodes(GrowingTable):
 
 
 class ResolvedProfile:
-    """Its tables grow as samples are read, and symbols are looked up on first use, so one thread at a time uses it."""
+    """What every view reads: `batches` gives the samples, and `symbols` names their addresses.
+
+    Its tables grow as samples are read, and symbols are looked up on first use, so one thread at a time uses it.
+    """
 
     def __init__(
         self,

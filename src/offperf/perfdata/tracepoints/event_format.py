@@ -22,7 +22,10 @@ _MAY_HOLD_TEXT = re.compile(r"char|[us]8")
 
 
 class TraceFormat:
-    """Its methods take samples of this event, as the offsets and sizes of their raw data within `data`."""
+    """Gives the fields and the text of one tracepoint's samples.
+
+    Its methods take samples of this event, as the offsets and sizes of their raw data within `data`.
+    """
 
     def __init__(self, name: str, source: str, kernel: Kernel) -> None:
         declarations, _, self._print_fmt = source.partition("\nprint fmt:")

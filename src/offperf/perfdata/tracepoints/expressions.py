@@ -42,6 +42,8 @@ def _bytes_of(field: Field) -> Memory:
 
 
 class Compiler:
+    """Turns a parsed expression into a function that works out its value for many samples at once."""
+
     def __init__(self, fields: Mapping[str, Field], kernel: Kernel) -> None:
         self.kernel = kernel
         self.byte_order: spelling.ByteOrder = "big" if kernel.big_endian else "little"

@@ -34,7 +34,7 @@ class Kernel(NamedTuple):
 
 
 class Field(NamedTuple):
-    """`element` is the type of a scalar, or of each item of an array."""
+    """One field of a tracepoint. `element` is the type of a scalar, or of each item of an array."""
 
     name: str
     type_name: str

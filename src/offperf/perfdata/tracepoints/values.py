@@ -12,6 +12,8 @@ from offperf.perfdata.tracepoints.fields import Extents, Payloads
 
 
 class Integer(NamedTuple):
+    """An expression whose value is a number."""
+
     column: Callable[[Payloads], U64]
     type: IntType
     constant: int | None = None
@@ -40,6 +42,8 @@ class Memory(NamedTuple):
 
 
 class Words(NamedTuple):
+    """An expression whose value is text."""
+
     parts: Callable[[Payloads], Sequence[Part]]
     constant: str | None = None
 

@@ -44,6 +44,8 @@ class _Unconfirmed(Exception):
 
 
 class Debuginfod:
+    """Fetches files by build id from the cache or the servers. A server that cannot be reached is not asked again."""
+
     def __init__(self, urls: Sequence[str], diagnostics: Diagnostics, progress: Progress) -> None:
         self._diagnostics = diagnostics
         self._progress = progress

@@ -39,7 +39,10 @@ _MACHINES_OF_ARCH = {
 
 
 class Locator:
-    """Raises UsageError at once if an option names something that does not exist; nothing else here raises."""
+    """Tries the places where a binary's files may be, and gives the first that is of the right build.
+
+    Raises UsageError at once if an option names something that does not exist; nothing else here raises.
+    """
 
     def __init__(
         self,

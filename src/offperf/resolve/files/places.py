@@ -61,6 +61,8 @@ class _NamedFiles(HostTree):
 
 
 class Places:
+    """Lists where a file may be, given the symbol options. It is for the `Locator` to check what is there."""
+
     def __init__(
         self, options: SymbolOptions, machine: Machine, cache: SymbolCache, progress: Progress, supplier: Supplier
     ) -> None:

@@ -76,6 +76,8 @@ class UsedFile(NamedTuple):
 
 
 class Search:
+    """Opens the candidates for one binary's files, and remembers what became of each, for `doctor` and `pack`."""
+
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
         self.verified = False

@@ -7,7 +7,10 @@ from offperf.resolve.files.search import Library, Place, Role
 
 
 class Supplier:
-    """This one has nothing; a pack and the running processes do. What they offer is verified like any other file."""
+    """The base of the suppliers, and the one for a plain recording.
+
+    This one has nothing; a pack and the running processes do. What they offer is verified like any other file.
+    """
 
     pack_path = ""
     """Where this is set, the analysing machine's own files are not searched."""

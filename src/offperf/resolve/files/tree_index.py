@@ -17,7 +17,10 @@ _PROGRESS_STEP = 256
 
 
 class TreeIndex:
-    """The tree is listed, and later its ELF headers read, only when a question needs it."""
+    """An index of one `--symbols-dir`.
+
+    The tree is listed, and later its ELF headers read, only when a question needs it.
+    """
 
     def __init__(self, tree: FileTree, progress: Progress) -> None:
         self.tree = tree

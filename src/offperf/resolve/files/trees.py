@@ -18,7 +18,7 @@ _VIRTUAL_DIRECTORIES = ("proc", "sys", "dev")
 
 
 class FileTree(ABC):
-    """Paths are POSIX paths, counted from the tree's root."""
+    """Somewhere to read files from, such as a directory or an archive. Paths are POSIX paths, counted from its root."""
 
     @abstractmethod
     def shown(self, path: str) -> str:

@@ -56,6 +56,8 @@ class _Loads:
 
 
 class JitCode:
+    """Adds a mapping for each function in a process's jitdumps, at the time when it was compiled."""
+
     def __init__(self, recording: Recording, log: MappingLog, locator: Locator) -> None:
         self._recording = recording
         self._log = log

@@ -49,7 +49,7 @@ class JitMapImage(Image):
 
 
 class JitdumpImage(Image):
-    """Its own addresses are offsets into the dump, which holds the code."""
+    """Code that a jitdump names and holds. Its own addresses are offsets into the dump."""
 
     def __init__(self, binary: Binary, locator: Locator, dump: Jitdump) -> None:
         super().__init__(binary, locator)

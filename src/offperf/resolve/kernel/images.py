@@ -23,7 +23,10 @@ from offperf.resolve.timeline.kernel_maps import KERNEL_NAME
 
 
 class KernelImage(ElfImage):
-    """Its own addresses are those of vmlinux for what lies in one, and otherwise the recorded runtime addresses."""
+    """The kernel's symbols and code.
+
+    Its own addresses are those of vmlinux for what lies in one, and otherwise the recorded runtime addresses.
+    """
 
     def __init__(self, recorded: RecordedKernel, locator: Locator) -> None:
         super().__init__(recorded.binary, locator)
@@ -225,7 +228,7 @@ class KernelImage(ElfImage):
 
 
 class ModuleImage(ElfImage):
-    """Its own addresses count from the module's address."""
+    """A kernel module, named by its `.ko` or by kallsyms. Its own addresses count from the module's address."""
 
     def __init__(self, binary: Binary, locator: Locator, kernel: KernelImage | None, start: int) -> None:
         super().__init__(binary, locator)

@@ -21,7 +21,7 @@ _LONGEST_UNSIZED_BYTES = 1 << 16
 
 
 class EmbeddedImages:
-    """Each method gives None for a binary of which the recording holds no symbols."""
+    """Makes images from the recording's own symbols. Each method gives None for a binary that has none there."""
 
     def __init__(self, locator: Locator) -> None:
         self._locator = locator

@@ -50,7 +50,7 @@ class _Expansions:
 
 
 class InlineFrames:
-    """Adds to the symbolizer's `functions` and `source_files`."""
+    """Looks up and remembers each location's frames. It adds to the symbolizer's `functions` and `source_files`."""
 
     def __init__(self, symbols: "Symbolizer") -> None:
         self._symbols = symbols

@@ -32,7 +32,7 @@ _OUTSIDE_THE_HOST = [CpuMode.HYPERVISOR, CpuMode.GUEST_KERNEL, CpuMode.GUEST_USE
 
 
 class _Resolved:
-    """Columns beside Locations. One more row, at the end, answers for the id -1."""
+    """What has been found out about each location. One more row, at the end, answers for the id -1."""
 
     def __init__(self) -> None:
         self.stage: U8 = np.array([_SYMBOL_KNOWN], np.uint8)
@@ -59,7 +59,7 @@ class _Resolved:
 
 
 class Symbolizer:
-    """The methods that end in `_of` take location ids."""
+    """Says which binary, function and frames lie at a location. The methods that end in `_of` take location ids."""
 
     def __init__(
         self, locator: Locator, catalog: Catalog, stacks: Callable[[], CallTree], kcore_dir: str | None

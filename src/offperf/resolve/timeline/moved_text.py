@@ -1,9 +1,12 @@
 """Recognises a program's own code after it has moved that onto anonymous memory, as servers do to get huge pages.
 
 The recording shows only an executable anonymous mapping, as for JIT code, and never shows that a file was unmapped.
-So such a mapping is taken for a file's code only if it lies on the code of the program itself, which is never unloaded,
-if it covers exactly a library's code, or if it is made of whole huge pages and lies within a file's code or, in a
-process that was already running, next to it. In such a process it may also fill a hole in a file's code.
+So such a mapping is taken for a file's code only if:
+
+- it lies on the code of the program itself, which is never unloaded;
+- it covers exactly a library's code;
+- it is made of whole huge pages and lies within a file's code; or,
+- in a process that was already running, it is such pages next to a file's code, or fills a hole in that code.
 """
 
 from collections import defaultdict

@@ -50,6 +50,8 @@ class _Beginnings(GrowingTable):
 
 
 class Timeline:
+    """The thread names and address spaces of every epoch, built up as the chunks of a recording arrive."""
+
     def __init__(self, recording: Recording, catalog: Catalog, locator: Locator) -> None:
         self.names = ThreadNames(catalog)
         self.spaces = _native.AddressSpaces()

@@ -25,7 +25,7 @@ class TextPoke(NamedTuple):
 
 
 class TextPokes:
-    """In time order."""
+    """A recording's text pokes in time order, from which the code at any moment can be told."""
 
     def __init__(self, recording: Recording) -> None:
         self._pokes = []

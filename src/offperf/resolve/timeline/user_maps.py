@@ -31,6 +31,8 @@ _VDSO = "[vdso]"
 
 
 class UserMappings:
+    """Turns the records of user mappings into changes to address spaces, each with the binary that it maps."""
+
     def __init__(self, log: MappingLog, locator: Locator) -> None:
         self.moved_text = MovedText(log.binaries)
         self._log = log
@@ -39,7 +41,7 @@ class UserMappings:
         self._shared_ids: dict[str, bytes] | None = None
 
     def changes(self, mmaps: UserMmaps) -> Changes:
-        """Their `place` is their row."""
+        """One for each record. Its `place` is still its row in `mmaps.side`, as `MappingLog.take` wants it."""
         side, examples = mmaps.side, mmaps.examples()
         self._have_own_ids |= bool((side.misc[mmaps.rows] & MISC_MMAP_BUILD_ID).any())
         if not self._log.recording.stream.side_band.is_complete:
