@@ -23,7 +23,8 @@ extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
     Parts parts(data, size);
     std::vector<u64> words = parts.next_words(8);
     auto bit = [&](unsigned number) { return (words[0] >> number & 1) != 0; };
-    ClockSettings clock{words[1], words[2], words[3] & 63, words[3] >> 8 & 15, words[4] & 0xffffffff, words[4] >> 32, words[5], bit(0), bit(1)};
+    ClockSettings clock{words[1], words[2], words[3] & 63, words[3] >> 8 & 15, words[4] & 0xffffffff, words[4] >> 32,
+                        words[5], bit(0), bit(1)};
     WalkSettings walk{clock, bit(2), !bit(3), !bit(4), bit(5), bit(6), static_cast<unsigned>(words[0] >> 7 & 3)};
     SampleSettings wanted{static_cast<u32>(words[6]), static_cast<u32>(words[6] >> 32), words[7], bit(9), bit(10), bit(11),
                           static_cast<u32>(words[0] >> 16 & 15), static_cast<u32>(words[0] >> 20 & 15)};
@@ -43,7 +44,8 @@ extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
     for (unsigned lane = 0; lane < 2; ++lane) {
         Bytes packets = parts.next();
         auto start = static_cast<Segment::Start>((words[0] >> (24 + 2 * lane) & 3) % 3);
-        walkers.emplace_back(walk, store, schedule, spaces, Segment{packets, packets.size >> bit(13), 0, 0, start, bit(14), bit(15) ? kStartNs : 0});
+        Segment segment{packets, packets.size >> bit(13), 0, 0, start, bit(14), bit(15) ? kStartNs : 0};
+        walkers.emplace_back(walk, store, schedule, spaces, segment);
     }
     static const i32 cpus[] = {0, 1};
     Sampler sampler(wanted, store, {cpus, 2}, {{kPid, 2}}, {{kStartNs + 50, kPid, kPid, 0, 0}});

@@ -69,7 +69,9 @@ nb::dict take_samples(Sampler& sampler) {
 
 void bind_intel_pt(nb::module_& module) {
     nb::class_<CodeStore>(module, "TracedCode")
-        .def("__init__", [](CodeStore* self, InArray<u64> pokes, u64 kernel_start) { new (self) CodeStore(rows_of<PokedByte>(pokes), kernel_start); })
+        .def("__init__", [](CodeStore* self, InArray<u64> pokes, u64 kernel_start) {
+            new (self) CodeStore(rows_of<PokedByte>(pokes), kernel_start);
+        })
         .def("supply", [](CodeStore& self, i32 mapping, u64 wanted, u64 start, u64 size, InArray<u8> bytes) {
             self.supply(mapping, wanted, start, size, span_of(bytes));
         });
@@ -78,12 +80,13 @@ void bind_intel_pt(nb::module_& module) {
             "__init__",
             [](BufferToWalk* self, CodeStore& code, AddressSpaces& spaces, nb::handle epoch_ends, nb::handle settings,
                InArray<u64> switches, u64 switch_address) {
-                new (self) BufferToWalk{walk_settings(settings), code, spaces, {rows_of<Switch>(switches), borrow_span<u64>(epoch_ends), switch_address}};
+                Schedule schedule{rows_of<Switch>(switches), borrow_span<u64>(epoch_ends), switch_address};
+                new (self) BufferToWalk{walk_settings(settings), code, spaces, std::move(schedule)};
             },
             nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>());
     nb::class_<Walker>(module, "TraceWalker")
         .def("__init__", new_walker, nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
-        .def("walk", [](Walker& self, size_t most_steps) { return without_gil([&] { return static_cast<int>(self.walk(most_steps)); }); })
+        .def("walk", [](Walker& self, size_t most_steps) { return without_gil([&] { return int{self.walk(most_steps)}; }); })
         .def("wanted", [](const Walker& self) { return nb::make_tuple(self.wanted().first, self.wanted().second); });
     nb::class_<Sampler>(module, "TraceSampler")
         .def(

@@ -14,12 +14,18 @@ static_assert(std::size(kFlagsOfBranch) == static_cast<size_t>(Branch::kVmEntry)
 // The bits of a recorded branch's third word.
 constexpr u64 kBranchInTransaction = 4, kBranchAborted = 8;
 
+u64 share_of(u64 amount, u64 part, u64 whole) {
+    if (!part || part >= whole) return part ? amount : 0;
+    return static_cast<u64>(static_cast<double>(std::min(amount, UINT64_MAX / 2)) * part / whole);
+}
+
 }  // namespace
 
 Sampler::Sampler(const SampleSettings& settings, const CodeStore& code, Span<i32> cpu_of_lane, std::vector<Birth> births,
                  std::vector<Probe> probes)
     : settings_(settings), code_(code), tracks_stacks_(settings.tracks_depth || settings.most_callers),
-      flags_of_interest_(settings.branch_filter | (tracks_stacks_ ? kIsCall | kIsReturn : 0) | (settings.most_branches ? u32{kIsBranch} : 0)),
+      flags_of_interest_(settings.branch_filter | (tracks_stacks_ ? kIsCall | kIsReturn : 0) |
+                         (settings.most_branches ? u32{kIsBranch} : 0)),
       lanes_(cpu_of_lane.size), births_(std::move(births)), probes_(std::move(probes)) {
     settings_.period = std::clamp<u64>(settings_.period, 1, UINT64_MAX / 4);
     std::sort(births_.begin(), births_.end());
@@ -61,7 +67,8 @@ i32 Sampler::run(size_t most_samples) {
             lane.path = {};
             continue;
         }
-        u64 until_ns = std::min(turns_.empty() ? UINT64_MAX : turns_.top().first, has_probe ? probes_[next_probe_].time_ns - 1 : UINT64_MAX);
+        u64 until_ns = turns_.empty() ? UINT64_MAX : turns_.top().first;
+        if (has_probe) until_ns = std::min(until_ns, probes_[next_probe_].time_ns - 1);
         advance(lane, until_ns, most_samples);
         turns_.push({lane.time_ns, number});
     }
@@ -106,7 +113,10 @@ void Sampler::apply(Lane& lane, const Note& note) {
         case Note::kTime: return set_time(lane, note);
         case Note::kContext:
             lane.pid = static_cast<i32>(note.a), lane.tid = static_cast<i32>(note.b), lane.epoch = static_cast<i32>(note.small);
+            lane.thread->cpu_gaps = cpu_gaps_;
             lane.thread = &thread_of(lane.tid, lane.cpu, lane.epoch);
+            // Any thread may have run in a CPU's gap, unless it was running elsewhere.
+            if (lane.thread->cpu_gaps != cpu_gaps_) lane.thread->forget();
             return;
         case Note::kState: lane.state = note.small; return;
         case Note::kEnding: lane.ends = true; return;
@@ -115,7 +125,9 @@ void Sampler::apply(Lane& lane, const Note& note) {
         case Note::kVisit:
             ++lane.now.instructions;
             return sample_instruction(lane, note.a, note.b, note.small);
-        case Note::kGap: return forget_stacks(lane);
+        case Note::kGap:
+            cpu_gaps_ += lane.cpu >= 0;
+            return lane.thread->forget();
         case Note::kEvent:
             if (note.kind == Kind::kError) lane.thread->stack.doubt();
             if (note.kind == Kind::kCbr && std::exchange(lane.ratio, note.b) == note.b) return;
@@ -128,7 +140,10 @@ void Sampler::apply(Lane& lane, const Note& note) {
 void Sampler::set_time(Lane& lane, const Note& note) {
     lane.time_ns = std::max(lane.time_ns, note.a);
     lane.now.cycles += note.b;
-    if (note.small) lane.exact_cycles_at = lane.now.instructions + (note.type == Note::kTimeAtBranch), lane.exact_cycles = lane.now.cycles;
+    if (note.small) {
+        lane.exact_cycles = lane.now.cycles;
+        lane.exact_cycles_at = lane.now.instructions + (note.type == Note::kTimeAtBranch);
+    }
     if (settings_.period_is_time) measure_stretch(lane);
 }
 
@@ -142,10 +157,13 @@ void Sampler::measure_stretch(Lane& lane) {
     lane.stretch_start = lane.now.instructions;
     lane.stretch_instructions = 0;
     if (lane.due_ns <= lane.stretch_end_ns) {
-        for (size_t step = lane.step, note = lane.note; step < path.steps.size() && note <= end_note; ++step) {
+        size_t step = lane.step, note = lane.note;
+        for (; step < path.steps.size() && note <= end_note; ++step) {
             if (const Block* block = path.steps[step].block) lane.stretch_instructions += block->count;
-            else if (++note > end_note && path.notes[end_note].type == Note::kTimeAtBranch) lane.stretch_instructions += path.steps[step + 1].block->count - 1;
+            else ++note;
         }
+        if (note > end_note && path.notes[end_note].type == Note::kTimeAtBranch)
+            lane.stretch_instructions += path.steps[step].block->count - 1;
         lane.stretch_instructions -= std::min<u64>(lane.stretch_instructions, lane.already_run);
     }
     plan_sample(lane);
@@ -158,20 +176,22 @@ void Sampler::plan_sample(Lane& lane) {
     } else if (!lane.due_ns || lane.due_ns > lane.stretch_end_ns) {
         lane.next_sample = UINT64_MAX;
     } else {
-        double share = lane.due_ns <= lane.time_ns ? 0 : static_cast<double>(lane.due_ns - lane.time_ns) / (lane.stretch_end_ns - lane.time_ns);
-        lane.next_sample = 1 + std::max(lane.now.instructions, lane.stretch_start + static_cast<u64>(share * lane.stretch_instructions));
+        u64 until_due_ns = lane.due_ns - std::min(lane.due_ns, lane.time_ns);
+        u64 before = share_of(lane.stretch_instructions, until_due_ns, lane.stretch_end_ns - lane.time_ns);
+        lane.next_sample = 1 + std::max(lane.now.instructions, lane.stretch_start + before);
     }
 }
 
 void Sampler::sample_instruction(Lane& lane, u64 ip, u64 target, u32 flags) {
     Counts figure = figure_since(lane, lane.at_instruction_figure);
-    if (wants(Kind::kInstruction)) add(lane, Kind::kInstruction, ip, target, flags, lane.now.instructions - lane.at_sample.instructions, figure);
+    if (wants(Kind::kInstruction))
+        add(lane, Kind::kInstruction, ip, target, flags, lane.now.instructions - lane.at_sample.instructions, figure);
     if (wants(Kind::kCycles) && lane.now.cycles > lane.at_sample.cycles)
         add(lane, Kind::kCycles, ip, target, flags, lane.now.cycles - lane.at_sample.cycles, figure);
     lane.at_sample = lane.now;
     if (settings_.period_is_time) {
-        double share = std::min(1.0, static_cast<double>(lane.now.instructions - lane.stretch_start - 1) / (lane.stretch_instructions + 1));
-        u64 estimate_ns = lane.time_ns + static_cast<u64>(share * (lane.stretch_end_ns - lane.time_ns));
+        u64 before = lane.now.instructions - lane.stretch_start - 1;
+        u64 estimate_ns = lane.time_ns + share_of(lane.stretch_end_ns - lane.time_ns, before, lane.stretch_instructions + 1);
         lane.due_ns = (std::max(lane.due_ns, estimate_ns) / settings_.period + 1) * settings_.period;
     }
     plan_sample(lane);
@@ -210,17 +230,6 @@ Sampler::Thread& Sampler::thread_of(i32 tid, i32 cpu, i32 epoch) {
     size_t births = std::upper_bound(births_.begin(), births_.end(), Birth{tid, epoch}) - births_.begin();
     if (births > thread.births) thread.births = births, thread.stack.clear();
     return thread;
-}
-
-// Any thread may have run in the gap, but for those that are running elsewhere.
-void Sampler::forget_stacks(const Lane& lane) {
-    if (!flags_of_interest_) return;
-    for (auto& [key, thread] : threads_) {
-        const Thread* candidate = &thread;
-        auto runs_it = [&](const Lane& other) { return &other != &lane && other.thread == candidate; };
-        if (candidate == lane.thread || (lane.cpu >= 0 && std::none_of(lanes_.begin(), lanes_.end(), runs_it)))
-            thread.stack.clear(), thread.branch_count = 0;
-    }
 }
 
 void Sampler::answer_probe() {

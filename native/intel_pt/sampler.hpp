@@ -64,12 +64,14 @@ private:
     };
     struct Thread {
         CallStack stack;
-        size_t births = 0;
+        size_t births = 0, cpu_gaps = 0;  // how many it has been through
         std::vector<LastBranch> branches;  // a ring
         u64 branch_count = 0;
         // The list of callers that was last made for it.
         u64 listed_version = 0, listed_batch = 0;
         i32 listed = -1;
+
+        void forget() { stack.clear(), branch_count = 0; }
     };
     // The instructions and cycles up to some sample.
     struct Counts {
@@ -104,7 +106,6 @@ private:
     void plan_sample(Lane& lane);
     void branch(Lane& lane, u64 from, u64 to, u32 flags, const Block* block);
     Thread& thread_of(i32 tid, i32 cpu, i32 epoch);
-    void forget_stacks(const Lane& lane);
     void answer_probe();
     void add(const Lane& lane, Kind kind, u64 ip, u64 addr, u32 flags, u64 period = 1, Counts figure = {0, 0});
     Counts figure_since(const Lane& lane, Counts& last) const;
@@ -121,7 +122,7 @@ private:
     std::unordered_map<i64, Thread> threads_;
     std::vector<Birth> births_;
     std::vector<Probe> probes_;
-    size_t next_probe_ = 0;
+    size_t next_probe_ = 0, cpu_gaps_ = 0;
     Samples samples_;
     u64 batch_ = 1;
 };

@@ -292,7 +292,8 @@ void Walker::catch_up_with_gap(u64 ip) {
         Clock later = clock_;
         Packet packet{PacketType::kIgnored};
         auto ends_search = [](PacketType type) {
-            return type == PacketType::kTipDisable || type == PacketType::kOverflow || type == PacketType::kBad || type == PacketType::kEnd;
+            return type == PacketType::kTipDisable || type == PacketType::kOverflow || type == PacketType::kBad ||
+                   type == PacketType::kEnd;
         };
         while (later.ns() == clock_.ns() && !ends_search(packet.type)) later.read(packet = ahead.next(), false);
         const Switch* next = context_.next_switch();
@@ -327,7 +328,8 @@ void Walker::note_time(Note::Type type, bool may_be_exact) {
 
 void Walker::note_context() {
     place_ = {};
-    path_.add({Note::kContext, {}, static_cast<u32>(context_.epoch()), static_cast<u32>(context_.pid()), static_cast<u32>(context_.tid())});
+    auto word = [](i32 number) { return static_cast<u32>(number); };
+    path_.add({Note::kContext, {}, word(context_.epoch()), word(context_.pid()), word(context_.tid())});
 }
 
 u32 Walker::state_flags() const {

@@ -44,7 +44,8 @@ public:
     enum Status : u8 { kDone, kFull, kNeedsCode };
 
     // All of these must outlive it.
-    Walker(const WalkSettings& settings, CodeStore& code, const Schedule& schedule, const AddressSpaces& spaces, const Segment& segment);
+    Walker(const WalkSettings& settings, CodeStore& code, const Schedule& schedule, const AddressSpaces& spaces,
+           const Segment& segment);
 
     // Can be called again to go on: after the path has been taken, or the code at `wanted` supplied.
     Status walk(size_t most_steps);

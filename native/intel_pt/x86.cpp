@@ -73,7 +73,8 @@ private:
             return (map_ ? kTwoByteMap : kOneByteMap)[opcode_];
         }
         // In older code these are instructions too, but never with a register operand.
-        if ((opcode_ == 0xc4 || opcode_ == 0xc5 || opcode_ == 0x62) && (width_ == k64Bit || peek() >= 0xc0)) return read_vector_opcode();
+        if ((opcode_ == 0xc4 || opcode_ == 0xc5 || opcode_ == 0x62) && (width_ == k64Bit || peek() >= 0xc0))
+            return read_vector_opcode();
         if (opcode_ != 0x0f) return width_ == k64Bit && is_gone_in_64_bits(opcode_) ? 'x' : kOneByteMap[opcode_];
         map_ = 1, opcode_ = next();
         if (opcode_ != 0x38 && opcode_ != 0x3a) return kTwoByteMap[opcode_];

@@ -214,6 +214,18 @@ def test_snapshots_repeat_nothing_and_a_gap_between_them_is_no_error(tmp_path):
     assert len(script(rec.arguments(), "i1ie", "ip")) == len(cpu.instructions) + len(looping(2).instructions)
 
 
+def test_no_thread_keeps_its_stack_across_a_gap_in_a_cpus_snapshots(tmp_path):
+    rec = TraceRecording(tmp_path, per_cpu=True, snapshot=True).load(APP)
+    for time_ns, out, into in ((START_NS + 5, IDLE, A), (START_NS + 99, A, B), (2 * START_NS + 5, B, A)):
+        rec.switch(0, time_ns, out, into)
+    rec.trace(Cpu(APP).idle(20).start(USER).run(APP[".in"]).finish())
+    rec.trace(
+        Cpu(APP, time_ns=2 * START_NS).idle(20).start(APP[".in"]).run(APP["leaf"]).run(count=0).finish(), offset=999
+    )
+
+    assert stacks(rec.arguments(), "work") == "7 work main 7 work 7 work"
+
+
 def test_each_aux_sample_brings_the_trace_that_led_to_it(tmp_path):
     rec = TraceRecording(tmp_path, others=[EventSpec(fields=BASIC | F.AUX)]).load(APP)
     for tid, start_ns in ((7, START_NS), (8, 2 * START_NS)):

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.model.columns import U64, U64_MASK
+from offperf.model.columns import U64, U64_MASK, rows_by_id
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.aux_trace import AuxFlag, AuxTrace, TraceBuffer
 from offperf.perfdata.fields import ShortData
@@ -40,13 +40,12 @@ class Lane(NamedTuple):
 def lanes_of(profile: ResolvedProfile, trace: AuxTrace, setup: Setup) -> list[Lane]:
     pid_of = _processes(profile, trace)
     marks = None if setup.has_times else _Marks(profile)
-    lanes = []
+    truncated = trace.aux_records[trace.aux_records["flags"] & np.uint64(AuxFlag.TRUNCATED) != 0]
+    rows_of_cpu, lanes = dict(rows_by_id(trace.switches["cpu"])), []
     for buffer in trace.buffers:
-        aux = trace.aux_records
-        aux = aux[aux["cpu"] == buffer.cpu] if buffer.cpu >= 0 else aux[aux["tid"] == buffer.tid]
-        full = aux[aux["flags"] & np.uint64(AuxFlag.TRUNCATED) != 0]
+        full = truncated[truncated["cpu"] == buffer.cpu if buffer.cpu >= 0 else truncated["tid"] == buffer.tid]
         losses = [] if setup.is_snapshot else np.unique(full["offset"] + full["size"]).tolist()
-        switches = _switches_of(trace.switches[trace.switches["cpu"] == buffer.cpu]) if buffer.cpu >= 0 else None
+        switches = _switches_of(trace.switches[rows_of_cpu.get(buffer.cpu, [])]) if buffer.cpu >= 0 else None
         if switches is None or not len(switches):
             switches = np.array([(0, 0, pid_of.get(buffer.tid, buffer.tid), buffer.tid)], SWITCH)
         elif marks:
