@@ -39,6 +39,8 @@ SUITES = {
         Row("tracepoints-trace", "trace -s", workloads.TRACEPOINTS),
         Row("switches-latency", "sched latency", workloads.SWITCHES),
         Row("switches-off-cpu", "report --stdio --event off-cpu", workloads.SWITCHES, perf_job="sched latency"),
+        Row("pt-report", "report --stdio --itrace=i1000i", workloads.PT_STEADY),
+        Row("pt-call-trace", "script --call-trace", workloads.PT_STEADY),
     ],
     "growth": [
         Row("stacks-x10-report", "report --stdio", workloads.STACKS_X10),
@@ -62,8 +64,6 @@ SUITES = {
         Row("large-library-report", "report --stdio --inline", workloads.LARGE_LIBRARY),
     ],
     "traces": [
-        Row("pt-report", "report --stdio --itrace=i1000i", workloads.PT_STEADY),
-        Row("pt-call-trace", "script --call-trace", workloads.PT_STEADY),
         Row("pt-spans", "spans", workloads.PT_STEADY, perf_job="script --call-ret-trace"),
         Row("pt-varied-report", "report --stdio --itrace=i1000i", workloads.PT_VARIED),
         Row("pt-varied-call-trace", "script --call-trace", workloads.PT_VARIED),

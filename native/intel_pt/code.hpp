@@ -16,6 +16,10 @@ namespace offperf::pt {
 // Code belongs to a mapping, or else to one of these.
 constexpr i32 kNoMapping = -1, kUnmappedKernel = -2, kGuest = -3;
 
+struct Block;
+// A block that was found somewhere before, and may well be the one there again.
+using BlockHint = std::atomic<const Block*>;
+
 // Instructions of which only the last may branch. It has none if the code is not at hand or is no instruction.
 struct Block {
     static constexpr unsigned kMostInstructions = 24, kMostBytes = 240;
@@ -26,6 +30,7 @@ struct Block {
     Width width = k64Bit;
     Branch branch = Branch::kNone;
     u8 count = 0, size = 0;
+    mutable BlockHint at_end{nullptr}, at_target{nullptr};
     const Block* other_version = nullptr;
     u8 offsets[kMostInstructions] = {};
     bool is_undecodable = false;
@@ -54,8 +59,9 @@ public:
     void supply(i32 mapping, u64 wanted, u64 start, u64 size, Bytes bytes);
 
     // Null if the address has to be supplied first. No block reaches past `limit`, but for its last instruction.
-    const Block* block_at(i32 mapping, u64 address, Width width, u64 time_ns, u64 limit) {
-        std::atomic<const Block*>& slot = recent_[(address + (address >> 20) + static_cast<u32>(mapping) * 0x9e37) % kRecent];
+    // `hint` may be null.
+    const Block* block_at(i32 mapping, u64 address, Width width, u64 time_ns, u64 limit, BlockHint* hint) {
+        BlockHint& slot = hint ? *hint : recent_[((address + static_cast<u32>(mapping)) * 0x9e3779b97f4a7c15 >> 40) % kRecent];
         const Block* block = slot.load(std::memory_order_acquire);
         if (block && block->address == address && block->mapping == mapping && block->width == width && block->lives_at(time_ns))
             return block;
@@ -65,7 +71,7 @@ public:
     }
 
 private:
-    static constexpr size_t kRecent = 1 << 17;
+    static constexpr size_t kRecent = 1 << 15;
     struct Region {
         u64 start, size;
         Bytes bytes;
@@ -78,7 +84,7 @@ private:
 
     std::vector<PokedByte> pokes_;
     u64 kernel_start_;
-    std::unique_ptr<std::atomic<const Block*>[]> recent_{new std::atomic<const Block*>[kRecent]()};
+    std::unique_ptr<BlockHint[]> recent_{new BlockHint[kRecent]()};
     std::mutex mutex_;  // for all below
     std::map<std::pair<i32, u64>, Region> regions_;
     std::deque<Block> blocks_;

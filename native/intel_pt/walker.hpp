@@ -112,6 +112,8 @@ private:
     Goal goal_ = Goal::kNone;
     u64 ip_ = 0;
     Context::Place place_;
+    BlockHint* hint_ = nullptr;  // for the block at `hinted_ip_`
+    u64 hinted_ip_ = 0;
     Mode mode_, next_mode_;
     u64 time_ns_ = 0;
     bool time_has_moved_ = false, follows_cyc_ = false;
@@ -127,7 +129,7 @@ private:
 
     // The processor leaves out the target of a return that matches one of its last 64 calls.
     static constexpr unsigned kReturns = 64;
-    u64 returns_[kReturns] = {};
+    const Block* callers_[kReturns] = {};
     unsigned return_top_ = 0, return_count_ = 0;
     bool knows_all_returns_ = true;
 

@@ -24,7 +24,8 @@ inline const Block* Walker::block_here() {
     if (ip_ - place_.start >= place_.size) find_place();
     // Without times, all that can be said is that the code was as the last poke left it.
     u64 time_ns = time_ns_ ? time_ns_ : UINT64_MAX - 1;
-    return code_.block_at(place_.mapping, ip_, mode_.width, time_ns, place_.start + place_.size);
+    BlockHint* hint = ip_ == hinted_ip_ ? hint_ : nullptr;
+    return code_.block_at(place_.mapping, ip_, mode_.width, time_ns, place_.start + place_.size, hint);
 }
 
 void Walker::find_place() {
@@ -41,12 +42,15 @@ void Walker::find_place() {
 inline void Walker::take(const Block& block, u64 target) {
     path_.steps.push_back({&block, target});
     ip_ = target == kNotTaken ? block.end() : target;
+    hinted_ip_ = target == kNotTaken ? block.end() : block.target;
+    hint_ = target == kNotTaken ? &block.at_end : &block.at_target;
     // A call to the next instruction only fetches its address, and the processor does not count it either.
     if (block.branch == Branch::kIndirectCall || (block.branch == Branch::kCall && target != block.end())) {
-        returns_[return_top_++ % kReturns] = block.end();
+        callers_[return_top_++ % kReturns] = &block;
         return_count_ += return_count_ < kReturns;
     } else if (block.branch == Branch::kReturn && return_count_) {
-        --return_top_, --return_count_;
+        const Block& caller = *callers_[--return_top_ % kReturns];
+        --return_count_, hinted_ip_ = caller.end(), hint_ = &caller.at_end;
     }
     if (ip_ == switch_address_ && ip_) {
         const Switch* next = context_.next_switch();
@@ -83,7 +87,7 @@ bool Walker::follow_bits() {
         if (block->branch == Branch::kReturn && settings_.compresses_returns) {
             if (is_taken && !return_count_ && !knows_all_returns_) return lose(kUnknownReturn), true;
             if (!is_taken || !return_count_) return mismatch(), true;
-            target = returns_[(return_top_ - 1) % kReturns];
+            target = callers_[(return_top_ - 1) % kReturns]->end();
         } else if (block->branch != Branch::kConditional) {
             // The processor may fill a TNT before it writes the TIPs of the branches in between.
             Packet tip = next_steering();
