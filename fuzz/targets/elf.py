@@ -14,7 +14,7 @@ from offperf.objfile.dwarf import DebugInfo
 from offperf.objfile.dwarf_split import Package
 from offperf.objfile.elf import ET_REL, ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table, symbol_value
-from offperf.objfile.layout import Layout
+from offperf.objfile.layout import ElfLayout
 from offperf.objfile.module_layout import module_section_addresses
 
 _SYMBOLS_USED = 8
@@ -51,7 +51,7 @@ def _read_references(elf: ElfFile) -> object:
 
 def _read_symbols(elf: ElfFile) -> None:
     table = elf_symbol_table([elf], elf, module_section_addresses(elf) if elf.type == ET_REL else None)
-    starts, layout = table.start[:_SYMBOLS_USED], Layout(elf)
+    starts, layout = table.start[:_SYMBOLS_USED], ElfLayout(elf)
     layout.holds(layout.elf_vaddrs(layout.file_offsets(starts)))
     for row in table.rows_at(starts).tolist():
         if row >= 0:

@@ -12,7 +12,7 @@ import pytest
 from offperf.model.diagnostics import Cause
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table
-from offperf.objfile.layout import Layout
+from offperf.objfile.layout import ElfLayout
 from offperf.perfdata.attr import SampleField
 from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import run_offperf
@@ -51,7 +51,7 @@ def recording_in(directory, elf, prefixes, arch="x86_64"):
     table = elf_symbol_table([elf], elf)
     rows = [row for row in range(len(table)) if table.name(row, demangled=False).startswith(prefixes)]
     addresses = np.concatenate([np.arange(table.start[row], table.end[row], 4, np.uint64) for row in rows])
-    return sampled(directory, Layout(elf).file_offsets(addresses).tolist(), "/app", arch=arch)
+    return sampled(directory, ElfLayout(elf).file_offsets(addresses).tolist(), "/app", arch=arch)
 
 
 def stacks(recording, symfs):

@@ -8,7 +8,7 @@ import offperf
 from offperf.model.diagnostics import Cause
 from offperf.model.errors import OffperfError
 from offperf.objfile import elf as e
-from offperf.resolve.files.search import Outcome, Role
+from offperf.resolve.files.search import FileRole, Outcome
 from offperf.resolve.files.symbol_cache import SymbolCache
 from support.builder import RecordingBuilder
 from support.command import run_offperf
@@ -285,7 +285,7 @@ def test_recordings_that_share_a_cache_share_a_binarys_table(tmp_path):
     first, second = (load(recording, cache, symfs=tmp_path / box).symbols.image(0) for box in "ab")
 
     assert first.symbols is second.symbols
-    assert second.search.used[0].role is Role.RUNTIME
+    assert second.search.used[0].role is FileRole.RUNTIME
     assert second.runtime_elf.path == str(tmp_path / "b/lib/x.so")
 
 

@@ -10,7 +10,7 @@ from offperf.model.columns import Integers, group_rows
 from offperf.model.errors import RecordingError, UsageError, unknown_name
 from offperf.model.strings import Strings, encode_name
 from offperf.perfdata.attr import EventType, SampleField
-from offperf.perfdata.tracepoints.fields import Field
+from offperf.perfdata.tracepoints.fields import TraceField
 from offperf.query.events import events_named
 from offperf.resolve.profile import ResolvedProfile
 
@@ -38,7 +38,7 @@ def trace_columns(profile: ResolvedProfile, name: str) -> dict[str, NDArray[Any]
 
 def raw_trace_columns(
     profile: ResolvedProfile, name: str, samples: SampleBatch
-) -> list[tuple[Field, Integers | Strings]]:
+) -> list[tuple[TraceField, Integers | Strings]]:
     """The samples are of the tracepoint."""
     recording = profile.recording
     tracepoints = {event.name: event.attr for event in recording.events if event.attr.type == EventType.TRACEPOINT}
@@ -57,7 +57,7 @@ def raw_trace_columns(
     ]
 
 
-def field_column(field: Field, column: Integers | Strings) -> NDArray[Any]:
+def field_column(field: TraceField, column: Integers | Strings) -> NDArray[Any]:
     """Text becomes `str`, and other runs of bytes `bytes`."""
     if not isinstance(column, Strings):
         return column

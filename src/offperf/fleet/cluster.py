@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any
 
-from offperf.fleet.tasks import Job, Numbered, Outcome, sum_batch, sum_outcomes
+from offperf.fleet.tasks import Job, Numbered, PartialSum, sum_batch, sum_outcomes
 from offperf.model.errors import OffperfError
 
 try:
@@ -42,15 +42,15 @@ class ClusterWorkers:
         self._wait(ticket)
         return ticket.status != "error" or not isinstance(ticket.exception(), distributed.KilledWorker)
 
-    def holding(self, outcome: Outcome[Any]) -> Any:
+    def holding(self, outcome: PartialSum[Any]) -> Any:
         return self._client.submit(_unchanged, _Opaque(outcome), pure=False)
 
     def combine(self, job: Job, tickets: Sequence[Any]) -> Any:
         return self._client.submit(_sum_outcomes, _Opaque(job), *tickets, pure=False)
 
-    def result(self, ticket: Any) -> Outcome[Any]:
+    def result(self, ticket: Any) -> PartialSum[Any]:
         self._wait(ticket)
-        outcome: Outcome[Any] = ticket.result().values[0]
+        outcome: PartialSum[Any] = ticket.result().values[0]
         return outcome
 
     def check_installed(self) -> None:

@@ -12,7 +12,7 @@ from offperf.fleet.exports import ROOT_KEYS, DatasetWork, StackWork
 from offperf.fleet.local import local_workers
 from offperf.fleet.merge import Workers, merge
 from offperf.fleet.reports import ReportWork
-from offperf.fleet.tasks import Outcome, Sum, Work
+from offperf.fleet.tasks import PartialSum, Sum, Work
 from offperf.io.input_files import OutputIsInput
 from offperf.model.diagnostics import Diagnostics
 from offperf.model.errors import OffperfError, UsageError, unknown_name
@@ -85,7 +85,7 @@ class Fleet:
             raise _no_samples()
 
     def _total(self, work: Work[Sum]) -> Sum | None:
-        outcome: Outcome[Sum] = Outcome(None, 0, [], [])
+        outcome: PartialSum[Sum] = PartialSum(None, 0, [], [])
         if self.paths:
             with self._workers() as workers:
                 outcome = merge(self.paths, work, self._symbols, workers, self._progress)

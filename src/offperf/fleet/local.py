@@ -10,10 +10,10 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from offperf.fleet.tasks import Job, Numbered, Outcome, sum_batch, sum_outcomes
+from offperf.fleet.tasks import Job, Numbered, PartialSum, sum_batch, sum_outcomes
 from offperf.io.leftovers import remove_leftovers, remove_leftovers_on
 
-_Ticket: TypeAlias = Future[Outcome[Any]]
+_Ticket: TypeAlias = Future[PartialSum[Any]]
 _MOST_ON_WINDOWS = 61
 """ProcessPoolExecutor refuses more."""
 
@@ -39,7 +39,7 @@ class LocalWorkers:
     def survived(self, ticket: _Ticket) -> bool:
         return not isinstance(ticket.exception(), BrokenProcessPool)
 
-    def holding(self, outcome: Outcome[Any]) -> _Ticket:
+    def holding(self, outcome: PartialSum[Any]) -> _Ticket:
         ticket: _Ticket = Future()
         ticket.set_result(outcome)
         return ticket
@@ -47,7 +47,7 @@ class LocalWorkers:
     def combine(self, job: Job, tickets: Sequence[_Ticket]) -> _Ticket:
         return self.holding(sum_outcomes(job, *map(self.result, tickets)))
 
-    def result(self, ticket: _Ticket) -> Outcome[Any]:
+    def result(self, ticket: _Ticket) -> PartialSum[Any]:
         return ticket.result()
 
     def close(self) -> None:

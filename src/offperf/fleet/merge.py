@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from offperf.fleet.tasks import Job, Numbered, Outcome, Sum, Work, lost
+from offperf.fleet.tasks import Job, Numbered, PartialSum, Sum, Work, lost
 from offperf.io.input_files import protected_output
 from offperf.model.progress import Progress, no_progress
 from offperf.resolve.files.options import SymbolOptions
@@ -34,17 +34,17 @@ class Workers(Protocol):
     def start_alone(self, job: Job, recording: Numbered) -> Any:
         """A ticket whose worker can die only of this recording."""
 
-    def holding(self, outcome: Outcome[Any]) -> Any: ...
+    def holding(self, outcome: PartialSum[Any]) -> Any: ...
 
     def combine(self, job: Job, tickets: Sequence[Any]) -> Any:
         """A ticket for `sum_outcomes`."""
 
-    def result(self, ticket: Any) -> Outcome[Any]: ...
+    def result(self, ticket: Any) -> PartialSum[Any]: ...
 
 
 def merge(
     paths: Sequence[str], work: Work[Sum], symbols: SymbolOptions, workers: Workers, progress: Progress = no_progress
-) -> Outcome[Sum]:
+) -> PartialSum[Sum]:
     """Sums are always combined in the order of `paths`, so the result does not depend on the workers."""
     job = Job(work, symbols, os.getcwd(), os.urandom(8).hex(), protected_output())
     levels: list[list[Any]] = [[]]

@@ -52,7 +52,7 @@ class Numbered(NamedTuple):
     path: str
 
 
-class Outcome(NamedTuple, Generic[Sum]):
+class PartialSum(NamedTuple, Generic[Sum]):
     total: Sum | None
     merged: int
     """How many recordings are in the total."""
@@ -78,14 +78,14 @@ class _WorkerState(threading.local):
 _STATE = _WorkerState()
 
 
-def sum_batch(job: Job, batch: Sequence[Numbered]) -> Outcome[Any]:
+def sum_batch(job: Job, batch: Sequence[Numbered]) -> PartialSum[Any]:
     with protecting_inputs(job.output):
         return sum_outcomes(job, *(_outcome(job, recording) for recording in batch))
 
 
-def sum_outcomes(job: Job, *outcomes: Outcome[Any]) -> Outcome[Any]:
+def sum_outcomes(job: Job, *outcomes: PartialSum[Any]) -> PartialSum[Any]:
     totals = [outcome.total for outcome in outcomes if outcome.merged]
-    return Outcome(
+    return PartialSum(
         job.work.combine(totals) if totals else None,
         sum(outcome.merged for outcome in outcomes),
         [failure for outcome in outcomes for failure in outcome.failures],
@@ -93,17 +93,17 @@ def sum_outcomes(job: Job, *outcomes: Outcome[Any]) -> Outcome[Any]:
     )
 
 
-def lost(recording: Numbered) -> Outcome[Any]:
+def lost(recording: Numbered) -> PartialSum[Any]:
     """For a recording that no worker survives."""
     remedy = "Try offperf report on it alone; the workers may lack memory."
     return _failed(RecordingError("its worker died each time that it was read", path=recording.path, remedy=remedy))
 
 
-def _failed(error: OffperfError) -> Outcome[Any]:
-    return Outcome(None, 0, [error], [])
+def _failed(error: OffperfError) -> PartialSum[Any]:
+    return PartialSum(None, 0, [error], [])
 
 
-def _outcome(job: Job, recording: Numbered) -> Outcome[Any]:
+def _outcome(job: Job, recording: Numbered) -> PartialSum[Any]:
     path, diagnostics = os.path.join(job.directory, recording.path), Diagnostics()
     try:
         if not os.path.exists(path):
@@ -129,7 +129,7 @@ def _outcome(job: Job, recording: Numbered) -> Outcome[Any]:
         cause = "out of memory" if is_out_of_memory(error) else f"{type(error).__name__}: {error}"
         return _failed(RecordingError(cause, path=recording.path))
     found = [dataclasses.replace(one, path=recording.path) if one.path == path else one for one in diagnostics]
-    return Outcome(total, 1, [], found)
+    return PartialSum(total, 1, [], found)
 
 
 def _symbols_of(job: Job, folder: str) -> SymbolOptions:

@@ -50,7 +50,7 @@ class Section(NamedTuple):
     """Its place in `ElfFile.sections`."""
 
 
-class Segment(NamedTuple):
+class ElfSegment(NamedTuple):
     type: int
     flags: int
     offset: int
@@ -137,7 +137,7 @@ class ElfFile:
         return self._rows(section, fields if section.type == SHT_RELA else fields[:2])
 
     @cached_property
-    def loads(self) -> list[Segment]:
+    def loads(self) -> list[ElfSegment]:
         return [segment for segment in self.segments if segment.type == PT_LOAD]
 
     def bytes_at(self, elf_vaddr: int, size: int) -> bytes:
@@ -182,10 +182,10 @@ class ElfFile:
             names = self.data[rows[names_number][4] :][: rows[names_number][5]]
         return [Section._make((string_at(names, row[0]), *row[1:], number)) for number, row in enumerate(rows)]
 
-    def _read_segments(self, offset: int, entry_size: int, count: int) -> list[Segment]:
+    def _read_segments(self, offset: int, entry_size: int, count: int) -> list[ElfSegment]:
         rows = self._table("IIQQQQQQ" if self.is_64 else "8I", offset, entry_size, count, "segment")
         in_order = itemgetter(0, 1, 2, 3, 5, 6, 7) if self.is_64 else itemgetter(0, 6, 1, 2, 4, 5, 7)
-        return [Segment._make(in_order(row)) for row in rows]
+        return [ElfSegment._make(in_order(row)) for row in rows]
 
     def _table(self, layout: str, offset: int, entry_size: int, count: int, what: str) -> list[tuple[Any, ...]]:
         if not count:

@@ -9,7 +9,7 @@ from offperf.model.columns import U64_MASK
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile, Section
 from offperf.objfile.plt import plt_entries
-from offperf.objfile.symbol_table import Aliases, Names, NameSource, SymbolTable, alias_rank
+from offperf.objfile.symbol_table import Aliases, NamePool, NameSource, SymbolTable, alias_rank
 
 _NOTHING, _FUNCTIONS_AND_OBJECTS, _LABELS_TOO = range(3)
 
@@ -21,7 +21,7 @@ def elf_symbol_table(
 
     A relocatable file's symbols are placed by `section_addresses`; those in other sections are left out.
     """
-    names = Names()
+    names = NamePool()
     tables = [
         _native_table(elf, section, names, section_addresses)
         for table_type in (e.SHT_SYMTAB, e.SHT_DYNSYM)
@@ -82,7 +82,7 @@ def symbol_value(elf: ElfFile, name: str) -> int | None:
 
 
 def _native_table(
-    elf: ElfFile, section: Section, names: Names, section_addresses: Mapping[str, int] | None
+    elf: ElfFile, section: Section, names: NamePool, section_addresses: Mapping[str, int] | None
 ) -> "_native.ElfSymbolSource":
     strings = elf.section_data(elf.linked_section(section))
     extension = elf.section_of_type(e.SHT_SYMTAB_SHNDX)

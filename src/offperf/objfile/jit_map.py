@@ -7,7 +7,7 @@ import numpy as np
 from offperf import _native
 from offperf.model.errors import SymbolFileError
 from offperf.objfile.files import as_utf8
-from offperf.objfile.symbol_table import Names, NameSource, SymbolTable, saturating_sum
+from offperf.objfile.symbol_table import NamePool, NameSource, SymbolTable, saturating_sum
 
 
 class JitMap(NamedTuple):
@@ -25,6 +25,6 @@ def read_jit_map(data: memoryview, path: str) -> JitMap:
     end = saturating_sum(start, np.maximum(size, np.uint64(1)))
     order = np.argsort(start, kind="stable")
     overlaps = np.count_nonzero(start[order[1:]] < np.maximum.accumulate(end[order])[:-1])
-    names = Names()
+    names = NamePool()
     table = SymbolTable(start, end, names, names.add(NameSource(strings.data), name_offsets))
     return JitMap(table, int(overlaps), skipped_lines)

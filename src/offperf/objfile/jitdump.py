@@ -10,7 +10,7 @@ from offperf._native import CfiTable
 from offperf.model.columns import U64, U64_MASK
 from offperf.model.errors import SymbolFileError
 from offperf.objfile.elf import EM_386, EM_ARM, EM_PPC
-from offperf.objfile.symbol_table import Names, NameSource, SymbolTable
+from offperf.objfile.symbol_table import NamePool, NameSource, SymbolTable
 
 _BYTE_ORDER_OF_MAGIC = {b"DTiJ": "<", b"JiTD": ">"}
 _HEADER_BYTES, _RECORD_HEADER_BYTES, _LOAD_BYTES, _MOVE_BYTES, _LINES_BYTES = 40, 16, 56, 64, 32
@@ -62,7 +62,7 @@ class Jitdump:
         self.whole_bytes = self._read_records(max(header_size, _HEADER_BYTES))
         """Where the last whole record ends."""
         name, start, end = np.array(self._functions, np.int64).reshape(-1, 3).T.copy()
-        names = Names()
+        names = NamePool()
         name_ids = names.add(NameSource(data), name)
         self.symbols = SymbolTable(start.astype(np.uint64), end.astype(np.uint64), names, name_ids)
 

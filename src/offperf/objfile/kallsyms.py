@@ -11,7 +11,7 @@ from offperf.model.lazy import cached_property
 from offperf.model.strings import encode_name
 from offperf.objfile.elf import ELF_MAGIC
 from offperf.objfile.files import as_utf8
-from offperf.objfile.symbol_table import Aliases, Names, NameSource, SymbolTable, end_of_next_page, is_marker
+from offperf.objfile.symbol_table import Aliases, NamePool, NameSource, SymbolTable, end_of_next_page, is_marker
 
 _KERNEL = -1
 
@@ -44,7 +44,7 @@ class Kallsyms:
         self._module_ids: dict[str, int] = {}
         ids = [self._module_ids.setdefault(source.at(at), len(self._module_ids)) for at in module_names.tolist()]
         self._module = np.array([*ids, _KERNEL], np.int32)[module]
-        self._names = Names()
+        self._names = NamePool()
         self._names.add_source(source)
         self._first_byte = self._strings[self._name]
         self._address_of_name: dict[str, int | None] = {}

@@ -10,7 +10,7 @@ import numpy as np
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile, Section
 from offperf.objfile.kallsyms import Kallsyms
-from offperf.objfile.symbol_table import Aliases, Names, NameSource, SymbolTable, end_of_next_page
+from offperf.objfile.symbol_table import Aliases, NamePool, NameSource, SymbolTable, end_of_next_page
 
 _LISTED_TYPES = (e.STT_NOTYPE, e.STT_FUNC, e.STT_OBJECT)
 _ASSEMBLER_MARKS = tuple(b"$.\0")
@@ -25,7 +25,7 @@ def table_as_listed(vmlinux: ElfFile, section: Section, other: Kallsyms) -> Symb
     symbols = symbols[~np.isin(np.frombuffer(strings, np.uint8)[symbols["name"]], _ASSEMBLER_MARKS)]
     symbols = symbols[np.argsort(symbols["value"], kind="stable")]
     start, first, count = np.unique(symbols["value"].astype(np.uint64), return_index=True, return_counts=True)
-    names = Names()
+    names = NamePool()
     name_ids = names.add(NameSource(strings), symbols["name"].astype(np.int64))
     aliases = Aliases(first, first + count, count.astype(np.int32), partial(_rank, other))
     return SymbolTable(start, np.append(start[1:], end_of_next_page(start[-1:])), names, name_ids, aliases=aliases)

@@ -20,7 +20,7 @@ class Extent(NamedTuple):
     executable: bool
 
 
-class Layout:
+class ElfLayout:
     """Converts between file offsets and the file's own addresses."""
 
     def __init__(self, elf: ElfFile) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from offperf.objfile.elf import SHF_ALLOC, SHT_RELA, ElfFile, Segment
+from offperf.objfile.elf import SHF_ALLOC, SHT_RELA, ElfFile, ElfSegment
 
 _PF_W = 2
 _MAX_SEGMENTS = 16
@@ -36,7 +36,7 @@ class LoadedData:
                     return [int(word) for word in words[at : at + count]]
         return []
 
-    def _contents(self, load: Segment) -> memoryview:
+    def _contents(self, load: ElfSegment) -> memoryview:
         elf, size = self._elf, self.word.itemsize
         data = elf.data[load.offset : load.offset + load.file_size]
         tables = [section for section in elf.sections if section.type == SHT_RELA and section.flags & SHF_ALLOC]

@@ -46,7 +46,7 @@ class NameSource(NamedTuple):
         return Strings.cut(data, offsets, sizes, stop_at_nul=True).tolist()
 
 
-class Names:
+class NamePool:
     """Several name sources. A name id holds the number of its source and its offset there."""
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Names:
         self._sources.append(source)
         return (len(self._sources) - 1) << _SOURCE_SHIFT
 
-    def add_all(self, other: "Names") -> int:
+    def add_all(self, other: "NamePool") -> int:
         """What to add to one of its ids to get the id here."""
         shift = len(self._sources) << _SOURCE_SHIFT
         self._sources += other._sources
@@ -134,7 +134,7 @@ class SymbolTable:
         self,
         start: U64,
         end: U64,
-        names: Names,
+        names: NamePool,
         name_ids: I64,
         is_data: Mask | None = None,
         aliases: Aliases | None = None,
@@ -149,7 +149,7 @@ class SymbolTable:
     @classmethod
     def of(cls, symbols: Sequence[tuple[int, int, str]] = ()) -> Self:
         """A table of a few (start, end, name)."""
-        names = Names()
+        names = NamePool()
         name_ids = names.add(*NameSource.of([name for _, _, name in symbols]))
         start = np.array([start for start, _, _ in symbols], np.uint64)
         end = np.array([end for _, end, _ in symbols], np.uint64)

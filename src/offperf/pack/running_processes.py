@@ -12,7 +12,7 @@ from offperf.model.strings import decode_name
 from offperf.model.tables import Binary, BinaryKind
 from offperf.objfile.files import read_stream
 from offperf.resolve.files.places import DELETED_SUFFIX
-from offperf.resolve.files.search import Place, Role
+from offperf.resolve.files.search import FileRole, Place
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.trees import DirectoryTree, HostTree
 from offperf.resolve.profile import ResolvedProfile
@@ -70,9 +70,9 @@ class RunningProcesses(Supplier):
     def __bool__(self) -> bool:
         return bool(self._holders)
 
-    def places(self, binary: Binary, role: Role, path: str) -> Iterable[Place]:
+    def places(self, binary: Binary, role: FileRole, path: str) -> Iterable[Place]:
         for holder in self._holders.get(binary, ()):
-            if role is Role.RUNTIME and holder.is_deleted:
+            if role is FileRole.RUNTIME and holder.is_deleted:
                 yield from _deleted_file(holder, path.removesuffix(DELETED_SUFFIX))
             elif holder.has_own_root:
                 yield from _under_root(holder.directory, path)

@@ -6,14 +6,14 @@ from offperf.model.escaping import one_line
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.pack import KCORE_DIR, Entry
 from offperf.perfdata.recording import Recording
-from offperf.resolve.files.search import Role
+from offperf.resolve.files.search import FileRole
 from offperf.resolve.profile import ResolvedProfile
 
 _LABELS = {
-    Role.RUNTIME.value: "binary",
-    Role.DEBUG.value: "debug file",
-    Role.DWARF_PART.value: "DWARF part",
-    Role.JIT_MAP.value: "JIT map",
+    FileRole.RUNTIME.value: "binary",
+    FileRole.DEBUG.value: "debug file",
+    FileRole.DWARF_PART.value: "DWARF part",
+    FileRole.JIT_MAP.value: "JIT map",
 }
 _REVEALING_FIELDS = {
     SampleField.STACK_USER: "copies of stack memory, which can hold passwords, keys and user data",
@@ -52,11 +52,11 @@ def _revealed(entries: list[Entry], recording: Recording, has_kernel: bool) -> I
     for fields, meaning in _REVEALING_FIELDS.items():
         if recording.has(fields):
             yield meaning
-    if has_kernel or Role.KALLSYMS.value in roles:
+    if has_kernel or FileRole.KALLSYMS.value in roles:
         yield "kernel addresses, which undo KASLR until that machine restarts"
-    if Role.KCORE.value in roles or any(entry.member == f"{KCORE_DIR}/kcore" for entry in entries):
+    if FileRole.KCORE.value in roles or any(entry.member == f"{KCORE_DIR}/kcore" for entry in entries):
         yield "a copy of the running kernel's code"
-    if roles & {*_LABELS, Role.JITDUMP.value}:
+    if roles & {*_LABELS, FileRole.JITDUMP.value}:
         yield "the programs above, with their symbols and debug information"
-    if Role.SOURCE.value in roles:
+    if FileRole.SOURCE.value in roles:
         yield "the source files above"

@@ -18,7 +18,7 @@ from offperf.model.tables import BinaryKind
 from offperf.perfdata.inputs import RecordingFiles
 from offperf.perfdata.pack import KCORE_DIR, MANIFEST, RECORDING, Entry, manifest_bytes
 from offperf.resolve.files.places import DELETED_SUFFIX, debug_path
-from offperf.resolve.files.search import Role, UsedFile
+from offperf.resolve.files.search import FileRole, UsedFile
 from offperf.resolve.profile import ResolvedProfile
 
 _KCORE_FILES = ("kallsyms", "modules", "kcore")
@@ -50,12 +50,12 @@ def pack_contents(files: RecordingFiles, profile: ResolvedProfile, needed: list[
         entry = Entry(member, len(members[member]), used.role.value, binary.path, binary.build_id.hex(), binary.pid)
         entries.append(
             entry._replace(
-                asked_as=used.asked_as if used.role in (Role.SOURCE, Role.DWARF_PART) else "",
+                asked_as=used.asked_as if used.role in (FileRole.SOURCE, FileRole.DWARF_PART) else "",
                 found_at=place.tree.original(place.path),
                 origin=place.origin,
-                archive_offset=library.start if library and used.role is Role.RUNTIME else -1,
+                archive_offset=library.start if library and used.role is FileRole.RUNTIME else -1,
                 named=place in (locator.places.kallsyms, locator.places.vmlinux),
-                verified=used.role is Role.KALLSYMS
+                verified=used.role is FileRole.KALLSYMS
                 and bool(kernel and kernel.kernel_list and kernel.kernel_list.known_build),
             )
         )
@@ -126,13 +126,13 @@ def _parents(name: str) -> list[str]:
 
 def _usual_names(used: UsedFile) -> Iterator[str]:
     kind, hex_id = used.binary.kind, used.build_id.hex()
-    if used.role in (Role.KALLSYMS, Role.KCORE):
+    if used.role in (FileRole.KALLSYMS, FileRole.KCORE):
         yield used.role.value
-    elif used.role is Role.DEBUG and hex_id:
+    elif used.role is FileRole.DEBUG and hex_id:
         yield "symfs" + debug_path(hex_id)
-    elif used.role is Role.DEBUG:
+    elif used.role is FileRole.DEBUG:
         yield "symfs" + member_path(posixpath.join(posixpath.dirname(used.binary.path), used.asked_as))
-    elif kind is BinaryKind.KERNEL and used.role is Role.RUNTIME:
+    elif kind is BinaryKind.KERNEL and used.role is FileRole.RUNTIME:
         yield "vmlinux"
     elif kind is not BinaryKind.VDSO:
         path = used.asked_as.removesuffix(DELETED_SUFFIX)
@@ -141,5 +141,5 @@ def _usual_names(used: UsedFile) -> Iterator[str]:
             path.partition(".ko.")[0] + ".ko" if kind is BinaryKind.MODULE and ".ko." in path else path
         )
     if hex_id:
-        leaf = "vdso" if kind is BinaryKind.VDSO else "elf" if used.role is Role.RUNTIME else "debug"
+        leaf = "vdso" if kind is BinaryKind.VDSO else "elf" if used.role is FileRole.RUNTIME else "debug"
         yield f"symfs/.debug/.build-id/{hex_id[:2]}/{hex_id[2:]}/{leaf}"

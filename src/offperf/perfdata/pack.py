@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     member: str
     size: int
     role: str
-    """`recording`, or the value of a `resolve.files.search.Role`."""
+    """`recording`, or the value of a `resolve.files.search.FileRole`."""
     binary: str = ""
     """The path, in the recording, of the binary that needs it."""
     build_id: str = ""

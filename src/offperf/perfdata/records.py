@@ -143,7 +143,7 @@ class Ksymbol(NamedTuple):
         return bool(self.flags & 1)
 
 
-class Poke(NamedTuple):
+class PokeRecord(NamedTuple):
     address: int
     old: bytes
     new: bytes
@@ -201,10 +201,10 @@ def parse_ksymbol(record: Record) -> Ksymbol:
     return Ksymbol(address, size, kind, flags, reader.rest_as_string())
 
 
-def parse_poke(record: Record) -> Poke:
+def parse_poke(record: Record) -> PokeRecord:
     reader = record.reader()
     address, old_size, new_size = reader.unpack("QHH")
-    return Poke(address, reader.take(old_size), reader.take(new_size))
+    return PokeRecord(address, reader.take(old_size), reader.take(new_size))
 
 
 def parse_cgroup(record: Record) -> Cgroup:

@@ -15,7 +15,7 @@ from offperf.perfdata.recording import Recording
 _BRANCH_SIZE = 24
 
 
-class Extents(NamedTuple):
+class FieldExtents(NamedTuple):
     """A stretch of `SampleFields.data` for each sample; the offset is 0 when a sample has none."""
 
     offsets: U64
@@ -126,8 +126,8 @@ class SampleFields:
         return self._weights[1] >> np.uint64(48)
 
     @cached_property
-    def raw(self) -> Extents:
-        return Extents(*self._read("raw_at", "raw_size"))
+    def raw(self) -> FieldExtents:
+        return FieldExtents(*self._read("raw_at", "raw_size"))
 
     @property
     def user_regs(self) -> Registers:

@@ -13,7 +13,7 @@ from offperf.model.tables import Binary
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table
 from offperf.objfile.files import uncompressed
-from offperf.objfile.layout import Layout
+from offperf.objfile.layout import ElfLayout
 from offperf.objfile.symbol_table import SymbolTable
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.search import Outcome
@@ -32,7 +32,7 @@ class Symbol(NamedTuple):
     end: int
 
 
-class Placed(NamedTuple):
+class MappedAddresses(NamedTuple):
     """Runtime addresses, each with the start and file offset of its mapping."""
 
     runtime_addr: U64
@@ -119,7 +119,7 @@ class Image:
         """The runtime file if it has that section, or else a debug file that has."""
         return None
 
-    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+    def addresses(self, placed: MappedAddresses) -> tuple[U64, U64]:
         """perf's map-relative address and the binary's own address, for each runtime address."""
         return placed.runtime_addr, placed.runtime_addr
 
@@ -169,7 +169,7 @@ class KsymbolImage(Image):
     def shows_offsets(self) -> bool:
         return self.binary.name.startswith("bpf_prog_")
 
-    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+    def addresses(self, placed: MappedAddresses) -> tuple[U64, U64]:
         into = placed.runtime_addr - placed.mapping_start
         return into, into
 
@@ -191,9 +191,9 @@ class ElfImage(Image):
         return self.locator.debug_file(self.binary, runtime, ".symtab", remote=own is None) or own
 
     @cached_property
-    def layout(self) -> Layout | None:
+    def layout(self) -> ElfLayout | None:
         elf = self.runtime_elf or self.symtab_elf
-        return Layout(elf) if elf else None
+        return ElfLayout(elf) if elf else None
 
     @cached_property
     def symbols(self) -> SymbolTable:
@@ -248,7 +248,7 @@ class ElfImage(Image):
             else self.locator.debug_file(self.binary, runtime, section)
         )
 
-    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+    def addresses(self, placed: MappedAddresses) -> tuple[U64, U64]:
         file_offsets = placed.file_offset
         return file_offsets, self.elf_vaddrs(file_offsets)
 

@@ -18,7 +18,7 @@ KSYMBOL_SPACE = KERNEL_SPACE + 1
 MAP, COPY = range(2)
 
 
-class Change(NamedTuple):
+class SpaceChange(NamedTuple):
     place: int
     """Orders the changes. Side record N has the place 2N + 1, and what no record announces goes in between."""
     position: int
@@ -35,10 +35,10 @@ class Change(NamedTuple):
 
 
 CHANGE_COLUMNS = np.dtype(
-    list(zip(Change._fields, ("i8", "i8", "u8", "i4", "i4", "u8", "u8", "i4", "u8", "i4"), strict=True))
+    list(zip(SpaceChange._fields, ("i8", "i8", "u8", "i4", "i4", "u8", "u8", "i4", "u8", "i4"), strict=True))
 )
-Changes: TypeAlias = NDArray[np.void]
-"""Many of `Change`, as columns."""
+SpaceChanges: TypeAlias = NDArray[np.void]
+"""Many of `SpaceChange`, as columns."""
 
 
 class MappingLog:
@@ -54,7 +54,7 @@ class MappingLog:
         self.build_id_of_path: dict[str, bytes] = {}
         self._mappings = catalog.mappings
         self._id_of_binary: dict[Binary, int] = {}
-        self._changes: list[Change] = []
+        self._changes: list[SpaceChange] = []
         self.learn_build_ids(recording.features.build_ids)
 
     def learn_build_ids(self, entries: list[BuildId]) -> None:
@@ -72,15 +72,15 @@ class MappingLog:
 
     def map(self, row: int, space: int, start: int, size: int, file_offset: int, binary: Binary) -> None:
         end = min(start + size, U64_MASK)
-        self._changes.append(Change(row, 0, 0, MAP, space, start, end, NO_ID, file_offset, self.id_of(binary)))
+        self._changes.append(SpaceChange(row, 0, 0, MAP, space, start, end, NO_ID, file_offset, self.id_of(binary)))
 
     def unmap(self, row: int, space: int, start: int, size: int) -> None:
-        self._changes.append(Change(row, 0, 0, MAP, space, start, min(start + size, U64_MASK), NO_ID))
+        self._changes.append(SpaceChange(row, 0, 0, MAP, space, start, min(start + size, U64_MASK), NO_ID))
 
     def fork(self, row: int, pid: int, parent_pid: int) -> None:
-        self._changes.append(Change(row, 0, 0, COPY, pid, 0, 0, parent_pid))
+        self._changes.append(SpaceChange(row, 0, 0, COPY, pid, 0, 0, parent_pid))
 
-    def take(self, side: SideRecords, others: Changes) -> Changes:
+    def take(self, side: SideRecords, others: SpaceChanges) -> SpaceChanges:
         """The changes since the last call, with `others`, whose `place` is also still their row."""
         changes = np.concatenate([np.array(self._changes, CHANGE_COLUMNS), others])
         self._changes.clear()
@@ -90,7 +90,7 @@ class MappingLog:
         changes["time_ns"] = side.time_ns[rows]
         return self.numbered(changes)
 
-    def numbered(self, changes: Changes) -> Changes:
+    def numbered(self, changes: SpaceChanges) -> SpaceChanges:
         """Adds the mappings that these changes make to the catalog, and fills in their ids."""
         maps = changes["binary"] >= 0
         made = changes[maps]

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from offperf.io.archive import member_path
 from offperf.model.tables import Binary
 from offperf.perfdata.pack import Entry, Pack
-from offperf.resolve.files.search import Library, Place, Role
+from offperf.resolve.files.search import FileRole, Library, Place
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.trees import ArchiveTree
 
-_BY_PATH = (Role.DWARF_PART.value, Role.SOURCE.value)
-_OF_JIT_CODE = (Role.JIT_MAP.value, Role.JITDUMP.value)
+_BY_PATH = (FileRole.DWARF_PART.value, FileRole.SOURCE.value)
+_OF_JIT_CODE = (FileRole.JIT_MAP.value, FileRole.JITDUMP.value)
 
 
 class _PackTree(ArchiveTree):
@@ -32,7 +32,7 @@ class PackedFiles(Supplier):
         for entry in pack.entries:
             self._by_use[_use(entry.role, entry.binary, entry.build_id, entry.asked_as)].append(entry)
 
-    def places(self, binary: Binary, role: Role, path: str) -> Iterable[Place]:
+    def places(self, binary: Binary, role: FileRole, path: str) -> Iterable[Place]:
         return map(self._place, self._by_use.get(_use(role.value, binary.path, binary.build_id.hex(), path), ()))
 
     def jit_files(self) -> Iterable[tuple[int, Place]]:
@@ -46,7 +46,7 @@ class PackedFiles(Supplier):
             if entry.binary.startswith(prefix) and 0 <= entry.archive_offset < 1 << 62
         ]
 
-    def named(self, role: Role) -> Place | None:
+    def named(self, role: FileRole) -> Place | None:
         return next((self._place(entry) for entry in self._entries if entry.named and entry.role == role.value), None)
 
     def vouches_for(self, kallsyms: Place) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from offperf.model.escaping import one_line
 from offperf.perfdata import records
 from offperf.perfdata.fields import ShortData
-from offperf.perfdata.records import Poke, Record, RecordType
+from offperf.perfdata.records import PokeRecord, Record, RecordType
 from offperf.perfdata.units import c_hex
 
 NAMESPACE_NAMES = ("net", "uts", "ipc", "pid", "user", "mnt", "cgroup")
@@ -20,7 +20,7 @@ def describe_record(record: Record) -> str:
         return " [the record is too short]\n"
 
 
-def describe_poke(poke: Poke, label: str | None = None) -> str:
+def describe_poke(poke: PokeRecord, label: str | None = None) -> str:
     return "\n".join(
         [
             f" {poke.address:x} {one_line(label or '')} old len {len(poke.old)} new len {len(poke.new)}",

@@ -13,7 +13,7 @@ from offperf.analysis.doctor.shares import Share, Shares
 from offperf.model.columns import NO_ID, group_rows
 from offperf.model.diagnostics import Cause
 from offperf.model.tables import BinaryKind, CpuMode
-from offperf.resolve.files.search import Outcome, Role
+from offperf.resolve.files.search import FileRole, Outcome
 from offperf.resolve.images import Image
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.unresolved import cause_phrase
@@ -78,7 +78,7 @@ def kallsyms_commands(commands: Commands) -> tuple[str, ...]:
 
 
 def _build_id(image: Image) -> str:
-    found = (used.build_id for used in image.search.used if used.role is Role.RUNTIME)
+    found = (used.build_id for used in image.search.used if used.role is FileRole.RUNTIME)
     return (next(found, b"") or image.binary.build_id).hex()
 
 

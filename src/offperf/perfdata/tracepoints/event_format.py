@@ -10,10 +10,10 @@ from offperf.model.errors import unknown_name
 from offperf.model.strings import Number, Strings
 from offperf.perfdata.tracepoints import arithmetic
 from offperf.perfdata.tracepoints.expressions import Compiler, field_value
-from offperf.perfdata.tracepoints.fields import Field, Kernel, Payloads, SymbolNamer, parse_fields
+from offperf.perfdata.tracepoints.fields import Kernel, Payloads, SymbolNamer, TraceField, parse_fields
 from offperf.perfdata.tracepoints.printf import compile_printf
 from offperf.perfdata.tracepoints.syntax import Unsupported, parse_arguments
-from offperf.perfdata.tracepoints.values import Memory, Words, per_distinct_bytes
+from offperf.perfdata.tracepoints.values import Pointer, Words, per_distinct_bytes
 
 MAX_PAYLOAD_SIZE = 1 << 16
 _PRINTABLE = re.compile(rb"[ -~\t-\r]*")
@@ -82,7 +82,7 @@ class TraceFormat:
         except Unsupported as error:
             return error
 
-    def _field(self, name: str) -> Field:
+    def _field(self, name: str) -> TraceField:
         if name not in self.fields:
             raise unknown_name(f"field of {self.name}", name, self.fields)
         return self.fields[name]
@@ -95,9 +95,9 @@ class TraceFormat:
         return Words.joined([piece for field in own for piece in (Words.of(f" {field.name}="), _plain_value(field))])
 
 
-def _plain_value(field: Field) -> Words:
+def _plain_value(field: TraceField) -> Words:
     value = field_value(field)
-    if isinstance(value, Memory):
+    if isinstance(value, Pointer):
         return per_distinct_bytes(value, _text_or_bytes if _MAY_HOLD_TEXT.search(field.type_name) else _listed_bytes)
     signed = field.element.signed
     # perf takes longs for addresses, except signed 64-bit ones.

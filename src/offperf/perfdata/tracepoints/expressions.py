@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from offperf.perfdata.tracepoints import arithmetic, spelling
 from offperf.perfdata.tracepoints.c_types import BYTE, INT, WIDEST, IntType, int_type
-from offperf.perfdata.tracepoints.fields import Field, Kernel
+from offperf.perfdata.tracepoints.fields import Kernel, TraceField
 from offperf.perfdata.tracepoints.syntax import MAX_NESTING, Node, Unsupported
 from offperf.perfdata.tracepoints.values import (
     Integer,
-    Memory,
+    Pointer,
     Value,
     Words,
     choose_words,
@@ -31,20 +31,20 @@ _CONSTANTS = {f"{name}_SOFTIRQ": number for number, name in enumerate(_SOFTIRQS)
 _BYTE_SWAPS = {f"{prefix}{8 * size}": size for prefix in ("__fswab", "__builtin_bswap") for size in (2, 4, 8)}
 
 
-def field_value(field: Field) -> Integer | Memory:
+def field_value(field: TraceField) -> Integer | Pointer:
     if field.is_array:
         return _bytes_of(field)
     return Integer(lambda payloads: payloads.number_at(field.offset, field.element), field.element)
 
 
-def _bytes_of(field: Field) -> Memory:
-    return Memory(lambda payloads: payloads.extents(field), field.element)
+def _bytes_of(field: TraceField) -> Pointer:
+    return Pointer(lambda payloads: payloads.extents(field), field.element)
 
 
 class Compiler:
     """Turns a parsed expression into a function that works out its value for many samples at once."""
 
-    def __init__(self, fields: Mapping[str, Field], kernel: Kernel) -> None:
+    def __init__(self, fields: Mapping[str, TraceField], kernel: Kernel) -> None:
         self.kernel = kernel
         self.byte_order: spelling.ByteOrder = "big" if kernel.big_endian else "little"
         self._fields = fields
@@ -58,9 +58,9 @@ class Compiler:
             raise Unsupported("it uses an array or a string as a number")
         return value
 
-    def memory(self, node: Node) -> Memory:
+    def memory(self, node: Node) -> Pointer:
         value = self._value(node)
-        if not isinstance(value, Memory):
+        if not isinstance(value, Pointer):
             raise Unsupported("it reads kernel memory")
         return value
 
@@ -71,7 +71,7 @@ class Compiler:
         return spelling.bits_of(bitmap, self.kernel.long_size, self.byte_order)
 
     def _as_words(self, value: Value) -> Words:
-        if isinstance(value, Memory):
+        if isinstance(value, Pointer):
             return Words(lambda payloads: [payloads.cut(value.extents(payloads), stop_at_nul=True)])
         if isinstance(value, Words):
             return value
@@ -126,13 +126,13 @@ class Compiler:
                 return self._call(name, arguments)
         raise Unsupported(f"it has a {node.kind} that only the kernel can evaluate")
 
-    def _field(self, node: Node) -> Field:
+    def _field(self, node: Node) -> TraceField:
         if node.kind not in ("field", "name") or node.text not in self._fields:
             raise Unsupported(f"'{node.text}' is not one of its fields")
         return self._fields[node.text]
 
     def _cast(self, type_name: str, value: Value) -> Value:
-        if isinstance(value, Memory):
+        if isinstance(value, Pointer):
             return value._replace(element=int_type(type_name.replace("*", "", 1), self.kernel.long_size) or BYTE)
         if isinstance(value, Integer) and type_name in ("bool", "_Bool"):
             return arithmetic.binary("!=", value, Integer.of(0, INT))
@@ -140,9 +140,9 @@ class Compiler:
         return arithmetic.cast(value, type_) if type_ and isinstance(value, Integer) else value
 
     @staticmethod
-    def _advance(array: Memory, count: Integer) -> Memory:
+    def _advance(array: Pointer, count: Integer) -> Pointer:
         size = array.element.size
-        return Memory(
+        return Pointer(
             lambda payloads: array.extents(payloads).after(count.signed_column(payloads) * size), array.element
         )
 
@@ -156,13 +156,13 @@ class Compiler:
         return self._first_item(self._advance(memory, index))
 
     @staticmethod
-    def _first_item(array: Memory) -> Integer:
+    def _first_item(array: Pointer) -> Integer:
         return Integer(lambda payloads: payloads.first_number(array.extents(payloads), array.element), array.element)
 
     def _binary(self, operator: str, left: Value, right: Integer) -> Value:
         if isinstance(left, Integer):
             return arithmetic.binary(operator, left, right)
-        if isinstance(left, Memory) and operator == "+":
+        if isinstance(left, Pointer) and operator == "+":
             return self._advance(left, right)
         raise Unsupported(f"it applies '{operator}' to a pointer")
 
@@ -217,7 +217,7 @@ class Compiler:
             raise Unsupported("it prints an array whose items are not integers")
         return size
 
-    def _array(self, memory: Memory, item_size: int) -> Words:
+    def _array(self, memory: Pointer, item_size: int) -> Words:
         return per_distinct_bytes(
             memory, lambda raw: " ".join(map(str, spelling.items_of(raw, item_size, self.byte_order)))
         )

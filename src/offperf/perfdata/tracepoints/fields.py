@@ -33,7 +33,7 @@ class Kernel(NamedTuple):
     strings: Mapping[int, bytes]
 
 
-class Field(NamedTuple):
+class TraceField(NamedTuple):
     """One field of a tracepoint. `element` is the type of a scalar, or of each item of an array."""
 
     name: str
@@ -59,7 +59,7 @@ class Field(NamedTuple):
         return self.is_array and "char" in words and "unsigned" not in words and "*" not in self.type_name
 
 
-def parse_fields(source: str, long_size: int) -> dict[str, Field]:
+def parse_fields(source: str, long_size: int) -> dict[str, TraceField]:
     fields = (
         _field(declaration, int(offset), int(size), signed == "1", long_size)
         for declaration, offset, size, signed in _FIELD.findall(source)[:MAX_FIELDS]
@@ -67,10 +67,10 @@ def parse_fields(source: str, long_size: int) -> dict[str, Field]:
     return {field.name: field for field in fields}
 
 
-def _field(declaration: str, offset: int, size: int, signed: bool, long_size: int) -> Field:
+def _field(declaration: str, offset: int, size: int, signed: bool, long_size: int) -> TraceField:
     brackets = _BRACKETS.search(declaration)
     *type_words, name = _BRACKETS.sub(" ", declaration).replace("*", " * ").split() or [""]
-    field = Field(name, " ".join(type_words), offset, size, IntType(size, signed), is_array=False)
+    field = TraceField(name, " ".join(type_words), offset, size, IntType(size, signed), is_array=False)
     if not brackets and not field.is_dynamic and size in _INTEGER_SIZES:
         return field
     element = int_type(" ".join(type_words[field.is_dynamic :]), long_size)
@@ -123,7 +123,7 @@ class Payloads:
         values[present] = self._gather(extents.starts[present], 0, type_)
         return values
 
-    def extents(self, field: Field) -> Extents:
+    def extents(self, field: TraceField) -> Extents:
         if not field.is_dynamic:
             # An array of size 0 takes the rest of the payload.
             rest = self.whole.after(field.offset)

@@ -28,17 +28,17 @@ class Integer(NamedTuple):
         return self.column(payloads).view(np.int64)
 
 
-class Memory(NamedTuple):
+class Pointer(NamedTuple):
     """A pointer into the payload."""
 
     extents: Callable[[Payloads], Extents]
     element: IntType
 
-    def limited_to(self, count: Integer, item_size: int = 1) -> "Memory":
+    def limited_to(self, count: Integer, item_size: int = 1) -> "Pointer":
         def extents(payloads: Payloads) -> Extents:
             return self.extents(payloads).at_most(count.signed_column(payloads) * item_size)
 
-        return Memory(extents, self.element)
+        return Pointer(extents, self.element)
 
 
 class Words(NamedTuple):
@@ -61,7 +61,7 @@ class Words(NamedTuple):
         return parts[0] if len(parts) == 1 and isinstance(parts[0], Strings) else render(parts, len(payloads))
 
 
-Value: TypeAlias = Integer | Memory | Words
+Value: TypeAlias = Integer | Pointer | Words
 
 
 def per_distinct_number(number: Integer, describe: Callable[[int], str | bytes]) -> Words:
@@ -73,7 +73,7 @@ def per_distinct_number(number: Integer, describe: Callable[[int], str | bytes])
     return Words(parts)
 
 
-def per_distinct_bytes(memory: Memory, describe: Callable[[bytes], str | bytes]) -> Words:
+def per_distinct_bytes(memory: Pointer, describe: Callable[[bytes], str | bytes]) -> Words:
     def parts(payloads: Payloads) -> list[Part]:
         contents = payloads.cut(memory.extents(payloads))
         distinct = group_rows(contents.ids())

@@ -15,7 +15,7 @@ HOST_KALLSYMS = "/proc/kallsyms"
 
 
 @dataclass
-class Machine:
+class RecordedMachine:
     """What a recording says about the machine it was made on. What it does not say is empty."""
 
     arch: str = ""

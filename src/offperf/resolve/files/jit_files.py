@@ -15,7 +15,7 @@ from offperf.objfile.files import uncompressed
 from offperf.objfile.jit_map import JitMap, read_jit_map
 from offperf.objfile.jitdump import Jitdump, is_jitdump
 from offperf.resolve.files.jit_owners import CodeOwners
-from offperf.resolve.files.search import Outcome, Place, Role, Search
+from offperf.resolve.files.search import FileRole, Outcome, Place, Search
 
 if TYPE_CHECKING:
     from offperf.resolve.files.locator import Locator
@@ -72,7 +72,7 @@ class JitFiles:
         if not bound and (len(found) > 1 or (found and binary.name != f"jit-{binary.pid}.dump")):
             found = self._best_fitting(binary, found)
         for place, dump in found.items():
-            search.use(Role.JITDUMP, place, dump.data, asked_as=binary.path)
+            search.use(FileRole.JITDUMP, place, dump.data, asked_as=binary.path)
             if dump.whole_bytes < len(dump.data):
                 problem = f"it is cut short or damaged at offset {dump.whole_bytes:#x}"
                 diagnostics.add("jitdump-cut", f"{problem}; the code logged before that is used", path=place.shown)

@@ -15,10 +15,10 @@ from offperf.model.tables import VDSO_32, Binary, BinaryKind
 from offperf.objfile import elf as e
 from offperf.objfile.elf import ElfFile
 from offperf.perfdata.recording import Recording
-from offperf.resolve.files.host import Machine
+from offperf.resolve.files.host import RecordedMachine
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.files.places import DELETED_SUFFIX, Places
-from offperf.resolve.files.search import Library, Outcome, Place, Role, Search, UsedFile, id_spellings
+from offperf.resolve.files.places import DELETED_SUFFIX, SearchPlaces
+from offperf.resolve.files.search import FileRole, Library, Outcome, Place, Search, UsedFile, id_spellings
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.files.trees import HostTree
@@ -55,10 +55,10 @@ class Locator:
         self.options = options
         self.recording = recording
         features = recording.features
-        self.machine = Machine(features.arch, features.hostname, features.os_release)
+        self.machine = RecordedMachine(features.arch, features.hostname, features.os_release)
         self.diagnostics = recording.diagnostics
         self.cache = cache or SymbolCache()
-        self.places = Places(options, self.machine, self.cache, progress, supplier or Supplier())
+        self.places = SearchPlaces(options, self.machine, self.cache, progress, supplier or Supplier())
         self.progress = progress
         self._searches: dict[Binary, Search] = {}
 
@@ -99,7 +99,7 @@ class Locator:
         )
         # A vmlinux has its addresses even without its code.
         defect = _lacks_code if binary.kind is not BinaryKind.KERNEL else lambda elf: None
-        elf = self._first(search, places, binary.build_id, Role.RUNTIME, binary.path, defect)
+        elf = self._first(search, places, binary.build_id, FileRole.RUNTIME, binary.path, defect)
         if elf is not None and not binary.build_id:
             self._report_unverified(binary, elf)
         # A vmlinux that the user named gets a warning of its own.
@@ -128,14 +128,14 @@ class Locator:
             ),
             self._remote(search, build_id, "debuginfo") if remote else (),
         )
-        return self._first(search, places, build_id, Role.DEBUG, link, defect)
+        return self._first(search, places, build_id, FileRole.DEBUG, link, defect)
 
     def dwarf_part(self, binary: Binary, referrer: ElfFile, path: str, *, build_id: bytes = b"") -> ElfFile | None:
         """A dwz supplement, `.dwo` or `.dwp` that `referrer` names. A relative path counts from the referrer."""
         search, name = self.search(binary), posixpath.basename(path)
 
         def places() -> Iterator[Place]:
-            yield from self.places.supplier.places(binary, Role.DWARF_PART, path)
+            yield from self.places.supplier.places(binary, FileRole.DWARF_PART, path)
             holder = search.place_of(referrer)
             if path.startswith("/") or holder is None:
                 yield self.places.recorded(path)
@@ -148,7 +148,7 @@ class Locator:
             yield from self.places.named(path)
             yield from self._remote(search, build_id, "debuginfo")
 
-        return self._first(search, places(), build_id, Role.DWARF_PART, path, lambda elf: None)
+        return self._first(search, places(), build_id, FileRole.DWARF_PART, path, lambda elf: None)
 
     def source(
         self, binary: Binary, path: str, *, build_id: bytes = b"", local_paths: Iterable[str] = ()
@@ -158,7 +158,7 @@ class Locator:
 
         def places() -> Iterator[Place]:
             yield from (Place(HostTree(), local) for local in local_paths)
-            yield from self.places.supplier.places(binary, Role.SOURCE, path)
+            yield from self.places.supplier.places(binary, FileRole.SOURCE, path)
             yield self.places.recorded(path)
             if compiled_in_the_symfs := self.places.root.own_path(path):
                 yield Place(self.places.root, compiled_in_the_symfs)
@@ -174,7 +174,7 @@ class Locator:
 
         for place in places():
             if (data := search.read(place)) is not None:
-                return search.use(Role.SOURCE, place, data, asked_as=path)
+                return search.use(FileRole.SOURCE, place, data, asked_as=path)
         return None
 
     def _first(
@@ -182,7 +182,7 @@ class Locator:
         search: Search,
         places: Iterable[Place],
         build_id: bytes,
-        role: Role,
+        role: FileRole,
         asked_as: str,
         defect_of: Callable[[ElfFile], tuple[Outcome, str] | None],
     ) -> ElfFile | None:
@@ -197,7 +197,7 @@ class Locator:
                 defect = Outcome.WRONG_BUILD, "it is the vDSO of 64-bit processes, and this process is a 32-bit one"
             if defect is None:
                 search.use(role, place, elf.data, asked_as=asked_as, build_id=elf.build_id)
-                search.verified |= bool(search.binary.build_id) and role is not Role.DWARF_PART
+                search.verified |= bool(search.binary.build_id) and role is not FileRole.DWARF_PART
                 return elf
             search.note(elf.path, *defect)
         return None

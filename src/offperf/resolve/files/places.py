@@ -15,9 +15,9 @@ from offperf.model.progress import Progress
 from offperf.model.tables import Binary, BinaryKind
 from offperf.objfile.elf import ElfFile
 from offperf.objfile.files import map_file, read_stream, uncompressed
-from offperf.resolve.files.host import HOST_KALLSYMS, Machine, RunningKernel
+from offperf.resolve.files.host import HOST_KALLSYMS, RecordedMachine, RunningKernel
 from offperf.resolve.files.options import SymbolOptions
-from offperf.resolve.files.search import Place, Role, id_spellings
+from offperf.resolve.files.search import FileRole, Place, id_spellings
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.files.symbol_cache import SymbolCache
 from offperf.resolve.files.tree_index import TreeIndex
@@ -60,11 +60,16 @@ class _NamedFiles(HostTree):
         return super().read(path)
 
 
-class Places:
+class SearchPlaces:
     """Lists where a file may be, given the symbol options. It is for the `Locator` to check what is there."""
 
     def __init__(
-        self, options: SymbolOptions, machine: Machine, cache: SymbolCache, progress: Progress, supplier: Supplier
+        self,
+        options: SymbolOptions,
+        machine: RecordedMachine,
+        cache: SymbolCache,
+        progress: Progress,
+        supplier: Supplier,
     ) -> None:
         self.supplier = supplier
         self._options = options
@@ -102,8 +107,8 @@ class Places:
             self._named(options.vmlinux, "--vmlinux") if options.vmlinux and not options.ignore_vmlinux else None
         )
         if not options.kallsyms and not options.vmlinux:
-            self.kallsyms = supplier.named(Role.KALLSYMS)
-            self.vmlinux = None if options.ignore_vmlinux else supplier.named(Role.RUNTIME)
+            self.kallsyms = supplier.named(FileRole.KALLSYMS)
+            self.vmlinux = None if options.ignore_vmlinux else supplier.named(FileRole.RUNTIME)
         self.jit_files = [(pid, self._named(path, "--jit-map")) for pid, path in options.jit_maps]
         self.jit_files += [(pid, place) for pid, place in supplier.jit_files() if pid not in dict(options.jit_maps)]
 
@@ -164,7 +169,7 @@ class Places:
         if binary.kind is BinaryKind.KERNEL and (self.vmlinux or self._options.ignore_vmlinux):
             yield from filter(None, [self.vmlinux])
             return
-        yield from self.supplier.places(binary, Role.RUNTIME, binary.path)
+        yield from self.supplier.places(binary, FileRole.RUNTIME, binary.path)
         yield from (self.recorded(path) for path in paths)
         archive, _, member = binary.path.partition("!/")
         yield from (Place(tree, f"/{member}") for tree in (self.archives(archive) if member else ()))
@@ -182,7 +187,7 @@ class Places:
         """`link` is the name in the binary's `.gnu_debuglink`."""
         path = _without_compression(binary.path.removesuffix(DELETED_SUFFIX))
         directory, name = posixpath.split(path)
-        yield from self.supplier.places(binary, Role.DEBUG, debug_path(build_id.hex()))
+        yield from self.supplier.places(binary, FileRole.DEBUG, debug_path(build_id.hex()))
         if link and runtime:
             yield from (runtime.beside(relative, "l") for relative in (link, f".debug/{link}"))
             yield self.recorded(f"{_DEBUG_ROOT}{directory}/{link}", "l")

@@ -21,7 +21,7 @@ class Outcome(Enum):
     """Of the right build, but without what was looked for."""
 
 
-class Role(Enum):
+class FileRole(Enum):
     RUNTIME = "runtime"
     """The binary that ran: an executable, library, vDSO, module or vmlinux."""
     DEBUG = "debug"
@@ -65,7 +65,7 @@ class Attempt(NamedTuple):
 
 
 class UsedFile(NamedTuple):
-    role: Role
+    role: FileRole
     binary: Binary
     place: Place
     asked_as: str
@@ -85,7 +85,7 @@ class Search:
         self.in_archive: Library | None = None
         """Set where the recording names only the archive that holds the binary."""
         self._attempts: dict[str, Attempt] = {}
-        self._used: dict[tuple[Role, str], UsedFile] = {}
+        self._used: dict[tuple[FileRole, str], UsedFile] = {}
         self._opened: dict[str, ElfFile | None] = {}
 
     @property
@@ -115,7 +115,9 @@ class Search:
     def note_damage(self, path: str, error: SymbolFileError) -> None:
         self.note(path, Outcome.UNREADABLE, error.cause + (f". {error.remedy}" if error.remedy else ""))
 
-    def use(self, role: Role, place: Place, data: memoryview, *, asked_as: str = "", build_id: bytes = b"") -> UsedFile:
+    def use(
+        self, role: FileRole, place: Place, data: memoryview, *, asked_as: str = "", build_id: bytes = b""
+    ) -> UsedFile:
         self.note(place.shown, Outcome.USED, role.value)
         return self._used.setdefault((role, place.shown), UsedFile(role, self.binary, place, asked_as, build_id, data))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from offperf.model.tables import Binary
-from offperf.resolve.files.search import Library, Place, Role
+from offperf.resolve.files.search import FileRole, Library, Place
 
 
 class Supplier:
@@ -15,7 +15,7 @@ class Supplier:
     pack_path = ""
     """Where this is set, the analysing machine's own files are not searched."""
 
-    def places(self, binary: Binary, role: Role, path: str) -> Iterable[Place]:
+    def places(self, binary: Binary, role: FileRole, path: str) -> Iterable[Place]:
         """`path` is where the file would be on the recording machine."""
         return ()
 
@@ -27,7 +27,7 @@ class Supplier:
         """Where those that it has lay in their archive."""
         return []
 
-    def named(self, role: Role) -> Place | None:
+    def named(self, role: FileRole) -> Place | None:
         """What stands for --kallsyms (KALLSYMS) or --vmlinux (RUNTIME) when neither is given."""
         return None
 

@@ -17,7 +17,7 @@ from offperf.perfdata.records import RecordType
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.places import DELETED_SUFFIX, shared_tail
 from offperf.resolve.files.search import Place
-from offperf.resolve.mapping_log import CHANGE_COLUMNS, COPY, MAP, Change, Changes, MappingLog
+from offperf.resolve.mapping_log import CHANGE_COLUMNS, COPY, MAP, MappingLog, SpaceChange, SpaceChanges
 
 _DUMP = re.compile(r"(.*/)?jit-\d+\.dump( \(deleted\))?", re.DOTALL)
 _INJECTED = re.compile(r"jitted-\d+-\d+\.so")
@@ -30,18 +30,18 @@ class _Loads:
 
     def __init__(self, pid: int, binary: int, dump: Jitdump, times: list[int]) -> None:
         rows = [
-            Change(0, 0, time_ns, MAP, pid, at, min(at + load.size, U64_MASK), NO_ID, load.file_offset, binary)
+            SpaceChange(0, 0, time_ns, MAP, pid, at, min(at + load.size, U64_MASK), NO_ID, load.file_offset, binary)
             for load, time_ns in zip(dump.loads, times, strict=True)
             for at in [load.runtime_addr]
         ]
         self._changes = np.array(sorted(rows, key=lambda change: change.time_ns), CHANGE_COLUMNS)
         self.begin_after(None)
 
-    def begin_after(self, change: Change | None) -> None:
+    def begin_after(self, change: SpaceChange | None) -> None:
         self._done = 0
         self._earliest = (change.place + 1, change.position) if change else (0, 0)
 
-    def due_in(self, chunk: Chunk, until_ns: int) -> Changes:
+    def due_in(self, chunk: Chunk, until_ns: int) -> SpaceChanges:
         """Each takes effect before the first sample, and among the side records, that its time calls for."""
         side = chunk.side
         sample_times, side_times = np.maximum.accumulate(chunk.samples["time_ns"]), np.maximum.accumulate(side.time_ns)
@@ -68,19 +68,19 @@ class JitCode:
         }
         """Each process's dumps, by recorded path or, until a mapping names one, by place. None if it is not read."""
         self._injected: set[int] = set()
-        self._forks: dict[int, Change] = {}
+        self._forks: dict[int, SpaceChange] = {}
         self._code_of_pid: dict[int, _AddressSet] = {}
         self._markers: set[int] = set()
         self._objects: set[int] = set()
         """The binaries that hold JIT code: dumps, and what perf inject made of them."""
         self._known_binaries = 0
 
-    def add_to(self, changes: Changes, chunk: Chunk, until_ns: int = 0) -> Changes:
+    def add_to(self, changes: SpaceChanges, chunk: Chunk, until_ns: int = 0) -> SpaceChanges:
         """A chunk's changes, with the code that was compiled meanwhile, or up to a later time."""
         self._sort_new_binaries()
         is_news = np.isin(changes["binary"], [*self._markers, *self._objects])
         is_news |= (changes["action"] == COPY) & np.isin(changes["space"], [*self._bound])
-        for change in map(Change._make, changes[is_news].tolist()):
+        for change in map(SpaceChange._make, changes[is_news].tolist()):
             self._follow(change)
         self._read_unnamed_dumps()
         every_dump = (loads for dumps in self._loads.values() for loads in dumps.values() if loads)
@@ -88,7 +88,7 @@ class JitCode:
         changes = np.concatenate([changes, *due])
         is_concerned = np.isin(changes["space"], [*self._loads])
         concerned = changes[is_concerned][np.lexsort([changes[name][is_concerned] for name in ("position", "place")])]
-        beneath = self._beneath_jit_code(map(Change._make, concerned.tolist()))
+        beneath = self._beneath_jit_code(map(SpaceChange._make, concerned.tolist()))
         return np.concatenate([changes[~is_concerned], np.array(list(beneath), CHANGE_COLUMNS)])
 
     def _sort_new_binaries(self) -> None:
@@ -99,7 +99,7 @@ class JitCode:
                 self._objects.add(number)
         self._known_binaries = len(self._log.binaries)
 
-    def _follow(self, change: Change) -> None:
+    def _follow(self, change: SpaceChange) -> None:
         pid, dumps = change.space, self._loads.setdefault(change.space, {})
         if change.binary in self._objects and pid not in self._bound:
             self._injected.add(pid)
@@ -131,7 +131,7 @@ class JitCode:
                         loads.begin_after(self._forks.get(pid))
                     dumps[place] = loads
 
-    def _read_loads(self, pid: int, path: str, bound: Place | None, marker: Change | None) -> _Loads | None:
+    def _read_loads(self, pid: int, path: str, bound: Place | None, marker: SpaceChange | None) -> _Loads | None:
         binary = Binary(BinaryKind.JIT, path, path.rpartition("/")[2], pid=pid)
         if (dump := self._files.dump(binary, bound)) is None:
             return None
@@ -140,7 +140,7 @@ class JitCode:
         loads.begin_after(marker)
         return loads
 
-    def _beneath_jit_code(self, changes: Iterator[Change]) -> Iterator[Change]:
+    def _beneath_jit_code(self, changes: Iterator[SpaceChange]) -> Iterator[SpaceChange]:
         """Runtimes map and reprotect whole code areas again and again; that must not hide the functions in them."""
         for change in changes:
             if change.action == COPY:
@@ -161,7 +161,7 @@ class JitCode:
                 code.remove(change.start, change.end)
 
 
-def _load_times(recording: Recording, binary: Binary, dump: Jitdump, marker: Change | None) -> list[int]:
+def _load_times(recording: Recording, binary: Binary, dump: Jitdump, marker: SpaceChange | None) -> list[int]:
     times = _exact_times(recording, dump)
     if times is None:
         times = _estimated_times(dump, marker)
@@ -187,7 +187,7 @@ def _exact_times(recording: Recording, dump: Jitdump) -> list[int] | None:
     return None
 
 
-def _estimated_times(dump: Jitdump, marker: Change | None) -> list[int]:
+def _estimated_times(dump: Jitdump, marker: SpaceChange | None) -> list[int]:
     """The first code at an address has it from the start. For later code, the dump began when it was mapped."""
     first = min((load.timestamp for load in dump.loads), default=0)
     began = dump.created if 0 <= first - dump.created < _PLAUSIBLE_WAIT_NS else first  # V8 puts the date there.

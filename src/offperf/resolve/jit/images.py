@@ -12,8 +12,8 @@ from offperf.objfile.jitdump import Jitdump
 from offperf.objfile.symbol_table import SymbolTable
 from offperf.resolve.files.jit_files import FoundMap
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.files.search import Role
-from offperf.resolve.images import Image, Placed
+from offperf.resolve.files.search import FileRole
+from offperf.resolve.images import Image, MappedAddresses
 
 
 class JitMapImage(Image):
@@ -35,7 +35,7 @@ class JitMapImage(Image):
     def _used(self, found: FoundMap) -> SymbolTable:
         diagnostics = self.locator.diagnostics
         place, data, (table, overlaps, skipped_lines) = found
-        self.search.use(Role.JIT_MAP, place, data, asked_as=self.binary.path)
+        self.search.use(FileRole.JIT_MAP, place, data, asked_as=self.binary.path)
         if overlaps:
             diagnostics.add(
                 "jit-map-overlaps",
@@ -60,7 +60,7 @@ class JitdumpImage(Image):
     def origin(self) -> str:
         return "j"
 
-    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+    def addresses(self, placed: MappedAddresses) -> tuple[U64, U64]:
         return placed.file_offset, placed.file_offset
 
     def source_stacks(self, elf_vaddrs: U64, *, inline: bool, lines: bool) -> SourceStacks:
@@ -83,6 +83,6 @@ class JitdumpImage(Image):
 def jit_image(binary: Binary, locator: Locator) -> Image:
     """A dump has been found by now: its code had to be mapped before any sample could be placed."""
     for used in locator.search(binary).used:
-        if used.role is Role.JITDUMP:
+        if used.role is FileRole.JITDUMP:
             return JitdumpImage(binary, locator, locator.jit_files.parsed_dump(used.place, used.data))
     return JitMapImage(binary, locator)

@@ -11,13 +11,13 @@ from offperf.model.errors import SymbolFileError
 from offperf.model.tables import Binary
 from offperf.objfile.elf import EM_AARCH64, ET_CORE, ElfFile
 from offperf.objfile.elf_symbols import elf_symbol_table, symbol_value
-from offperf.objfile.layout import Layout, moved
+from offperf.objfile.layout import ElfLayout, moved
 from offperf.objfile.module_layout import listed_section_addresses, module_section_addresses, sections_behind_stubs
 from offperf.objfile.symbol_table import PAGE_SIZE, SymbolTable
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.files.search import Outcome, Place, Role
+from offperf.resolve.files.search import FileRole, Outcome, Place
 from offperf.resolve.files.symbol_cache import elf_key
-from offperf.resolve.images import ElfImage, Placed
+from offperf.resolve.images import ElfImage, MappedAddresses
 from offperf.resolve.kernel.kallsyms import MAX_KERNEL_BYTES, KernelList, RecordedKernel, find_kernel_list
 from offperf.resolve.timeline.kernel_maps import KERNEL_NAME
 
@@ -89,7 +89,7 @@ class KernelImage(ElfImage):
         if not own and any(self.module_shift(name, start) for name, start in self.recorded.module_starts.items()):
             self.search.note(place.shown, Outcome.WRONG_BUILD, "its modules are not at the recorded addresses")
             return None
-        self.search.use(Role.KCORE, place, elf.data)
+        self.search.use(FileRole.KCORE, place, elf.data)
         return elf
 
     @cached_property
@@ -166,10 +166,10 @@ class KernelImage(ElfImage):
         vmlinux = self.symtab_elf
         return vmlinux if vmlinux is None or vmlinux.has_contents(section) else super().elf_with(section)
 
-    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+    def addresses(self, placed: MappedAddresses) -> tuple[U64, U64]:
         if self.kcore:
             runtime_addrs = placed.runtime_addr
-            return Layout(self.kcore).file_offsets(runtime_addrs), runtime_addrs - self.slides(runtime_addrs)
+            return ElfLayout(self.kcore).file_offsets(runtime_addrs), runtime_addrs - self.slides(runtime_addrs)
         elf_vaddrs = moved(placed.runtime_addr, -self.slide)
         if self._naming_list is None and self.symtab_elf and self.layout:
             return self.layout.file_offsets(elf_vaddrs), elf_vaddrs
@@ -179,7 +179,7 @@ class KernelImage(ElfImage):
         """Which addresses the symbols span; None when there are none, and the recorded mapping must do."""
         table = self.symbols
         if self.kcore:
-            return Layout(self.kcore).holds(runtime_addrs)
+            return ElfLayout(self.kcore).holds(runtime_addrs)
         if not len(table):
             return None
         # Per-CPU variables are listed as small offsets, far from the kernel however it is moved.
@@ -266,7 +266,7 @@ class ModuleImage(ElfImage):
         found, shift = self._kernel.kernel_list, self._kernel.module_shift(self.binary.name, self._start)
         if found is None or shift is None:
             return self._elf_symbols
-        self.search.note(found.place.shown, Outcome.USED, Role.KALLSYMS.value)
+        self.search.note(found.place.shown, Outcome.USED, FileRole.KALLSYMS.value)
         # A module's data is allocated apart from its code, so another boot's list says nothing about it.
         return found.kallsyms.module_table(self.binary.name, code_only=shift != 0).moved(shift - self._start)
 
@@ -287,7 +287,7 @@ class ModuleImage(ElfImage):
     def demangles(self) -> bool:
         return self.locator.options.demangle_kernel
 
-    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+    def addresses(self, placed: MappedAddresses) -> tuple[U64, U64]:
         elf = self.symtab_elf and (self.runtime_elf or self.symtab_elf)
         text = elf and elf.section(".text")
         into = placed.runtime_addr - placed.mapping_start

@@ -14,7 +14,7 @@ from offperf.objfile.kallsyms import Kallsyms
 from offperf.objfile.symbol_table import PAGE_SIZE
 from offperf.perfdata.features import MobileFeature
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.files.search import Outcome, Place, Role
+from offperf.resolve.files.search import FileRole, Outcome, Place
 from offperf.resolve.files.trees import OneFile
 
 MAX_KERNEL_BYTES = 1 << 28
@@ -82,7 +82,7 @@ def find_kernel_list(kernel: RecordedKernel, locator: Locator) -> KernelList | C
             locator.diagnostics.add("kallsyms-other-kernel", problem, path=place.shown, remedy=SAVE_AGAIN)
             failure = Cause.WRONG_BUILD
             continue
-        search.use(Role.KALLSYMS, place, data)
+        search.use(FileRole.KALLSYMS, place, data)
         search.verified = known_build
         doubt = _report_doubts(kernel, found, locator, anchored=bool(anchor and kernel.anchor_addr))
         lacks_modules = any(kallsyms.module_code_start(name) is None for name in kernel.module_starts)
@@ -99,7 +99,7 @@ def _candidates(kernel: RecordedKernel, locator: Locator) -> Iterator[tuple[Plac
         yield Place(OneFile(memoryview(own), f"the kallsyms in {locator.recording.path}"), "/list"), True
     if kernel.kcore_dir:
         yield locator.places.local(os.path.join(kernel.kcore_dir, "kallsyms")), True
-    yield from ((place, supplier.vouches_for(place)) for place in supplier.places(kernel.binary, Role.KALLSYMS, ""))
+    yield from ((place, supplier.vouches_for(place)) for place in supplier.places(kernel.binary, FileRole.KALLSYMS, ""))
     yield from locator.places.unnamed_kallsyms(kernel.binary.build_id)
 
 

@@ -12,7 +12,7 @@ from offperf.perfdata.embedded_symbols import EmbeddedFile, EmbeddedSymbols
 from offperf.perfdata.features import MobileFeature
 from offperf.resolve.files.locator import Locator
 from offperf.resolve.files.search import Outcome
-from offperf.resolve.images import ElfImage, Image, Placed
+from offperf.resolve.images import ElfImage, Image, MappedAddresses
 from offperf.resolve.kernel.images import KernelImage, ModuleImage
 from offperf.resolve.kernel.kallsyms import RecordedKernel
 from offperf.resolve.timeline.kernel_maps import KERNEL_NAME
@@ -68,7 +68,7 @@ class _UserImage(ElfImage):
     def gap_cause(self) -> Cause:
         return Cause.NO_SYMBOL
 
-    def addresses(self, placed: Placed) -> tuple[U64, U64]:
+    def addresses(self, placed: MappedAddresses) -> tuple[U64, U64]:
         file, offsets = self._file, placed.file_offset
         if file.code_offset is None:
             return offsets, moved(placed.runtime_addr - placed.mapping_start, file.code_vaddr)

@@ -17,7 +17,7 @@ from offperf.model.parallel import all_of
 from offperf.model.tables import AddressKind, BinaryKind, CpuMode, Expansion, Function
 from offperf.objfile.layout import moved
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.images import ElfImage, Image, KsymbolImage, Placed
+from offperf.resolve.images import ElfImage, Image, KsymbolImage, MappedAddresses
 from offperf.resolve.kernel.images import KernelImage, ModuleImage
 from offperf.resolve.kernel.kallsyms import RecordedKernel
 from offperf.resolve.symbols.callers import begin_functions_uncalled, bytes_back_to_call
@@ -331,7 +331,7 @@ class Symbolizer:
                 self.progress("Reading symbols", done, len(firsts))
             image = self.image(binary)
             file_offsets[part], elf_vaddrs[part] = image.addresses(
-                Placed(runtime_addrs[part], starts[part], offsets[part])
+                MappedAddresses(runtime_addrs[part], starts[part], offsets[part])
             )
             if has_callers[done]:
                 uncalled = first + self._uncalled(image, rows[part], elf_vaddrs[part], back[part])

@@ -9,10 +9,12 @@ from offperf.model.errors import SymbolFileError
 from offperf.model.tables import Binary, jit_binary
 from offperf.objfile.elf import ELF_MAGIC
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.mapping_log import Changes, MappingLog
+from offperf.resolve.mapping_log import MappingLog, SpaceChanges
 
 
-def mark_generated_code(log: MappingLog, locator: Locator, changes: Changes, rows: I64, *, if_listed: bool) -> None:
+def mark_generated_code(
+    log: MappingLog, locator: Locator, changes: SpaceChanges, rows: I64, *, if_listed: bool
+) -> None:
     """Those that map no ELF file hold generated code; with `if_listed`, only where the process's JIT map has some."""
     for number, of_file in rows_by_id(changes["binary"][rows]):
         file = log.binaries[number]
@@ -26,7 +28,7 @@ def mark_generated_code(log: MappingLog, locator: Locator, changes: Changes, row
                 changes["binary"][own], changes["file_offset"][own] = log.id_of(binary), changes["start"][own]
 
 
-def open_archives(log: MappingLog, locator: Locator, changes: Changes, rows: I64) -> None:
+def open_archives(log: MappingLog, locator: Locator, changes: SpaceChanges, rows: I64) -> None:
     """Turns each mapping of a part of an archive into one of the library that is stored there."""
     for number, of_archive in rows_by_id(changes["binary"][rows]):
         archive, own = log.binaries[number], rows[of_archive]

@@ -15,7 +15,7 @@ import numpy as np
 
 from offperf.model.columns import I32, I64, U64, U64_MASK, GrowingTable, Mask, rows_by_id
 from offperf.model.tables import Binary
-from offperf.resolve.mapping_log import Changes
+from offperf.resolve.mapping_log import SpaceChanges
 
 _HUGE_PAGE = 2 << 20
 
@@ -45,7 +45,9 @@ class MovedText:
         if by_fork:
             self._forks.add(number)
 
-    def restore(self, changes: Changes, numbers: I64, is_text: Mask, is_generated: Mask, is_writable: Mask) -> None:
+    def restore(
+        self, changes: SpaceChanges, numbers: I64, is_text: Mask, is_generated: Mask, is_writable: Mask
+    ) -> None:
         """Makes those of the `is_generated` changes that are moved text map their file instead."""
         columns = [changes[name][is_text] for name in ("space", "start", "end", "file_offset", "binary")]
         self._texts.extend_by([columns[0], numbers[is_text], *columns[1:]])
@@ -61,7 +63,7 @@ class MovedText:
                 )
 
     def _restore_process(
-        self, pid: int, changes: Changes, rows: I64, numbers: I64, is_sealed: Mask, texts: I64
+        self, pid: int, changes: SpaceChanges, rows: I64, numbers: I64, is_sealed: Mask, texts: I64
     ) -> None:
         beginnings, start, end = self._beginnings.get(pid, []), changes["start"][rows], changes["end"][rows]
         life, table = np.searchsorted(beginnings, numbers), self._texts

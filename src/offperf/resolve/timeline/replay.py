@@ -29,7 +29,7 @@ from offperf.perfdata.records import (
 from offperf.perfdata.side_records import SideRecords
 from offperf.perfdata.user_mmaps import UserMmaps
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.mapping_log import CHANGE_COLUMNS, KSYMBOL_SPACE, MAP, Change, Changes, MappingLog
+from offperf.resolve.mapping_log import CHANGE_COLUMNS, KSYMBOL_SPACE, MAP, MappingLog, SpaceChange, SpaceChanges
 from offperf.resolve.timeline.kernel_maps import add_kernel_mapping, add_ksymbol
 from offperf.resolve.timeline.thread_names import ThreadNames
 from offperf.resolve.timeline.user_maps import UserMappings
@@ -127,13 +127,15 @@ class Timeline:
         if name not in self._stand_ins:
             space = KSYMBOL_SPACE + 1 + len(self._stand_ins)
             binary = self._log.id_of(Binary(BinaryKind.KSYMBOL, name, name))
-            changes = self._log.numbered(np.array([Change(0, 0, 0, MAP, space, 0, 1, -1, 0, binary)], CHANGE_COLUMNS))
+            changes = self._log.numbered(
+                np.array([SpaceChange(0, 0, 0, MAP, space, 0, 1, -1, 0, binary)], CHANGE_COLUMNS)
+            )
             columns = (changes[column].copy() for column in ("action", "space", "start", "end", "value"))
             self.spaces.apply(np.full(1, self.last_epoch, np.int32), *columns)
             self._stand_ins[name] = space, self.last_epoch
         return self._stand_ins[name]
 
-    def _replay(self, side: SideRecords) -> Changes:
+    def _replay(self, side: SideRecords) -> SpaceChanges:
         is_mmap = np.isin(side.type, _MMAPS)
         for row in np.flatnonzero(~is_mmap | (side.misc & CPU_MODE_MASK == CpuMode.KERNEL)).tolist():
             try:
@@ -165,7 +167,7 @@ class Timeline:
             entry = side.buffer.copies_of(side.record_offset[row : row + 1]).data.tobytes()
             self._log.learn_build_ids(Features({Feature.BUILD_ID: entry}, record.big_endian).build_ids)
 
-    def _begin_epochs(self, side: SideRecords, changes: Changes) -> None:
+    def _begin_epochs(self, side: SideRecords, changes: SpaceChanges) -> None:
         place, position, time_ns = (
             np.append(own, changes[name])
             for own, name in ((2 * side.number + 1, "place"), (side.position, "position"), (side.time_ns, "time_ns"))

@@ -24,7 +24,7 @@ from offperf.perfdata.user_mmaps import (
     may_hold_generated_code,
 )
 from offperf.resolve.files.locator import Locator
-from offperf.resolve.mapping_log import CHANGE_COLUMNS, MAP, Changes, MappingLog
+from offperf.resolve.mapping_log import CHANGE_COLUMNS, MAP, MappingLog, SpaceChanges
 from offperf.resolve.timeline.moved_text import MovedText
 
 _VDSO = "[vdso]"
@@ -40,7 +40,7 @@ class UserMappings:
         self._have_own_ids = any(event.attr.flag("build_id") for event in log.recording.events)
         self._shared_ids: dict[str, bytes] | None = None
 
-    def changes(self, mmaps: UserMmaps) -> Changes:
+    def changes(self, mmaps: UserMmaps) -> SpaceChanges:
         """One for each record. Its `place` is still its row in `mmaps.side`, as `MappingLog.take` wants it."""
         side, examples = mmaps.side, mmaps.examples()
         self._have_own_ids |= bool((side.misc[mmaps.rows] & MISC_MMAP_BUILD_ID).any())
@@ -60,7 +60,7 @@ class UserMappings:
         self._look_past_names(mmaps, examples, changes)
         return changes
 
-    def _look_past_names(self, mmaps: UserMmaps, examples: list[Mmap], changes: Changes) -> None:
+    def _look_past_names(self, mmaps: UserMmaps, examples: list[Mmap], changes: SpaceChanges) -> None:
         def code_where(test: Callable[[Mmap], object]) -> Mask:
             return np.array([bool(mmap.prot & PROT_EXEC and test(mmap)) for mmap in examples], bool)[mmaps.alike.of_row]
 

@@ -6,7 +6,7 @@ from offperf.arch.registers import Arch, names_in_mask
 from offperf.model.batch import RecordBuffer
 from offperf.model.columns import U64
 from offperf.model.strings import Part, Strings, decimal, hexadecimal
-from offperf.perfdata.sample_fields import Extents, Registers
+from offperf.perfdata.sample_fields import FieldExtents, Registers
 from offperf.perfdata.units import page_size_name
 from offperf.text.script.parts import only_where, per_distinct
 
@@ -47,7 +47,7 @@ class DataSources:
         return [text, per_distinct(lambda count: " " * count, widths - lengths)]
 
 
-def raw_bytes(buffer: RecordBuffer, raw: Extents) -> list[bytes]:
+def raw_bytes(buffer: RecordBuffer, raw: FieldExtents) -> list[bytes]:
     view = buffer.data.data
     return [bytes(view[at : at + size]) for at, size in zip(raw.offsets.tolist(), raw.sizes.tolist(), strict=True)]
 

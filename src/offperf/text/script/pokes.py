@@ -10,14 +10,14 @@ from offperf.arch.instruction import UNDECODED, Instruction
 from offperf.model.columns import U64_MASK
 from offperf.model.escaping import one_tabbed_line
 from offperf.perfdata.fields import ShortData
-from offperf.perfdata.records import Poke, RecordType, parse_poke
+from offperf.perfdata.records import PokeRecord, RecordType, parse_poke
 from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.profile import ResolvedProfile
 from offperf.text.record_text import describe_poke
 
 
 class NamedPoke(NamedTuple):
-    poke: Poke
+    poke: PokeRecord
     label: str | None
     """`symbol+0xoffset`"""
     old_code: list[tuple[int, str]]

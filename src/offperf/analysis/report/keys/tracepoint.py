@@ -18,7 +18,7 @@ from offperf.resolve.tracepoints import kernel_names, trace_format
 
 if TYPE_CHECKING:
     from offperf.perfdata.tracepoints.event_format import TraceFormat
-    from offperf.perfdata.tracepoints.fields import Field
+    from offperf.perfdata.tracepoints.fields import TraceField
 
 _ALL_FIELDS = "trace_fields"
 _NOT_APPLICABLE = "N/A"
@@ -68,7 +68,9 @@ TRACE = SortKey(
 )
 
 
-def _field_key(profile: ResolvedProfile, event: int, layout: "TraceFormat", field: "Field", *, raw: bool) -> SortKey:
+def _field_key(
+    profile: ResolvedProfile, event: int, layout: "TraceFormat", field: "TraceField", *, raw: bool
+) -> SortKey:
     def plain(found: Observations) -> Strings:
         return _texts(found, lambda _, *payloads: layout.field_text(field.name, *payloads), event)
 

@@ -10,7 +10,7 @@ from offperf import _native
 from offperf.arch.instruction import LONGEST_INSTRUCTION
 from offperf.model.columns import U64, U64_MASK, starts_of
 from offperf.model.tables import BinaryKind
-from offperf.resolve.images import Placed
+from offperf.resolve.images import MappedAddresses
 from offperf.resolve.jit.images import JitdumpImage
 from offperf.resolve.kernel.images import ModuleImage
 from offperf.resolve.profile import ResolvedProfile
@@ -80,7 +80,7 @@ class CodeSupply:
             )
         image = self._symbols.image(binary)
         place = (address, mappings.start[mapping], mappings.file_offset[mapping])
-        own_address = image.addresses(Placed(*np.array(place, np.uint64)[:, None]))[1].item()
+        own_address = image.addresses(MappedAddresses(*np.array(place, np.uint64)[:, None]))[1].item()
         if isinstance(image, ModuleImage):
             running = kernel.read_runtime_code(address, size) if kernel else b""
             return running or self._module_code(binary, mappings.start.item(mapping))[own_address:][:size]
