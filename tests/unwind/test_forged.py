@@ -200,11 +200,11 @@ def test_stack_dumps_do_not_stay_in_memory(tmp_path):
         unavailable("this system does not say which pages are resident")
     rec = dump_builder("x86_64")
     rec.sample(0x1234, regs=[0], stack=bytes(8192))
-    rec.records *= 8000
+    rec.records *= 32_000  # Several times what the scan keeps for the chunks that are under way.
     data = rec.write(tmp_path)
     profile = load(data)
 
-    assert len(stacks_of(profile)) == 8000
+    assert len(stacks_of(profile)) == 32_000
     mapping = Path("/proc/self/smaps").read_text().partition(str(data))[2]
     assert int(re.search(r"Rss: +(\d+) kB", mapping)[1]) * 1024 < data.stat().st_size / 2
 
