@@ -16,7 +16,9 @@ from offperf.resolve.profile import ResolvedProfile
 
 
 def only_tracepoint(profile: ResolvedProfile, wanted: str | None) -> str:
-    events = profile.recording.events
+    events, path = profile.recording.events, profile.recording.path
+    if not any(event.attr.type == EventType.TRACEPOINT for event in events):
+        raise UsageError("it holds no tracepoints", path=path, remedy="Record one with -e SYSTEM:EVENT.")
     names = {
         events[number].name for number in events_named(events, wanted) if wanted or not events[number].attr.is_dummy
     }
@@ -42,8 +44,6 @@ def raw_trace_columns(
     """The samples are of the tracepoint."""
     recording = profile.recording
     tracepoints = {event.name: event.attr for event in recording.events if event.attr.type == EventType.TRACEPOINT}
-    if not tracepoints:
-        raise UsageError("it holds no tracepoints", path=recording.path, remedy="Record one with -e SYSTEM:EVENT.")
     if name not in tracepoints:
         raise unknown_name("tracepoint", name, tracepoints)
     trace_format = recording.features.trace_formats.for_event(tracepoints[name].config)
