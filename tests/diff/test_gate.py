@@ -9,7 +9,7 @@ import pytest
 
 import offperf
 from offperf.text.amounts import readable
-from support.builder import RecordingBuilder
+from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import PROGRAM, run_offperf
 from support.debug_programs import LOAD_ADDRESS
 from support.line_samples import Program
@@ -190,6 +190,22 @@ def test_with_children_a_new_callee_does_not_hide_in_its_callers_noise(jit):
     diff = diff_of(jit({"main": 600}), jit({"main": 600, "main;extra": 50}), children=True)
 
     assert [row.symbol for row in diff.regressions(5)] == ["extra"]
+
+
+@pytest.mark.parametrize(("count", "fails"), [(600, False), (1200, True)])
+def test_with_my_code_a_function_that_only_calls_others_can_be_replaced(jit, count, fails):
+    def script(function, count):
+        return jit({f"py::main:/a/app.py;py::{function}:/a/app.py;py::loads:/usr/lib/python3.12/json.py": count})
+
+    assert diff_of(script("read", 600), script("ingest", count), my_code=True).fails(5, "rows") == fails
+
+
+def test_annotating_a_function_that_has_only_another_event_is_an_error(tmp_path):
+    events = [EventSpec("cpu-clock", BASIC), EventSpec("page-faults", BASIC, config=2)]
+    profile = Sketch(tmp_path, events=events, fields=0).stack("parse").stack("touch", event=1).open()
+
+    with pytest.raises(offperf.OffperfError, match="'touch' has no samples of cpu-clock"):
+        offperf.diff(profile, profile, event="cpu-clock").annotate("touch")
 
 
 def test_closures_that_swapped_numbers_only_moved(jit):

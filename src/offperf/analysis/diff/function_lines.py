@@ -110,7 +110,7 @@ def _side(runs: Sequence[Run], function: FunctionKey) -> _Side:
     callers: Counter[FunctionKey] = Counter()
     callers_of_own: Counter[str] = Counter()
     for view in views:
-        callers_of_own.update({share.function.name: share.cost.period[0] // len(runs) for share in view.callers_of_own})
+        callers_of_own.update({share.function.name: share.cost.period[0] for share in view.callers_of_own})
         for line in view.lines:
             of_place.setdefault((line.file, line.line) if line.line else (None, 0), []).append(line)
         callers.update({share.function: share.cost.period[0] for share in view.callers})
@@ -124,7 +124,8 @@ def _side(runs: Sequence[Run], function: FunctionKey) -> _Side:
 
     lines = {place: (parts[0].text, mean(parts)) for place, parts in of_place.items()}
     means = {key: round(period / len(runs)) for key, period in callers.items()}
-    return _Side(function, views[fullest].file, mean(views), lines, means, callers_of_own, runs[fullest].views)
+    own_means = Counter({name: round(period / len(runs)) for name, period in callers_of_own.items()})
+    return _Side(function, views[fullest].file, mean(views), lines, means, own_means, runs[fullest].views)
 
 
 def _line_changes(old: _Side, new: _Side) -> Iterator[LineChange]:

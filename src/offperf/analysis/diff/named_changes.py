@@ -34,6 +34,9 @@ def named_changes(
     if not matching_names(typed, (function.name for function in known)):
         typed = next((later[name] for name in sorted(matching_names(typed, later))), typed)
     functions = chosen_functions(views[0].profile, known, typed, dsos)
-    for table in tables:
-        changes = (runs.function_change(function, table.recorded_event) for function in functions)
-        yield from ((table, change) for change in changes if change.before.total or change.after.total)
+    changes = ((table, runs.function_change(one, table.recorded_event)) for table in tables for one in functions)
+    sampled = [(table, change) for table, change in changes if change.before.total or change.after.total]
+    if not sampled:
+        cause = f"'{typed}' has no samples of {', '.join(table.event for table in tables)}"
+        raise OffperfError(cause, path=comparison.paths[1][0], remedy="Choose another event.")
+    yield from sampled

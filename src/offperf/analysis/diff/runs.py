@@ -40,7 +40,7 @@ class Runs:
     ) -> None:
         self._recorded = [run for side in sides for run in side]
         self._sizes = [len(side) for side in sides]
-        self._options = options
+        self._options, self._stacks = options, stacks
         self._views: dict[int, SourceViews] = {}
         self.matches: list[Match] = []
         self.profiles = self._recorded
@@ -71,7 +71,7 @@ class Runs:
     def sampled(self) -> list["Sampled"]:
         from offperf.analysis.diff.sampled import Sampled
 
-        return [Sampled(side, stacks=False) for side in self.sides]
+        return [Sampled(side, stacks=self._stacks) for side in self.sides]
 
     def with_lines(self, side: int, event: Event) -> list["Run"]:
         """The runs of a side that have one of the baseline's events. Their stacks and lines are read on first use."""
