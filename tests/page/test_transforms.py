@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from support.command import run_offperf
 from support.named_stacks import NamedStacks
 from support.page import assert_agrees_with_its_command, at, choose, command_of, press, rows_of, totals
-from support.paths import SYMBOL_FLAGS, recording
+from support.paths import SYMBOL_FLAGS, SYMFS, recording
 
 VIEWS = [
     [("my-code", "")],
@@ -92,6 +92,12 @@ def test_hiding_a_shortened_name_hides_all_that_it_stands_for(show_program):
     press(tab, "Hide")
 
     assert {row[3]: row[0] for row in rows_of(tab)} == {"main": "66.67%", "fit": "33.33%"}
+
+
+def test_kernel_code_without_a_symbol_has_no_name_to_match(show, tmp_path):
+    run_offperf("export", "-i", recording("fp"), "--symfs", SYMFS, "--debuginfod", "", "-o", tmp_path / "a.html")
+
+    assert_agrees_with_its_command(show(tmp_path / "a.html", "#without=0xffff&fold-recursion"))
 
 
 def test_typed_pattern_is_applied_unless_it_is_none(show_program):

@@ -77,7 +77,7 @@ def _matched_labels(catalog: Catalog) -> list[Label]:
     labels = []
     for label, function in zip(function_labels(catalog), catalog.functions, strict=True):
         binary = lasting_name(catalog.binaries[function.binary])
-        labels.append(Label(label.name if function.resolved else f"{binary} {_NO_SYMBOL}", label.kind, binary))
+        labels.append(label._replace(name=label.name if label.is_symbol else f"{binary} {_NO_SYMBOL}", binary=binary))
     return labels
 
 

@@ -25,10 +25,8 @@ class Label(NamedTuple):
     name: str
     kind: str = "thread"
     binary: str = ""
-
-    @property
-    def is_symbol(self) -> bool:
-        return self.kind not in ("thread", "unresolved")
+    is_symbol: bool = False
+    """Or else the name is made up, and no pattern is matched with it."""
 
     def shortened(self) -> "Label":
         return self._replace(name=short_name(self.name)) if self.is_symbol else self
@@ -42,7 +40,10 @@ _EVERYTHING, _NO_FRAME_LEFT = Label("all"), Label("[hidden]", "unresolved", UNKN
 
 
 def function_labels(catalog: Catalog) -> list[Label]:
-    return [Label(named.name, frame_kind(named), catalog.binaries[named.binary].name) for named in catalog.functions]
+    return [
+        Label(named.name, frame_kind(named), catalog.binaries[named.binary].name, named.resolved)
+        for named in catalog.functions
+    ]
 
 
 class Payload:
@@ -117,6 +118,7 @@ class Payload:
         return data, {
             "kind": np.array([FRAME_KINDS.index(label.kind) for label in labels]),
             "binary": binary,
+            "hasSymbol": np.array([label.is_symbol for label in labels]),
             "shortLabel": self.labels(self._short.get(label, label) for label in labels),
             "functionOf": distinct_values(label.function() for label in labels)[1],
         }

@@ -15,7 +15,8 @@ function nameParts(name) {
   // An anonymous function is known by its place.
   const place = Math.max(name.lastIndexOf("/"), name.lastIndexOf(" ")) + 1;
   if (known) return [name.slice(0, place), name.slice(place), ""];
-  if (/\+0x[\da-f]+$/.test(name)) return ["", name, ""];
+  const offset = name.search(/\+0x[\da-f]+$/);
+  if (offset >= 0) return [name.slice(0, offset), name.slice(offset), ""];
   const words = [...outsideBrackets(name).replace(QUALIFIERS, blank).matchAll(LAST_WORD)].filter(
     ([word]) => !NAMELESS.test(word),
   );

@@ -90,7 +90,7 @@ class Profile {
   }
 
   isSymbol(label) {
-    return !["thread", "unresolved"].includes(this.kindOf(label));
+    return this.hasSymbol[label] === 1;
   }
 
   /** Marks the labels of all the inlined copies and compiled versions of a function. */

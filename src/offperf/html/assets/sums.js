@@ -66,7 +66,8 @@ class Weights {
       const figures = { self: self[label], samples: samples[label], total: total[label], isPart };
       rows.push({ label, name, kind, binary: profile.binaryOf(label), ...figures });
     });
-    return rows;
+    // The table keeps this order among rows that are equal in the column that it sorts by.
+    return rows.sort((a, b) => b.total - a.total);
   }
 
   /** The period of the stacks that pass through any of the marked labels. */
