@@ -14,7 +14,8 @@ Walker::Walker(const WalkSettings& settings, CodeStore& code, const Schedule& sc
 Walker::Status Walker::walk(size_t most_steps) {
     path_.steps.reserve(std::min<size_t>(most_steps, 3 * segment_.bytes.size));
     path_.notes.reserve(std::min<size_t>(most_steps, segment_.bytes.size / 2));
-    while (path_.steps.size() < most_steps) {
+    // Steps that have been handed over cannot be taken back, so a path rather ends where the trace has confirmed it.
+    while (path_.steps.size() < (confirmed_steps_ == path_.steps.size() ? most_steps : 2 * most_steps)) {
         if (goal_ != Goal::kNone) {
             if (!pursue()) return kNeedsCode;
         } else if (is_last_goal_) {

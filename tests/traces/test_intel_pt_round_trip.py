@@ -9,7 +9,7 @@ import pytest
 import offperf
 from offperf import _native
 from offperf.objfile.elf import ElfFile
-from offperf.sources.traces.intel_pt import segments
+from offperf.sources.traces.intel_pt import decoding, segments
 from support import intel_pt as pt
 from support.intel_pt import Cpu, TraceRecording, assert_path, random_run, script
 from support.paths import ROOT
@@ -26,6 +26,8 @@ def test_every_instruction_and_branch_comes_back(tmp_path, monkeypatch, seed):
     code = random_program(rng, rng.choice([0x400000, 0x55550000F000, 0x7FFFFFFF0000 - 0x2000]), 30)
     cpu = random_run(rng, code, Cpu(code, config=config, psb_every=rng.choice([20, 300, 1 << 20]), **forms), 15_000)
     monkeypatch.setattr(segments, "SEGMENT_BYTES", rng.choice([16, 200, 1 << 15]))
+    monkeypatch.setattr(decoding, "_STEPS_IN_ALL_LANES", 0)
+    monkeypatch.setattr(decoding, "_FEWEST_STEPS", rng.choice([5, 1 << 20]))
     monkeypatch.setenv("OFFPERF_THREADS", str(rng.choice([1, 3])))
     rec = TraceRecording(tmp_path, config).load(code).trace(cpu.finish(), piece_size=rng.randrange(50, 5000))
 

@@ -1,8 +1,9 @@
 """One pass over a trace. Other threads walk its segments, while this one merges their paths and makes the samples."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +24,8 @@ _WALKED, _PATH_IS_FULL, _NEEDS_CODE = range(3)
 _SAMPLED, _BATCH_IS_FULL = -1, -2
 
 _MOST_THREADS = 8
-_STEPS_A_BYTE = 8
-"""Limits a path, which few reach. The rest of that segment is walked when its turn comes."""
-_SMALLEST_SEGMENT = 4 << 10
-_FULL_SIZE_LANES = 4
+_STEPS_IN_ALL_LANES, _FULL_SIZE_LANES, _FEWEST_STEPS = 1 << 19, 4, 1 << 12
+"""Each lane holds a path at all times, so with many lanes a segment's path is handed over in parts."""
 _MOST_HISTORY = 1 << 18
 """The callers or last branches in one batch."""
 
@@ -58,6 +57,12 @@ class SampleColumns(NamedTuple):
     branch_count: U32
 
 
+class _Walk(NamedTuple):
+    walker: _native.TraceWalker
+    own_bytes: int
+    status: "Future[int] | None"
+
+
 class Decoding(NamedTuple):
     """All that a pass needs. The code that one pass has decoded serves the next."""
 
@@ -81,14 +86,13 @@ class Decoding(NamedTuple):
         total, done = sum(lane.size for lane in self.lanes), 0
         workers = ThreadPoolExecutor(threads) if threads > 1 and total > segments.SEGMENT_BYTES else None
         ahead = -(-(threads + 1) // max(len(self.lanes), 1))
-        walks = [self._walks(lane, workers, ahead) for lane in self.lanes]
+        feeders = [self._feeder(lane, partial(sampler.feed, at), workers, ahead) for at, lane in enumerate(self.lanes)]
         try:
             while (status := sampler.run(most)) != _SAMPLED:
                 if status == _BATCH_IS_FULL:
                     yield SampleColumns(**sampler.take_samples())
-                elif walk := next(walks[status], None):
-                    sampler.feed(status, walk[0])
-                    self.profile.progress("Decoding the trace", done := done + walk[1], total)
+                elif (completed := next(feeders[status], None)) is not None:
+                    self.profile.progress("Decoding the trace", done := done + completed, total)
                 else:
                     sampler.close(status)
             yield SampleColumns(**sampler.take_samples())
@@ -96,32 +100,34 @@ class Decoding(NamedTuple):
             if workers:
                 workers.shutdown(cancel_futures=True)
 
-    def _walks(
-        self, lane: Lane, workers: ThreadPoolExecutor | None, ahead: int
-    ) -> Iterator[tuple[_native.TraceWalker, int]]:
-        """Walkers that have a path to hand over, in order, each with how many bytes that completes."""
+    def _feeder(
+        self, lane: Lane, feed: Callable[[_native.TraceWalker], None], workers: ThreadPoolExecutor | None, ahead: int
+    ) -> Iterator[int]:
+        """Each step feeds the lane's next path, leaves `ahead` more in the making, and gives the bytes completed."""
         spaces, switches = self.profile.timeline.spaces, lane.switches.view(np.uint64)
         shared = _native.BufferToWalk(
             self.code.store, spaces, lane.epoch_ends, self.setup, switches, self.switch_address
         )
-        # Each lane holds a path at all times, so with many of them the paths are made shorter.
-        share = segments.SEGMENT_BYTES * _FULL_SIZE_LANES // len(self.lanes)
-        size = min(segments.SEGMENT_BYTES, max(share, _SMALLEST_SEGMENT))
-        most_steps = _STEPS_A_BYTE * size
-        coming = segments.segments_of(lane.stretches, size)
-        begun: deque[tuple[_native.TraceWalker, int, Future[int] | None]] = deque()
-        while True:
-            while len(begun) <= (ahead if workers else 0) and (segment := next(coming, None)):
-                walker = _native.TraceWalker(shared, segment)
-                begun.append((walker, segment.end, workers.submit(walker.walk, most_steps) if workers else None))
-            if not begun:
-                return
+        most_steps = max(_STEPS_IN_ALL_LANES // max(len(self.lanes), _FULL_SIZE_LANES), _FEWEST_STEPS)
+        coming = segments.segments_of(lane.stretches, segments.SEGMENT_BYTES)
+        begun: deque[_Walk] = deque()
+
+        def begin(walker: _native.TraceWalker, own_bytes: int) -> _Walk:
+            return _Walk(walker, own_bytes, workers.submit(walker.walk, most_steps) if workers else None)
+
+        def begin_more() -> None:
+            while len(begun) < ahead and (segment := next(coming, None)):
+                begun.append(begin(_native.TraceWalker(shared, segment), segment.end))
+
+        begin_more()
+        while begun:
             walker, own_bytes, future = begun.popleft()
             status = future.result() if future else walker.walk(most_steps)
-            while status != _WALKED:
-                if status == _NEEDS_CODE:
-                    self.code.supply(*walker.wanted())
-                else:
-                    yield walker, 0
+            while status == _NEEDS_CODE:
+                self.code.supply(*walker.wanted())
                 status = walker.walk(most_steps)
-            yield walker, own_bytes
+            feed(walker)
+            if status == _PATH_IS_FULL:
+                begun.appendleft(begin(walker, own_bytes))
+            begin_more()
+            yield own_bytes if status == _WALKED else 0
