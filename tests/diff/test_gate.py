@@ -13,8 +13,8 @@ from support.builder import BASIC, EventSpec, RecordingBuilder
 from support.command import PROGRAM, run_offperf
 from support.debug_programs import LOAD_ADDRESS
 from support.line_samples import Program
+from support.named_stacks import NamedStacks
 from support.paths import ROOT
-from support.sketches import Sketch
 
 LOOP = """{ long x = n; for (long i = 0; i < n; i++) x = x * 31 + (x >> 7); return x; }"""
 OTHER_CODE = """{ double x = n; while (x > 2.5) x = x / 1.5 - 1; return x; }"""
@@ -28,11 +28,10 @@ def jit(tmp_path):
     def record(costs, *, stacks=True):
         folder = tmp_path / str(len(list(tmp_path.iterdir())))
         folder.mkdir()
-        sketch = Sketch(folder) if stacks else Sketch(folder, fields=0)
+        app = NamedStacks(folder=folder, jit=True) if stacks else NamedStacks(folder=folder, jit=True, fields=0)
         for stack, count in costs.items():
-            for _ in range(count):
-                sketch.stack(stack.split(";"), period=1_000_000)
-        return sketch
+            app.add(*stack.split(";"), count=count, period=1_000_000)
+        return app
 
     return record
 
@@ -41,8 +40,8 @@ def diff_of(before, after, **keywords):
     return offperf.diff(before.open(), after.open(), **keywords)
 
 
-def command_on(*sketches):
-    return ("diff", *(word for one in sketches for word in (one.save(), "--symfs", one.directory)))
+def command_on(*runs):
+    return ("diff", *(word for one in runs for word in (one.save(), "--symfs", one.folder)))
 
 
 def kinds(diff):
@@ -202,7 +201,7 @@ def test_with_my_code_a_function_that_only_calls_others_can_be_replaced(jit, cou
 
 def test_annotating_a_function_that_has_only_another_event_is_an_error(tmp_path):
     events = [EventSpec("cpu-clock", BASIC), EventSpec("page-faults", BASIC, config=2)]
-    profile = Sketch(tmp_path, events=events, fields=0).stack("parse").stack("touch", event=1).open()
+    profile = NamedStacks(folder=tmp_path, jit=True, events=events, fields=0).add("parse").add("touch", event=1).open()
 
     with pytest.raises(offperf.OffperfError, match="'touch' has no samples of cpu-clock"):
         offperf.diff(profile, profile, event="cpu-clock").annotate("touch")

@@ -12,8 +12,8 @@ from offperf import _native
 from offperf.perfdata import chunks
 from support.builder import RecordingBuilder
 from support.command import PROGRAM, run_offperf
+from support.named_stacks import NamedStacks
 from support.programs import require, unavailable
-from support.sketches import Sketch
 
 PATIENCE_SECONDS = 60
 SCRIPT = ("script", "-F", "time,period,ip")
@@ -137,6 +137,6 @@ def test_samples_come_in_time_order_whatever_is_held_back(tmp_path, monkeypatch,
 def test_a_bad_thread_count_is_named(tmp_path, monkeypatch, value):
     monkeypatch.setenv("OFFPERF_THREADS", value)
 
-    result = run_offperf("script", "-i", Sketch(tmp_path).stack("main").save(), status=2)
+    result = run_offperf("script", "-i", NamedStacks(folder=tmp_path).add("main").save(), status=2)
 
     assert f"OFFPERF_THREADS is '{value}'" in result.stderr

@@ -5,15 +5,17 @@ import pytest
 import offperf
 from offperf.query.short_names import short_name
 from support.command import run_offperf
+from support.named_stacks import NamedStacks
 from support.paths import KALLSYMS, SYMFS, recording
-from support.sketches import Sketch
 
 
 @pytest.fixture
 def program(tmp_path):
-    sketch = Sketch(tmp_path)
-    sketch.stack("start main parse alloc", 1).stack("start main walk visit walk alloc", 2).stack("start init", 4)
-    return "-i", sketch.save(), "--symfs", tmp_path
+    app = NamedStacks(folder=tmp_path)
+    app.add("start", "main", "parse", "alloc", period=1).add(
+        "start", "main", "walk", "visit", "walk", "alloc", period=2
+    ).add("start", "init", period=4)
+    return "-i", app.save(), "--symfs", tmp_path
 
 
 @pytest.mark.parametrize(
@@ -89,6 +91,6 @@ def test_short_names_keep_the_method(name, short):
 
 
 def test_functions_that_shorten_to_one_name_are_one_row(tmp_path):
-    sketch = Sketch(tmp_path).stack(["sort<int>(int*)"], 1).stack(["sort<char>(char*)"], 3)
+    app = NamedStacks(folder=tmp_path).add("sort<int>(int*)", period=1).add("sort<char>(char*)", period=3)
 
-    assert sketch.rows("--short-names", "--no-children", "-g", "none", "-s", "sym") == ["100.00% [.] sort"]
+    assert app.rows("--short-names", "--no-children", "-g", "none", "-s", "sym") == ["100.00% [.] sort"]

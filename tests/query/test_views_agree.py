@@ -22,8 +22,8 @@ from offperf.api.keywords import query_of
 from offperf.tui.app import report_browser
 from support.browser import chromium
 from support.command import run_offperf
+from support.named_stacks import NamedStacks
 from support.naming import load
-from support.sketches import Sketch
 
 FUNCTIONS = ["Fa", "Fb", "Fc", "Fd", "Fe"]
 TIDS = [7, 8]
@@ -117,10 +117,10 @@ def recorded(case):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr("offperf.model.batch.BATCH_SAMPLES", case.batch_size)
         patch.setenv("OFFPERF_THREADS", str(case.threads))
-        sketch = Sketch(Path(folder))
+        app = NamedStacks(folder=Path(folder))
         for time_ns, (stack, period, tid) in enumerate(case.samples, 1):
-            sketch.stack(stack, period, time_ns * 1000, tid=tid)
-        yield sketch.save()
+            app.add(*stack, period=period, time_ns=time_ns * 1000, tid=tid)
+        yield app.save()
 
 
 def folded_stacks(text):

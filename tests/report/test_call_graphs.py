@@ -6,18 +6,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.sketches import Sketch
+from support.named_stacks import NamedStacks
 
 
 @pytest.fixture
 def tree(tmp_path):
-    sketch = Sketch(tmp_path)
-    sketch.stack("start main parse read", 50).stack("start main parse", 10).stack("start main draw", 36)
-    return sketch.stack("start main log read", 4)
+    app = NamedStacks(folder=tmp_path)
+    app.add("start", "main", "parse", "read", period=50).add("start", "main", "parse", period=10).add(
+        "start", "main", "draw", period=36
+    )
+    return app.add("start", "main", "log", "read", period=4)
 
 
-def drawn(sketch, *flags):
-    return [line.rstrip() for line in sketch.report("-q", "-s", "comm", *flags).stdout.strip("\n").splitlines()[1:]]
+def drawn(app, *flags):
+    return [line.rstrip() for line in app.report("-q", "-s", "comm", *flags).stdout.strip("\n").splitlines()[1:]]
 
 
 def test_a_graph_joins_frames_that_do_not_fork_and_drops_small_branches(tree):
@@ -67,11 +69,11 @@ def test_a_cut_stack_keeps_its_inner_frames_in_either_order(tree):
 
 
 def test_a_graph_may_be_deeper_than_the_interpreters_stack(tmp_path):
-    sketch = Sketch(tmp_path)
+    app = NamedStacks(folder=tmp_path)
     for depth in range(1, 1101):
-        sketch.stack(["again"] * depth)
+        app.add(*(["again"] * depth))
 
-    assert drawn(sketch, "--max-stack", "2000", "-g", "graph,0,count")[-1].endswith("--1--again")
+    assert drawn(app, "--max-stack", "2000", "-g", "graph,0,count")[-1].endswith("--1--again")
 
 
 def test_a_row_gives_its_callers_and_callees(tree):
@@ -88,15 +90,15 @@ _STACKS = st.lists(st.tuples(st.lists(st.sampled_from("abcd"), min_size=1, max_s
 
 @given(stacks=_STACKS, order=st.sampled_from(["caller", "callee"]))
 def test_a_row_holds_its_own_stacks_whole_and_the_others_from_its_first_frame(tmp_path_factory, stacks, order):
-    sketch, expected = Sketch(tmp_path_factory.mktemp("sketch")), Counter()
+    app, expected = NamedStacks(folder=tmp_path_factory.mktemp("app")), Counter()
     for functions, period in stacks:
-        sketch.stack(functions, period)
+        app.add(*functions, period=period)
         chain = functions if order == "caller" else functions[::-1]
         for row in set(functions):
             expected[row, ";".join(chain[0 if row == functions[-1] else chain.index(row) :])] += period
 
     found, row = Counter(), None
-    for line in sketch.rows("-s", "sym", "-g", f"folded,0,{order},period"):
+    for line in app.rows("-s", "sym", "-g", f"folded,0,{order},period"):
         if "%" in line:
             row = line.split()[-1]
         else:

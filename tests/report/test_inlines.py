@@ -6,7 +6,7 @@ import offperf
 from support.assembled import Program, function
 from support.command import run_offperf
 from support.paths import KALLSYMS, SYMBOL_FLAGS, SYMFS, recording
-from support.sketches import report_on
+from support.reports import report_on
 
 FOLDED = ("-q", "--no-children", "-S", "hash_entries", "-g")
 

@@ -6,7 +6,7 @@ from offperf.model.tables import Binary, BinaryKind
 from offperf.query.my_code import is_my_code
 from support.command import run_offperf
 from support.line_samples import Program
-from support.sketches import Sketch
+from support.named_stacks import NamedStacks
 
 SORTING = """\
 #include <algorithm>
@@ -113,16 +113,20 @@ def test_cost_of_library_code_lands_on_the_own_line(tmp_path):
 
 
 def test_sample_without_an_own_frame_still_counts(tmp_path):
-    sketch = Sketch(tmp_path).stack(["JS:*main /srv/app.js:1:1", "Builtin:ArrayMap"], 3).stack(["Builtin:Call"])
-    rows = sketch.rows("--my-code", "--no-children", "-g", "none", "-s", "sym")
+    app = (
+        NamedStacks(folder=tmp_path, jit=True)
+        .add("JS:*main /srv/app.js:1:1", "Builtin:ArrayMap", period=3)
+        .add("Builtin:Call")
+    )
+    rows = app.rows("--my-code", "--no-children", "-g", "none", "-s", "sym")
     assert rows == ["75.00% [.] JS:*main /srv/app.js:1:1", "25.00% [.] [hidden]"]
-    assert sketch.rows("--my-code", "--no-children", "-g", "none", "-s", "srcline")[1] == "25.00% [hidden]"
+    assert app.rows("--my-code", "--no-children", "-g", "none", "-s", "srcline")[1] == "25.00% [hidden]"
 
 
 def test_a_program_that_is_hidden_whole_gets_a_warning(tmp_path):
-    sketch = Sketch(tmp_path).stack(["JS:*main /srv/vendor/app.js:1:1"])
-    assert "use --only-frames" in sketch.report("--my-code").stderr
-    assert sketch.stack(["JS:*main /srv/app.js:1:1"]).report("--my-code").stderr == ""
+    app = NamedStacks(folder=tmp_path, jit=True).add("JS:*main /srv/vendor/app.js:1:1")
+    assert "use --only-frames" in app.report("--my-code").stderr
+    assert app.add("JS:*main /srv/app.js:1:1").report("--my-code").stderr == ""
 
 
 def test_annotate_hides_by_pattern_and_says_when_the_named_function_is_hidden(tmp_path):
@@ -135,9 +139,9 @@ def test_annotate_hides_by_pattern_and_says_when_the_named_function_is_hidden(tm
 
 
 def test_function_is_one_row_for_all_its_versions(tmp_path):
-    sketch = Sketch(tmp_path)
+    app = NamedStacks(folder=tmp_path, jit=True)
     for name in ("JS:~f a.js:1:2", "JS:^f a.js:1:2", "JS:*f a.js:1:2", "JS:*f a.js:9:2", "g", "g.cold"):
-        sketch.stack([name])
-    sketch.stack("g g.part.0").stack("g.constprop.0")
-    rows = sketch.rows("--children", "-g", "none", "-s", "function")
+        app.add(name)
+    app.add("g", "g.part.0").add("g.constprop.0")
+    rows = app.rows("--children", "-g", "none", "-s", "function")
     assert rows == ["50.00% 50.00% [.] g", "37.50% 37.50% [.] JS:f a.js:1:2", "12.50% 12.50% [.] JS:f a.js:9:2"]

@@ -8,25 +8,28 @@ from offperf.perfdata.features import Feature
 from offperf.perfdata.records import RecordType
 from support.builder import BASIC, EventSpec
 from support.command import run_offperf
+from support.named_stacks import NamedStacks
 from support.paths import EXAMPLES, KALLSYMS, SYMFS, recording
-from support.sketches import Sketch, report_on
+from support.reports import report_on
 
 FLAT = ("-g", "none", "--no-children")
 
 
 @pytest.fixture
 def uneven(tmp_path):
-    sketch = Sketch(tmp_path, fields=0)
+    app = NamedStacks(folder=tmp_path, fields=0)
     for _ in range(9):
-        sketch.stack("often")
-    return sketch.stack("heavy", period=91)
+        app.add("often")
+    return app.add("heavy", period=91)
 
 
 @pytest.fixture
 def tree(tmp_path):
-    sketch = Sketch(tmp_path)
-    sketch.stack("main parse read", 50).stack("main parse", 10).stack("main draw draw draw", 30)
-    return sketch.stack("idle", 10)
+    app = NamedStacks(folder=tmp_path)
+    app.add("main", "parse", "read", period=50).add("main", "parse", period=10).add(
+        "main", "draw", "draw", "draw", period=30
+    )
+    return app.add("idle", period=10)
 
 
 def test_shares_follow_periods_and_not_sample_counts(uneven):
@@ -46,13 +49,13 @@ def test_samples_and_periods_are_labelled_apart(uneven):
 @pytest.mark.parametrize("cpu_field", [0, F.CPU])
 def test_two_events_with_switch_records_are_both_reported(tmp_path, cpu_field):
     events = [EventSpec(name, BASIC | cpu_field, config=config) for config, name in enumerate(("cycles", "faults"))]
-    sketch = Sketch(tmp_path, events=events).stack("compute", time_ns=1)
-    sketch.side(RecordType.SWITCH, b"", 2, misc=1 << 13)
-    sketch.side(RecordType.SWITCH, b"", 3, event=1)
-    sketch.stack("touch", time_ns=4, event=1)
+    app = NamedStacks(folder=tmp_path, events=events).add("compute", time_ns=1)
+    app.builder.side(RecordType.SWITCH, b"", 2, misc=1 << 13)
+    app.builder.side(RecordType.SWITCH, b"", 3, event=1)
+    app.add("touch", time_ns=4, event=1)
 
-    assert [(row.event, row.symbol) for row in sketch.open().report()] == [("cycles", "compute"), ("faults", "touch")]
-    assert sketch.rows("-s", "sym") == ["100.00% [.] compute", "100.00% [.] touch"]
+    assert [(row.event, row.symbol) for row in app.open().report()] == [("cycles", "compute"), ("faults", "touch")]
+    assert app.rows("-s", "sym") == ["100.00% [.] compute", "100.00% [.] touch"]
 
 
 def test_children_counts_a_recursive_function_once_a_sample(tree):
@@ -66,7 +69,7 @@ def test_children_counts_a_recursive_function_once_a_sample(tree):
 
 
 def test_a_caller_comes_before_a_callee_with_equal_children(tmp_path):
-    report = Sketch(tmp_path).stack("z y x leaf").open().report()
+    report = NamedStacks(folder=tmp_path).add("z", "y", "x", "leaf").open().report()
 
     assert [row.symbol for row in report if not row.period] == ["z", "y", "x"]
 
@@ -76,10 +79,10 @@ def test_a_symbol_filter_keeps_the_children_of_its_row(tree):
 
 
 def test_a_thread_filter_counts_only_that_thread_in_a_shared_row(tmp_path):
-    sketch = Sketch(tmp_path).stack("work", 3, tid=8).stack("work", 1, tid=9)
+    app = NamedStacks(folder=tmp_path).add("work", period=3, tid=8).add("work", period=1, tid=9)
 
-    assert sketch.rows("-s", "sym", "--tid", "9", *FLAT) == ["25.00% [.] work"]
-    assert sketch.rows("-s", "sym", "--tid", "9", "--percentage", "relative", *FLAT) == ["100.00% [.] work"]
+    assert app.rows("-s", "sym", "--tid", "9", *FLAT) == ["25.00% [.] work"]
+    assert app.rows("-s", "sym", "--tid", "9", "--percentage", "relative", *FLAT) == ["100.00% [.] work"]
 
 
 def test_a_bare_word_chooses_symbols_by_part_of_their_name(tree):
@@ -117,38 +120,45 @@ def test_ignored_callees_count_for_their_caller(tree, order):
 
 
 def test_unresolved_samples_and_frames_can_be_hidden(tmp_path):
-    sketch = Sketch(tmp_path).stack(["main", 0x99, "work"]).stack(["main", 0x77])
+    app = NamedStacks(folder=tmp_path).add("main", 0x99, "work").add("main", 0x77)
 
-    assert sketch.rows("-U", "-s", "comm", "--no-children", "-g", "folded") == ["100.00% app", "100.00% work;main"]
+    assert app.rows("-U", "-s", "comm", "--no-children", "-g", "folded") == ["100.00% app", "100.00% work;main"]
 
 
 def test_a_hierarchy_sums_each_level(tmp_path):
-    sketch = Sketch(tmp_path, fields=F.CPU).stack("a", 6, cpu=1).stack("b", 1, cpu=1).stack("a", 3, cpu=0)
+    app = (
+        NamedStacks(folder=tmp_path, fields=F.CPU)
+        .add("a", period=6, cpu=1)
+        .add("b", period=1, cpu=1)
+        .add("a", period=3, cpu=0)
+    )
 
-    assert sketch.report("-q", "-H", "-s", "cpu,sym", "--percent-limit", "35").stdout.splitlines()[:2] == [
+    assert app.report("-q", "-H", "-s", "cpu,sym", "--percent-limit", "35").stdout.splitlines()[:2] == [
         "    70.00%     001",
         "       60.00%     [.] a",
     ]
-    assert sketch.rows("-H", "-s", "cpu,sym", "--percent-limit", "65") == ["70.00% 001", "no entry >= 65.00%"]
+    assert app.rows("-H", "-s", "cpu,sym", "--percent-limit", "65") == ["70.00% 001", "no entry >= 65.00%"]
 
 
 def test_a_group_shares_one_table(tmp_path):
-    sketch = Sketch(tmp_path, events=[EventSpec("cycles"), EventSpec("misses", config=1)])
-    sketch.features[Feature.GROUP_DESC] = sketch.pack("I", 1) + sketch.string("{anon_group}") + sketch.pack("II", 0, 2)
-    sketch.stack("a", 3).stack("b", 1).stack("b", 1, event=1).stack("c", 3, event=1)
+    app = NamedStacks(folder=tmp_path, events=[EventSpec("cycles"), EventSpec("misses", config=1)])
+    app.builder.features[Feature.GROUP_DESC] = (
+        app.builder.pack("I", 1) + app.builder.string("{anon_group}") + app.builder.pack("II", 0, 2)
+    )
+    app.add("a", period=3).add("b", period=1).add("b", period=1, event=1).add("c", period=3, event=1)
 
-    assert "# Samples: 4 of events 'anon group { cycles, misses }'" in sketch.report().lines
-    assert sketch.rows("-s", "sym") == ["75.00% 0.00% [.] a", "25.00% 25.00% [.] b", "0.00% 75.00% [.] c"]
-    assert sketch.rows("-s", "sym", "--group-sort-idx", "1")[0] == "0.00% 75.00% [.] c"
-    assert len(sketch.rows("-s", "sym", "--no-group")) == 4
+    assert "# Samples: 4 of events 'anon group { cycles, misses }'" in app.report().lines
+    assert app.rows("-s", "sym") == ["75.00% 0.00% [.] a", "25.00% 25.00% [.] b", "0.00% 75.00% [.] c"]
+    assert app.rows("-s", "sym", "--group-sort-idx", "1")[0] == "0.00% 75.00% [.] c"
+    assert len(app.rows("-s", "sym", "--no-group")) == 4
 
 
 def test_events_without_samples_are_shown_on_request(tmp_path):
-    sketch = Sketch(tmp_path, events=[EventSpec("dummy", config=9), EventSpec("cycles")]).stack("a", event=1)
+    app = NamedStacks(folder=tmp_path, events=[EventSpec("dummy", config=9), EventSpec("cycles")]).add("a", event=1)
 
-    assert "dummy" not in sketch.report().stdout
-    assert "# Samples: 0 of event 'dummy'" in sketch.report("--no-skip-empty").lines
-    assert sketch.rows("--group", "-s", "sym") == ["100.00% [.] a"]
+    assert "dummy" not in app.report().stdout
+    assert "# Samples: 0 of event 'dummy'" in app.report("--no-skip-empty").lines
+    assert app.rows("--group", "-s", "sym") == ["100.00% [.] a"]
 
 
 @pytest.mark.parametrize("flags", [(), ("--merge-rows",)])
@@ -190,15 +200,15 @@ def test_a_row_names_its_attributes_when_asked_for_another(tree):
 
 
 def test_tasks_are_listed_under_their_parents_with_their_last_mappings(tmp_path):
-    sketch = Sketch(tmp_path)
-    sketch.fork(9, 1)
-    sketch.mmap(0x11000, 0x1000, "/lib/x.so", 2, pid=9)
+    app = NamedStacks(folder=tmp_path, jit=True)
+    app.builder.fork(9, 1)
+    app.builder.mmap(0x11000, 0x1000, "/lib/x.so", 2, pid=9)
 
-    assert sketch.report("--tasks").stdout.splitlines()[2:] == [
+    assert app.report("--tasks").stdout.splitlines()[2:] == [
         "         7        7       -1 | app",
         "         9        9        7 |  app",
     ]
-    assert sketch.report("--mmaps").lines[-3:] == [
+    assert app.report("--mmaps").lines[-3:] == [
         "10000-11000 r-xp 00000000 0 //anon",
         "11000-12000 r-xp 00000000 0 /lib/x.so",
         "12000-1010000 r-xp 00002000 0 //anon",

@@ -7,8 +7,8 @@ import pytest
 from offperf.perfdata.attr import SampleField
 from support.builder import BASIC, MARK_USER, EventSpec
 from support.command import run_offperf
+from support.named_stacks import NamedStacks
 from support.schedules import ns
-from support.sketches import Sketch
 
 NO_TIME = 0xFFFFFFFF << 32
 
@@ -18,17 +18,17 @@ def rec(tmp_path, request):
     is_packed = request.param == "in the raw data"
     chained = BASIC | SampleField.CALLCHAIN
     waits = EventSpec("offcpu-time", BASIC | SampleField.RAW if is_packed else chained, config=10, period=1)
-    rec = Sketch(tmp_path, events=[EventSpec(fields=chained, period=10**6), waits])
+    rec = NamedStacks(folder=tmp_path, events=[EventSpec(fields=chained, period=10**6), waits])
 
     def wait(time_ns, function, length_ns):
         if not is_packed:
-            return rec.stack(["main", function], length_ns, time_ns, event=1)
-        raw = rec.words([7 << 32 | 7, length_ns, 3, MARK_USER, rec.address(function), rec.address("main"), 0])
-        return rec.sample(0, time_ns, period=0, pid=0, event=1, raw=raw)
+            return rec.add("main", function, period=length_ns, time_ns=time_ns, event=1)
+        raw = rec.builder.words([7 << 32 | 7, length_ns, 3, MARK_USER, rec.address(function), rec.address("main"), 0])
+        return rec.builder.sample(0, time_ns, period=0, pid=0, event=1, raw=raw)
 
-    rec.stack("main work", 10**6, ns(1))
+    rec.add("main", "work", period=10**6, time_ns=ns(1))
     wait(ns(701), "nap_long", 700 * 10**6)
-    rec.stack("main work", 10**6, ns(760))
+    rec.add("main", "work", period=10**6, time_ns=ns(760))
     wait(NO_TIME, "nap_short", 50 * 10**6)
     return rec
 

@@ -55,7 +55,9 @@ def test_filters_leave_the_count_of_running_threads_alone(tmp_path):
 
 def test_a_recording_made_with_latency_has_the_columns_unasked(tmp_path):
     rec = serial_then_parallel(tmp_path, switch_records=True)
-    rec.features[Feature.CMDLINE] = rec.pack("I", 3) + b"".join(map(rec.string, ("perf", "record", "--latency")))
+    rec.builder.features[Feature.CMDLINE] = rec.builder.pack("I", 3) + b"".join(
+        map(rec.builder.string, ("perf", "record", "--latency"))
+    )
 
     assert "# Children Latency Self Latency Symbol" in rec.report("-s", "sym").lines
 

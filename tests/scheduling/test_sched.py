@@ -141,7 +141,7 @@ def test_a_change_of_priority_a_move_and_a_loss_are_shown(tmp_path):
 def test_a_name_cannot_forge_a_line(tmp_path):
     rec = mutex_wait(tmp_path)
     rec.names[7] = "a\nforged"
-    rec.comm("a\nforged", 10**9 + 41 * 10**6)
+    rec.builder.comm("a\nforged", 10**9 + 41 * 10**6)
     rec.switch(42, IDLE, "R", 7)
     rec.switch(43, 7, "S", IDLE)
 

@@ -190,7 +190,9 @@ def test_recording_some_cpus_gets_a_warning(tmp_path):
     rec = mutex_wait(tmp_path)
     assert "cpus-missing" not in warnings(rec)
 
-    rec.features[Feature.CMDLINE] = rec.pack("I", 3) + b"".join(map(rec.string, ("perf", "record", "-C0,1")))
+    rec.builder.features[Feature.CMDLINE] = rec.builder.pack("I", 3) + b"".join(
+        map(rec.builder.string, ("perf", "record", "-C0,1"))
+    )
     assert "cpus-missing" in warnings(rec)
 
 

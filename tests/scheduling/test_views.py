@@ -8,10 +8,10 @@ import pytest
 import offperf
 from offperf.export.formats import FORMATS
 from support.command import PROGRAM, run_offperf
+from support.named_stacks import NamedStacks
 from support.paths import SYMFS, recording
 from support.programs import unavailable
 from support.schedules import IDLE, Schedule, mutex_wait, ns
-from support.sketches import Sketch
 
 
 @pytest.fixture
@@ -72,12 +72,12 @@ def test_exports_weigh_by_nanoseconds(tmp_path):
 
 
 def test_diff_and_merge_match_rows_by_state_and_waker(tmp_path):
-    path = mutex_wait(tmp_path).write(tmp_path, "first.data")
+    path = mutex_wait(tmp_path).builder.write(tmp_path, "first.data")
     rec = Schedule(tmp_path, "main")
     rec.switch(0, IDLE, "R", 7)
     rec.switch(1, 7, "D", IDLE)
     rec.switch(101, IDLE, "R", 7)
-    other = rec.write(tmp_path, "second.data")
+    other = rec.builder.write(tmp_path, "second.data")
     merged = run_offperf(
         "merge",
         path,
@@ -113,7 +113,7 @@ def test_annotate_takes_the_event():
 def test_a_pipe_gives_what_the_file_does(tmp_path, event):
     rec, flags = mutex_wait(tmp_path), ("-q", "-e", event, "-s", "comm,state", "--no-children", "-g", "none")
     piped = subprocess.run(
-        [*PROGRAM, "report", "-i", "-", *flags], input=rec.pipe_bytes(), capture_output=True, check=True
+        [*PROGRAM, "report", "-i", "-", *flags], input=rec.builder.pipe_bytes(), capture_output=True, check=True
     )
 
     assert piped.stdout.decode() == rec.report(*flags).stdout
@@ -165,9 +165,9 @@ def test_doctor_names_the_view_when_threads_mostly_waited():
 
 @pytest.mark.parametrize(("gap_ms", "is_said"), [(1, False), (10, True)])
 def test_doctor_tells_from_sparse_samples_what_to_record(tmp_path, gap_ms, is_said):
-    rec = Sketch(tmp_path)
-    rec.events[0] = rec.events[0]._replace(period=10**6)
+    rec = NamedStacks(folder=tmp_path)
+    rec.builder.events[0] = rec.builder.events[0]._replace(period=10**6)
     for step in range(100):
-        rec.stack("main", 10**6, ns(step * gap_ms))
+        rec.add("main", period=10**6, time_ns=ns(step * gap_ms))
 
     assert [found.commands[0].count("--switch-events") for found in findings(rec.open())] == [1] * is_said

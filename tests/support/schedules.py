@@ -7,7 +7,7 @@ from offperf.perfdata.features import Feature
 from offperf.perfdata.records import RecordType
 from support.builder import BASIC, MARK_USER, EventSpec
 from support.command import run_offperf
-from support.sketches import Sketch
+from support.named_stacks import NamedStacks
 from support.tracepoints import EVENT_ID, tracing_data_of
 
 START_NS = 1_000_000_000
@@ -31,7 +31,7 @@ def ns(milliseconds):
     return START_NS + round(milliseconds * 1e6)
 
 
-class Schedule(Sketch):
+class Schedule(NamedStacks):
     """The threads are those of process 7, the recorded command. Event 0 samples running code each millisecond."""
 
     def __init__(
@@ -45,19 +45,19 @@ class Schedule(Sketch):
             EventSpec(f"sched:{name}", fields | SampleField.RAW, type=2, config=number, period=1)
             for number, name in enumerate(tracepoints, EVENT_ID)
         ]
-        super().__init__(directory, events=[tick, *traced], **options)
+        super().__init__([tick, *traced], folder=directory, jit=True, **options)
         self._tracepoints, self._host_offset = tracepoints, host_offset
-        self._order = ">" if self.big_endian else "<"
+        self._order = ">" if self.builder.big_endian else "<"
         formats = {f"sched:{name}": (_FIELDS[name], '""') for name in tracepoints}
-        self.features[Feature.TRACING_DATA] = tracing_data_of(formats, order=self._order)
-        self.features[Feature.NRCPUS] = self.pack("II", 4, 4)
-        self.comm("perf-exec")
+        self.builder.features[Feature.TRACING_DATA] = tracing_data_of(formats, order=self._order)
+        self.builder.features[Feature.NRCPUS] = self.builder.pack("II", 4, 4)
+        self.builder.comm("perf-exec")
         self.names = dict(enumerate(threads.split(), MAIN))
         for tid, name in self.names.items():
-            self.comm(name, tid=tid)
+            self.builder.comm(name, tid=tid)
 
     def tick(self, at, tid, stack, period=10**6, cpu=0):
-        self.stack(stack, period, ns(at), tid=tid, cpu=cpu)
+        self.add(*stack.split(), period=period, time_ns=ns(at), tid=tid, cpu=cpu)
 
     def switch(self, at, leaving, state, coming, stack="schedule", *, cpu=0, priorities=(120, 120)):
         name = self.names.get(coming, "swapper").encode()
@@ -71,21 +71,23 @@ class Schedule(Sketch):
         self._hit("sched_migrate_task", at, current, "balance", source, 0, self._host(moved), 120, source, target)
 
     def switch_in(self, at, tid, cpu=0):
-        self.side(RecordType.SWITCH, b"", ns(at), tid=tid, cpu=cpu, misc=0)
+        self.builder.side(RecordType.SWITCH, b"", ns(at), tid=tid, cpu=cpu, misc=0)
 
     def switch_out(self, at, tid, cpu=0, *, preempted=False):
-        self.side(RecordType.SWITCH, b"", ns(at), tid=tid, cpu=cpu, misc=_OUT | _PREEMPTED * preempted)
+        self.builder.side(RecordType.SWITCH, b"", ns(at), tid=tid, cpu=cpu, misc=_OUT | _PREEMPTED * preempted)
 
     def start(self, at, tid, maker=MAIN, cpu=0, kind=RecordType.FORK):
-        self.side(kind, self.pack("iiiiQ", MAIN, MAIN, tid, maker, ns(at)), ns(at), tid=maker, cpu=cpu, misc=0)
+        self.builder.side(
+            kind, self.builder.pack("iiiiQ", MAIN, MAIN, tid, maker, ns(at)), ns(at), tid=maker, cpu=cpu, misc=0
+        )
         if kind == RecordType.FORK:
-            self.comm(self.names[tid], ns(at), tid=tid)
+            self.builder.comm(self.names[tid], ns(at), tid=tid)
 
     def end(self, at, tid, cpu=0):
         self.start(at, tid, tid, cpu, RecordType.EXIT)
 
     def lose(self, at, cpu=0):
-        self.side(RecordType.LOST, self.words([100, 12]), ns(at), cpu=cpu)
+        self.builder.side(RecordType.LOST, self.builder.words([100, 12]), ns(at), cpu=cpu)
 
     def times(self, event, sort="comm,state", **query):
         """Milliseconds by the values of the keys, joined by blanks."""
@@ -94,7 +96,7 @@ class Schedule(Sketch):
 
     def run(self, *command, status=0):
         return run_offperf(
-            *command, "-i", self.save(), *["--symfs", self.directory] * ("latency" not in command), status=status
+            *command, "-i", self.save(), *["--symfs", self.folder] * ("latency" not in command), status=status
         )
 
     def _host(self, tid):
@@ -104,7 +106,7 @@ class Schedule(Sketch):
         raw = struct.pack(self._order + "i" + "".join(_FIELDS[name].values()), self._host(current), *values)
         chain = [self.address(function) for function in reversed(stack.split())]
         where = {"pid": current and MAIN, "tid": current, "cpu": cpu, "event": 1 + self._tracepoints.index(name)}
-        self.sample(chain[0], ns(at), chain=[MARK_USER, *chain], raw=raw, **where)
+        self.builder.sample(chain[0], ns(at), chain=[MARK_USER, *chain], raw=raw, **where)
 
 
 def mutex_wait(directory, **options):

@@ -5,14 +5,11 @@ import re
 
 from offperf.analysis.report.build import build_report
 from offperf.analysis.report.options import ReportOptions
-from offperf.perfdata.attr import SampleField
 from offperf.tui.app import report_browser
 from offperf.tui.widgets import Bar
-from support.builder import MARK_USER, RecordingBuilder
+from support.named_stacks import NamedStacks
 from support.naming import load
 from support.paths import KALLSYMS, SYMFS
-
-CODE = 0x10000
 
 
 class View:
@@ -54,17 +51,10 @@ def browser(path, **options):
     return report_browser(profile, build_report(profile, ReportOptions(**options)))
 
 
-def forged(directory, names, stacks, rec=None):
-    """`stacks` has the period, thread name and function numbers, innermost first, of each sample."""
-    rec = rec or RecordingBuilder(fields=SampleField.CALLCHAIN)
-    rec.mmap(CODE, 1 << 24, "//anon")
-    (directory / "tmp").mkdir()
-    lines = (f"{CODE + 16 * number:x} 10 {name}\n" for number, name in enumerate(names))
-    (directory / "tmp/perf-7.map").write_bytes("".join(lines).encode("utf-8", "surrogateescape"))
-    tids = {comm: 7 + number for number, comm in enumerate(dict.fromkeys(comm for _, comm, _ in stacks))}
-    for comm, tid in tids.items():
-        rec.comm(comm, tid=tid)
-    for period, comm, functions in stacks:
-        chain = [CODE + 16 * number + 4 for number in functions]
-        rec.sample(chain[0], period=period, tid=tids[comm], chain=[MARK_USER, *chain])
-    return rec.write(directory)
+def web_and_db(folder, first="hash", second="parse"):
+    """A recording of two threads, in which `first` has 65% and `second` 30%."""
+    app = NamedStacks(folder=folder, jit=True)
+    app.builder.comm("web", tid=7)
+    app.builder.comm("db", tid=8)
+    app.add("main", "serve", first, period=50).add("main", "serve", second, period=30)
+    return app.add("main", first, period=15, tid=8).add("main", period=5, tid=8).save()

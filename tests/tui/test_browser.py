@@ -16,15 +16,15 @@ from offperf.tui.app import annotation_browser
 from offperf.tui.outline_lines import OutlineLines
 from support.builder import EventSpec, RecordingBuilder
 from support.command import PROGRAM, run_offperf
+from support.named_stacks import NamedStacks
 from support.naming import load
 from support.paths import SYMBOL_FLAGS, SYMFS, recording
-from support.terminal import CODE, browser, drive, forged
+from support.terminal import browser, drive, web_and_db
 
 
 @pytest.fixture
 def small(tmp_path):
-    stacks = [(50, "web", [2, 1, 0]), (30, "web", [3, 1, 0]), (15, "db", [2, 0]), (5, "db", [0])]
-    return forged(tmp_path, ["main", "serve", "hash", "parse"], stacks)
+    return web_and_db(tmp_path)
 
 
 def test_rows_have_the_figures_of_the_text_report():
@@ -112,9 +112,12 @@ def test_inlined_functions_come_and_go():
 
 
 def test_tab_switches_events(tmp_path):
-    rec = RecordingBuilder(events=[EventSpec("cycles"), EventSpec("faults")])
-    rec.sample(CODE + 20, event=1, time_ns=9)
-    path = forged(tmp_path, ["spin", "touch"], [(1, "app", [0])], rec)
+    path = (
+        NamedStacks([EventSpec("cycles"), EventSpec("faults")], folder=tmp_path)
+        .add("spin")
+        .add("touch", event=1)
+        .save()
+    )
 
     first, second, back = drive(browser(path), "tab", "shift+tab")
 
@@ -149,7 +152,9 @@ def test_help_and_the_doctor_open_and_q_goes_back_and_then_quits(small):
 
 def test_markup_and_control_characters_in_names_are_shown_as_text(tmp_path):
     name = "[bold red]x[/] [@click=app.quit]\x1b[2J\x07\u202e\udcff[/nonsense]"
-    path = forged(tmp_path, [name, name + "2"], [(1, "[/b]\x1b]0;t", [0, 1])])
+    app = NamedStacks(folder=tmp_path, jit=True)
+    app.builder.comm("[/b]\x1b]0;t")
+    path = app.add(name + "2", name).save()
 
     *_, view = drive(browser(path), "E t", "m escape", "a", size=(200, 20))
 
@@ -160,7 +165,7 @@ def test_markup_and_control_characters_in_names_are_shown_as_text(tmp_path):
 
 
 def test_long_names_scroll_sideways_while_the_figures_stay(tmp_path):
-    path = forged(tmp_path, ["x" * 70 + "tail"], [(1, "app", [0])])
+    path = NamedStacks(folder=tmp_path).add("x" * 70 + "tail").save()
 
     start, shifted = drive(browser(path, sort="sym"), "right right", size=(80, 10))
 
@@ -171,7 +176,7 @@ def test_long_names_scroll_sideways_while_the_figures_stay(tmp_path):
 def test_only_visible_lines_of_100000_rows_are_drawn(tmp_path, monkeypatch):
     rec = RecordingBuilder()
     rec.sample(0xABCDEF)
-    rec.records = [rec.records[0].replace(rec.words([0xABCDEF]), rec.words([CODE + at])) for at in range(100_000)]
+    rec.records = [rec.records[0].replace(rec.words([0xABCDEF]), rec.words([0x10000 + at])) for at in range(100_000)]
     drawn, draw = set(), OutlineLines.line
     monkeypatch.setattr(OutlineLines, "line", lambda self, entry: drawn.add(entry.row) or draw(self, entry))
 

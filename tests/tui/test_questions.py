@@ -14,13 +14,12 @@ from support.command import run_offperf
 from support.naming import load
 from support.paths import SYMBOL_FLAGS, recording
 from support.schedules import mutex_wait
-from support.terminal import View, browser, drive, forged
+from support.terminal import View, browser, drive, web_and_db
 
 
 @pytest.fixture
 def small(tmp_path):
-    stacks = [(50, "web", [2, 1, 0]), (30, "web", [3, 1, 0]), (15, "db", [2, 0]), (5, "db", [0])]
-    return forged(tmp_path, ["main", "serve", "hash<int>", "hash<long>"], stacks)
+    return web_and_db(tmp_path, "hash<int>", "hash<long>")
 
 
 @pytest.mark.parametrize(
