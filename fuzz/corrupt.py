@@ -44,7 +44,7 @@ RUNS = (
     "report --stdio --latency",
     "report --stdio --event wall -s sym,state,waker",
     "report --stdio --event critical-path",
-    "report --stdio --itrace=i10usg",
+    "report --stdio --itrace=i10usg --event instructions",
     "script --show-mmap-events --show-task-events --show-switch-events --show-text-poke-events",
     "script --inline -F +srcline,+symoff",
     "script -F ip,brstackdisasm",
