@@ -12,9 +12,8 @@ from support.paths import KALLSYMS, SYMFS, recording
 @pytest.fixture
 def program(tmp_path):
     app = NamedStacks(folder=tmp_path)
-    app.add("start", "main", "parse", "alloc", period=1).add(
-        "start", "main", "walk", "visit", "walk", "alloc", period=2
-    ).add("start", "init", period=4)
+    app.add("start", "main", "parse", "alloc")
+    app.add("start", "main", "walk", "visit", "walk", "alloc", period=2).add("start", "init", period=4)
     return "-i", app.save(), "--symfs", tmp_path
 
 

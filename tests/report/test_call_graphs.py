@@ -12,9 +12,8 @@ from support.named_stacks import NamedStacks
 @pytest.fixture
 def tree(tmp_path):
     app = NamedStacks(folder=tmp_path)
-    app.add("start", "main", "parse", "read", period=50).add("start", "main", "parse", period=10).add(
-        "start", "main", "draw", period=36
-    )
+    app.add("start", "main", "parse", "read", period=50).add("start", "main", "parse", period=10)
+    app.add("start", "main", "draw", period=36)
     return app.add("start", "main", "log", "read", period=4)
 
 

@@ -26,9 +26,8 @@ def uneven(tmp_path):
 @pytest.fixture
 def tree(tmp_path):
     app = NamedStacks(folder=tmp_path)
-    app.add("main", "parse", "read", period=50).add("main", "parse", period=10).add(
-        "main", "draw", "draw", "draw", period=30
-    )
+    app.add("main", "parse", "read", period=50).add("main", "parse", period=10)
+    app.add("main", "draw", "draw", "draw", period=30)
     return app.add("idle", period=10)
 
 

@@ -20,7 +20,7 @@ from offperf.cli.symbol_options import add_symbol_options, open_profile
 from offperf.model.errors import UsageError, unknown_name
 from offperf.query.query import Query
 from offperf.resolve.profile import ResolvedProfile
-from offperf.text.annotate import AnnotateLayout, Listing
+from offperf.text.annotate import AnnotateLayout, StdioListing
 from offperf.text.annotate_stdio2 import Stdio2Listing
 
 EXAMPLES = """
@@ -106,7 +106,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
             from offperf.tui.app import annotation_browser
 
             return run_browser(annotation_browser(profile, annotation, annotations, options, layout), console)
-        for text in (Stdio2Listing if args.stdio2 else Listing)(annotation, layout).text():
+        for text in (Stdio2Listing if args.stdio2 else StdioListing)(annotation, layout).text():
             console.write_text(text, colored=layout.color)
         if options.symbol and layout.percent_type.startswith("global"):
             _explain_global_share(profile, annotation)

@@ -18,7 +18,7 @@ def add_browser_options(parser: argparse.ArgumentParser) -> None:
 
 
 def wants_browser(args: argparse.Namespace, console: Console, text_only: Mapping[str, object]) -> bool:
-    """`text_only` has the options that only text can honour, each with a true value if it was given."""
+    """Whether to open the browser. `text_only` has the options that only text honours, true if given."""
     given = [flag for flag, value in {"--stdio": args.stdio, **text_only}.items() if value]
     if args.tui and given:
         raise UsageError(f"--tui cannot be used together with {given[0]}", remedy="Leave one of them out.")

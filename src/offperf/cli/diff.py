@@ -167,7 +167,7 @@ def _warnings(sides: list[list[ResolvedProfile]], findings: Diagnostics) -> list
 
 def _page_path(args: argparse.Namespace, console: Console) -> str:
     """Takes the page's name out of the recordings: -o means the order here, and --html may stand before them."""
-    from offperf.cli.export_formats import check_output
+    from offperf.cli.export_output import check_output
     from offperf.export.formats import FORMATS, STDOUT
 
     path = next((name for name in args.recordings if name.lower().endswith(FORMATS["html"].suffixes)), STDOUT)
@@ -183,7 +183,7 @@ def _write_page(
     sides: list[list[ResolvedProfile]], comparison: Comparison, findings: Diagnostics, path: str, console: Console
 ) -> None:
     from offperf.analysis.diff.stacks import stacks_of_runs
-    from offperf.cli.export_formats import export_file
+    from offperf.cli.export_output import export_file
     from offperf.export.formats import FORMATS
     from offperf.html import diff_page
 

@@ -3,7 +3,7 @@
 import argparse
 
 from offperf.cli.console import Console
-from offperf.cli.export_formats import check_output, export_file
+from offperf.cli.export_output import check_output, export_file
 from offperf.cli.filter_options import add_filter_options
 from offperf.cli.input_options import DEFAULT_INPUT, add_force_option, add_input_option
 from offperf.cli.parser import CommandParser, whole_number

@@ -46,9 +46,11 @@ def run(args: argparse.Namespace, console: Console) -> int:
     if args.dump_raw_samples:
         _dump(args, console)
         return 0
-    additions = ",phys_daddr" * args.phys_data + ",data_page_size" * args.data_page_size
-    sort = args.sort or (_SORT_OF_STORES if "load" not in operations else additions and _SORT_BEFORE_ADDITIONS)
-    args.sort = sort + additions or None
+    if "load" not in operations:
+        args.sort = args.sort or _SORT_OF_STORES
+    for key, is_added in (("phys_daddr", args.phys_data), ("data_page_size", args.data_page_size)):
+        if is_added:
+            args.sort = f"{args.sort or _SORT_BEFORE_ADDITIONS},{key}"
     return report.run(args, console)
 
 

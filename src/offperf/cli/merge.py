@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from offperf.cli import report_options
 from offperf.cli.console import Console
-from offperf.cli.export_formats import check_output, export_file
+from offperf.cli.export_output import check_output, export_file
 from offperf.cli.filter_options import add_filter_options
 from offperf.cli.parser import CommandParser, whole_number
 from offperf.cli.query_options import add_query_options, query

@@ -38,7 +38,7 @@ def reader_has_left(failure: BaseException) -> bool:
 
 
 def stdin_gets_data(seconds: float) -> bool:
-    """Waits that long at most for the pipe on stdin, and takes nothing from it."""
+    """Whether the pipe on stdin brings data within the given time. Nothing is taken from it."""
     if sys.platform == "win32":
         import _winapi
         import msvcrt

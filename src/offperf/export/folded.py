@@ -15,7 +15,7 @@ _MISLEADING = re.compile(r" (?=[0-9.]+ *$)|^#|^$")
 
 
 def write(table: Aggregate, file: IO[bytes]) -> None:
-    """The table has one event."""
+    """Writes the stacks of a table that has one event."""
     labels, tree, stacks = under_threads(table)
     names, name_of_label = distinct_values(map(_escaped, labels))
     tree, stacks = tree.relabelled(stacks, name_of_label)

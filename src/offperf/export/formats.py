@@ -35,7 +35,7 @@ class Format(NamedTuple):
     compresses_itself: bool = False
 
     def writer(self) -> Writer:
-        """Fails if the format needs an extra that is not installed."""
+        """The function that writes a format. Fails if that needs an extra that is not installed."""
         module = "offperf.html.page" if self.name == "html" else f"offperf.export.{self.name}"
         write: Writer = importlib.import_module(module).write
         return write
@@ -80,7 +80,7 @@ def check_output_path(path: str) -> None:
 
 @contextmanager
 def output_file(path: str, entry: Format) -> Iterator[IO[bytes]]:
-    """A name that ends in .gz is compressed."""
+    """Opens the file to write, which is compressed if its name ends in .gz."""
     with atomic_file(path) as file:
         if entry.compresses_itself or not path.lower().endswith(".gz"):
             yield file

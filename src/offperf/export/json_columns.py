@@ -26,13 +26,13 @@ def write_json(value: object, file: IO[bytes]) -> None:
     elif isinstance(value, dict):
         file.write(b"{")
         for position, (key, member) in enumerate(value.items()):
-            file.write(b'%s"%s":' % (b"," * (position > 0), key.encode()))
+            file.write(b'%s"%s":' % (b"," if position else b"", key.encode()))
             write_json(member, file)
         file.write(b"}")
     elif isinstance(value, Iterator):
         file.write(b"[")
         for position, item in enumerate(value):
-            file.write(b"," * (position > 0))
+            file.write(b"," if position else b"")
             write_json(item, file)
         file.write(b"]")
     else:

@@ -11,7 +11,7 @@ _ROWS_PER_GROUP = 1 << 16
 
 
 def write(tables: Iterable[Aggregate], file: IO[bytes], constants: Mapping[str, str] = {}) -> int:
-    """There is at least one table. `constants` are further columns, each with one value. Gives the number of rows."""
+    """Writes one or more tables, and gives the number of rows. `constants` are further columns of one value."""
     from pyarrow.parquet import ParquetWriter
 
     first = next(others := iter(tables))

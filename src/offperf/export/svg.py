@@ -29,7 +29,7 @@ def write(table: Aggregate, file: IO[bytes]) -> None:
 
 
 def flame_svg(table: Aggregate) -> str:
-    """The table has one event."""
+    """Draws a table that has one event."""
     catalog, (names, boxes) = table.catalog, flame_boxes(table)
     total, event = int(table.rows.period.sum()), catalog.events[0]
     scale = (_WIDTH - 2 * _MARGIN) / max(total, 1)
@@ -46,7 +46,9 @@ def flame_svg(table: Aggregate) -> str:
     for label, depth, left, period, samples in zip(*(column[shown].tolist() for column in boxes), strict=True):
         name, function = names[label], catalog.functions[label] if label < len(catalog.functions) else None
         kind = frame_kind(function) if function else "thread"
-        where = catalog.binaries[function.binary].name + ", inlined" * function.inlined if function else "thread"
+        where = (
+            catalog.binaries[function.binary].name + (", inlined" if function.inlined else "") if function else "thread"
+        )
         tip = f"{_text(name)} ({_text(where)})\n{period / total:.2%}: {_amount(event, period, samples)}"
         color = _COLORS[kind][zlib.crc32(name.encode()) % len(_COLORS[kind])]
         x, y = _MARGIN + left * scale, height - _MARGIN - (depth + 1) * _ROW

@@ -85,12 +85,12 @@ _JIT_RUNTIME = re.compile(
 
 
 def is_my_code(binary: Binary | None, source: str | None = None, function: str | None = None) -> bool:
-    """`source` is the path of the frame's line, and `function` its name, where those are known."""
+    """Whether a frame is the user's. `source` is the path of its line and `function` its name, where known."""
     return foreign(binary, source, function) is None
 
 
 def foreign(binary: Binary | None, source: str | None = None, function: str | None = None) -> Foreign | None:
-    """None for the user's own code."""
+    """Why a frame is not the user's; None if it is."""
     if binary is None or binary.kind is BinaryKind.ANONYMOUS:
         return Foreign(Owner.NOBODY, binary.name if binary else "[unknown]")
     if binary.kind is BinaryKind.JIT or binary.name.startswith("jitted-"):

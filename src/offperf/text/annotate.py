@@ -41,7 +41,7 @@ def branch_text(figures: BranchFigures, *, timed: bool = True) -> str:
     return " ".join(shares + ([f"[{', '.join(counts)}]"] if counts else []))
 
 
-class Listing:
+class StdioListing:
     """Every instruction with its address. Another layout replaces the public methods other than `text`."""
 
     def __init__(self, annotation: Annotation, layout: AnnotateLayout) -> None:

@@ -7,7 +7,7 @@ from offperf.analysis.annotate.instruction_table import InstructionTable
 from offperf.analysis.annotate.result import AnnotatedInstruction, Annotation, BranchFigures, Cost
 from offperf.model.columns import sorted_distinct
 from offperf.model.escaping import one_tabbed_line
-from offperf.text.annotate import AnnotateLayout, Listing, branch_text
+from offperf.text.annotate import AnnotateLayout, StdioListing, branch_text
 
 _INSTRUCTION = re.compile(r"((?:(?:lock|rep\w*|notrack|bnd) )*\S+) *(.*)", re.S)
 _TARGET = re.compile(r"(?:(?<![^ ])[0-9a-f]+ )?<(.+)>$")
@@ -15,7 +15,7 @@ _RIP_RELATIVE = re.compile(r"[-\w]*\(%rip\)|(?<=\[)rip[^]]*")
 _COMMENT = "        # "
 
 
-class Stdio2Listing(Listing):
+class Stdio2Listing(StdioListing):
     """Only the targets of jumps have an address, as an offset, and arrows show where each branch leads."""
 
     def __init__(self, annotation: Annotation, layout: AnnotateLayout) -> None:

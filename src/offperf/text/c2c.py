@@ -5,18 +5,16 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from offperf.analysis.c2c.counts import AccessCounts
 from offperf.analysis.c2c.result import COUNT_OF_RANKING, CacheLine, Contention, LineUser, Memory
 from offperf.analysis.report.keys.code import UNRESOLVED_SYMBOL_WIDTH
 from offperf.model.escaping import one_line
 from offperf.perfdata.tracepoints.spelling import bit_list
+from offperf.text.c2c_summary import percent, section_title, summary_text
 from offperf.text.call_graph import GraphWriter
 
 _Row = TypeVar("_Row")
-_RULE = "=" * 49
 _LINE_RULE = "  " + "-" * 70
 _SYMBOL_WIDTH = 30
-_RANKED_ON = {"tot": "Total HITMs", "lcl": "Local HITMs", "rmt": "Remote HITMs", "peer": "Peer Snoop"}
 
 
 class _Column(NamedTuple, Generic[_Row]):
@@ -31,94 +29,15 @@ _Group = tuple[str, list[_Column[_Row]]]
 
 
 def contention_text(found: Contention, *, stats_only: bool, node_info: int, full_symbols: bool) -> Iterator[str]:
-    yield _title("            Trace Event Information") + _figures(_totals(found.total))
-    yield "\n" + _title("    Global Shared Cache Line Event Information") + _figures(_shared_totals(found))
-    details = [("" if at else "Events", one_line(name)) for at, name in enumerate(found.events)]
-    details.append(("Cachelines sort on", _RANKED_ON[found.options.ranking or "tot"]))
-    details.append(("Cacheline data grouping", ",".join(["offset", *found.options.coalesce])))
-    yield "\n" + _title("                 c2c details") + "".join(f"  {name:<34}: {text}\n" for name, text in details)
+    yield from summary_text(found)
     if stats_only:
         return
-    yield "\n" + _title("           Shared Data Cache Line Table") + "#\n"
+    yield "\n" + section_title("           Shared Data Cache Line Table") + "#\n"
     groups = _line_columns(found)
     yield _header(groups)
     yield from (_row(groups, numbered) for numbered in enumerate(found.lines))
-    yield "\n" + _title("      Shared Cache Line Distribution Pareto") + "#\n"
+    yield "\n" + section_title("      Shared Cache Line Distribution Pareto") + "#\n"
     yield from _pareto(found, _user_columns(found, node_info, full_symbols=full_symbols))
-
-
-def _title(text: str) -> str:
-    return f"{_RULE}\n{text:<{len(_RULE)}}\n{_RULE}\n"
-
-
-def _figures(figures: dict[str, int | float]) -> str:
-    return "".join(
-        f"  {name:<34}: {value:10}\n" if isinstance(value, int) else f"  {name:<34}: {value:10.1f}%\n"
-        for name, value in figures.items()
-    )
-
-
-def _percent(part: int, whole: int) -> float:
-    return 100 * part / whole if whole else 0.0
-
-
-def _totals(counts: AccessCounts) -> dict[str, int | float]:
-    return {
-        "Total records": counts.records,
-        "Locked Load/Store Operations": counts.locked,
-        "Load Operations": counts.loads,
-        "Loads - uncacheable": counts.uncached_loads,
-        "Loads - IO": counts.io_loads,
-        "Loads - Miss": counts.load_misses,
-        "Loads - no mapping": counts.loads_without_address,
-        "Load Fill Buffer Hit": counts.fill_buffer_hits,
-        "Load L1D hit": counts.l1_hits,
-        "Load L2D hit": counts.l2_hits,
-        "Load LLC hit": counts.llc_hits + counts.local_hitm,
-        "Load Local HITM": counts.local_hitm,
-        "Load Remote HITM": counts.remote_hitm,
-        "Load Remote HIT": counts.remote_hits,
-        "Load Local DRAM": counts.local_dram,
-        "Load Remote DRAM": counts.remote_dram,
-        "Load MESI State Exclusive": counts.local_dram + counts.remote_dram - counts.shared_dram,
-        "Load MESI State Shared": counts.shared_dram,
-        "Load LLC Misses": counts.llc_misses,
-        "Load access blocked by data": counts.blocked_by_data,
-        "Load access blocked by address": counts.blocked_by_address,
-        "Load HIT Local Peer": counts.local_peer,
-        "Load HIT Remote Peer": counts.remote_peer,
-        "LLC Misses to Local DRAM": _percent(counts.local_dram, counts.llc_misses),
-        "LLC Misses to Remote DRAM": _percent(counts.remote_dram, counts.llc_misses),
-        "LLC Misses to Remote cache (HIT)": _percent(counts.remote_hits, counts.llc_misses),
-        "LLC Misses to Remote cache (HITM)": _percent(counts.remote_hitm, counts.llc_misses),
-        "Store Operations": counts.stores,
-        "Store - uncacheable": counts.uncached_stores,
-        "Store - no mapping": counts.stores_without_address,
-        "Store L1D Hit": counts.store_l1_hits,
-        "Store L1D Miss": counts.store_l1_misses,
-        "Store No available memory level": counts.stores_without_level,
-        "No Page Map Rejects": counts.unmapped,
-        "Unable to parse data source": counts.unparsed,
-    }
-
-
-def _shared_totals(found: Contention) -> dict[str, int | float]:
-    counts = found.on_shared_lines
-    return {
-        "Total Shared Cache Lines": found.shared_line_count,
-        "Load HITs on shared lines": counts.loads,
-        "Fill Buffer Hits on shared lines": counts.fill_buffer_hits,
-        "L1D hits on shared lines": counts.l1_hits,
-        "L2D hits on shared lines": counts.l2_hits,
-        "LLC hits on shared lines": counts.llc_hits + counts.local_hitm,
-        "Load hits on peer cache or nodes": counts.peer,
-        "Locked Access on shared lines": counts.locked,
-        "Blocked Access on shared lines": counts.blocked_by_data + counts.blocked_by_address,
-        "Store HITs on shared lines": counts.stores,
-        "Store L1D hits on shared lines": counts.store_l1_hits,
-        "Store No available memory level": counts.stores_without_level,
-        "Total Merged records": counts.hitm + counts.stores,
-    }
 
 
 def _header(groups: Sequence[_Group[_Row]]) -> str:
@@ -163,7 +82,7 @@ def _line_columns(found: Contention) -> list[_Group[tuple[int, CacheLine]]]:
     return [
         ("", [_Column("Index", 5, lambda row: row[0])]),
         (title, [_Column("Address", 18, lambda row: hex(row[1].address)), *memory]),
-        (ranking.title(), [_Column(share_header, 7, lambda row: f"{_percent(score(row), total):.2f}%")]),
+        (ranking.title(), [_Column(share_header, 7, lambda row: f"{percent(score(row), total):.2f}%")]),
         contended,
         *(("Total", [column]) for column in counts(records="records", loads="Loads", stores="Stores")),
         (
@@ -197,7 +116,7 @@ def _user_columns(found: Contention, node_info: int, *, full_symbols: bool) -> l
     users, fields = [user for line in found.lines for user in line.users], found.options.coalesce
 
     def share(count: str, header: str) -> _Column[_Use]:
-        return _Column(header, 7, lambda use: f"{_percent(*(getattr(own.counts, count) for own in use[::-1])):.2f}%")
+        return _Column(header, 7, lambda use: f"{percent(*(getattr(own.counts, count) for own in use[::-1])):.2f}%")
 
     def cycles(kind: str, header: str) -> _Column[_Use]:
         return _Column(header, 8, lambda use: f"{getattr(use[1].cycles, kind):.0f}")
@@ -251,7 +170,7 @@ def _node_column(found: Contention, detail: int) -> _Column[_Use]:
         pairs = [
             [getattr(own, name) for own in (user.counts_of_node[node], user.counts)] for name in (ranked_by, "stores")
         ]
-        shares = (f"{_percent(part, whole):5.1f}%" if whole else "   n/a" for part, whole in pairs)
+        shares = (f"{percent(part, whole):5.1f}%" if whole else "   n/a" for part, whole in pairs)
         return f"{node:2}{{{len(cpus):2} {' '.join(shares)}}}"
 
     def cell(use: _Use) -> str:

@@ -12,7 +12,7 @@ _GAP = " " * 10
 
 
 class GraphWriter:
-    """`total` is the event's period. With `skip_first`, a lone root's first frame is taken to repeat the row."""
+    """Draws graphs as shares of `total`. `skip_first` omits a lone root's first frame, which repeats the row."""
 
     def __init__(
         self,

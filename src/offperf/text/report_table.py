@@ -33,7 +33,7 @@ class TextColumn(NamedTuple):
 
 
 def byte_length(text: str) -> int:
-    """perf measures names in bytes."""
+    """The width of a name as perf measures it: in bytes."""
     return len(text) if text.isascii() else len(encode_name(text))
 
 

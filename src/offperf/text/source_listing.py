@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from offperf.analysis.annotate.result import Cost
-from offperf.analysis.annotate.source_view import FunctionLine, Share, SourceView
+from offperf.analysis.annotate.source_view import FunctionLine, FunctionShare, SourceView
 from offperf.model.escaping import one_line
 from offperf.query.short_names import short_name
 from offperf.text.annotate import AnnotateLayout
@@ -73,19 +73,15 @@ class SourceListing:
                 yield f"{margin}{' ' * (len(text) - len(text.lstrip()))}^ {callees}"
             earlier = line.file, line.line
 
-    def _percent(self, cost: Cost) -> list[float]:
-        kind = self._layout.percent_type
-        whole = self._view.total if kind.startswith("local") else self._view.selected_cost
-        parts, totals = (cost.period, whole.period) if kind.endswith("period") else (cost.samples, whole.samples)
-        return [100 * part / max(total, 1) for part, total in zip(parts, totals, strict=True)]
-
     def _figures(self, cost: Cost) -> list[str]:
         if self._layout.figure == "Percent":
-            return [f"{percent:.2f}%" for percent in self._percent(cost)]
+            return [f"{percent:.2f}%" for percent in self._view.percent(cost, self._layout.percent_type)]
         return list(map(str, cost.samples if self._layout.figure == "Samples" else cost.period))
 
     def _cells(self, cost: Cost, width: int) -> Iterable[str]:
-        for figure, percent, samples in zip(self._figures(cost), self._percent(cost), cost.samples, strict=True):
+        for figure, percent, samples in zip(
+            self._figures(cost), self._view.percent(cost, self._layout.percent_type), cost.samples, strict=True
+        ):
             cell = f"{figure if samples else '':>{width}}"
             yield painted(cell, percent) if self._layout.color and samples else cell
 
@@ -93,7 +89,7 @@ class SourceListing:
         least = [_LEAST_NAMED * period for period in self._view.total.period]
         return self._shares([one for one in line.callees if any(map(float.__lt__, least, one.cost.period))])
 
-    def _shares(self, shares: Sequence[Share]) -> str:
+    def _shares(self, shares: Sequence[FunctionShare]) -> str:
         named = [
             f"{short_name(share.function.name) or '[unknown]'}{' (inlined)' if share.inlined else ''} "
             + " ".join(self._figures(share.cost))

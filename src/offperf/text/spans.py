@@ -18,7 +18,7 @@ def duration_text(ns: float) -> str:
 
 
 def spans_text(summary: SpanSummary, *, histograms: int) -> str:
-    """The first `histograms` rows get one."""
+    """The table of spans, with a histogram for each of the first `histograms` rows."""
     lines = list(_table(summary.rows))
     for row in [row for row in summary.rows if row.lengths.count][:histograms]:
         lines += ["", f"# Lengths of {one_line(row.name.name)} ({row.name.kind})", *_histogram(row)]

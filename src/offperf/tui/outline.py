@@ -7,7 +7,7 @@ import numpy as np
 
 from offperf.analysis.report.call_graph import CallNode
 from offperf.analysis.report.figures import Figure
-from offperf.analysis.report.hierarchy import Level, split_into_levels
+from offperf.analysis.report.hierarchy import HierarchyLevel, split_into_levels
 from offperf.analysis.report.options import GraphOrder, GraphStyle
 from offperf.analysis.report.table import Report, Table
 from offperf.model.columns import I64, NO_ID
@@ -61,7 +61,7 @@ class Outline:
             order = table.order(self.sorted_by, report.options.group_sort_index) if sort else np.arange(table.size)
             order = order[np.isin(order, _matching(table, search))] if search else order
             keys = [key for key in report.layout.shown if isinstance(key, str) and key in table.keys]
-            self.levels = [Level(keys, table, {0: order.tolist()})]
+            self.levels = [HierarchyLevel(keys, table, {0: order.tolist()})]
         self.table = table
         self._reaches = [level.table.reaches(percent_limit).tolist() for level in self.levels]
         self.roots = self._rows(0, 0)

@@ -7,7 +7,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from offperf.analysis.annotate.result import Cost
-from offperf.analysis.annotate.source_view import FunctionLine, Share, SourceView
+from offperf.analysis.annotate.source_view import FunctionLine, FunctionShare, SourceView
 from offperf.query.short_names import short_name
 from offperf.text.amounts import readable
 from offperf.text.annotate import AnnotateLayout
@@ -25,7 +25,7 @@ _LEAST_CALLEE = 0.01
 class Link(NamedTuple):
     """A line that leads to another function."""
 
-    share: Share
+    share: FunctionShare
     lead: str
     below: FunctionLine | None = None
 
@@ -78,21 +78,17 @@ class SourceLines:
         file = self.view.file or "No line information"
         return file if self._layout.full_paths else file.rpartition("/")[2]
 
-    def _percents(self, cost: Cost) -> list[float]:
-        kind = self._layout.percent_type
-        whole = self.view.total if kind.startswith("local") else self.view.selected_cost
-        parts, totals = (cost.period, whole.period) if kind.endswith("period") else (cost.samples, whole.samples)
-        return [100 * part / max(total, 1) for part, total in zip(parts, totals, strict=True)]
-
     def _figures(self, cost: Cost) -> list[str]:
         if self._layout.figure == "Period":
             return [readable(period, in_nanoseconds=self._in_nanoseconds) for period in cost.period]
         if self._layout.figure == "Samples":
             return list(map(str, cost.samples))
-        return [f"{percent:.2f}%" for percent in self._percents(cost)]
+        return [f"{percent:.2f}%" for percent in self.view.percent(cost, self._layout.percent_type)]
 
     def _cells(self, cost: Cost) -> Iterator[Segment]:
-        for figure, percent, samples in zip(self._figures(cost), self._percents(cost), cost.samples, strict=True):
+        for figure, percent, samples in zip(
+            self._figures(cost), self.view.percent(cost, self._layout.percent_type), cost.samples, strict=True
+        ):
             yield piece(f"{figure if samples else '':>{_FIGURE_WIDTH}}", cells.heat(percent))
 
     def _entries(self) -> Iterator[Entry]:

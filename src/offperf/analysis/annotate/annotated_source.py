@@ -17,7 +17,10 @@ _HOW_TO_GET_LINES = "Build with -g, or supply the debug files. For JIT code, hav
 
 
 def annotated_source(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[SourceView]:
-    """Event by event. Without a name, the functions that have lines and cost of their own, the costliest first."""
+    """The source views to show, event by event.
+
+    Without a name, they are of the functions that have lines and cost of their own, the costliest first.
+    """
     dsos, wanted = options.query.filters.dsos, set(events_named(profile.recording.events, options.query.event))
     # The binaries choose functions here. As a filter they would take away what those call in other binaries.
     views = SourceViews(profile, options._replace(query=options.query.filtered(dsos=())))

@@ -8,7 +8,7 @@ import numpy as np
 
 from offperf.analysis.annotate.binaries import named_binaries, unknown_binary_hint
 from offperf.analysis.annotate.code import FunctionCode
-from offperf.analysis.annotate.costs import Hits, count_hits, event_columns, rows_of_functions
+from offperf.analysis.annotate.costs import LocationHits, count_hits, event_columns, rows_of_functions
 from offperf.analysis.annotate.instruction_table import Origin
 from offperf.analysis.annotate.listing import listed_instructions, listed_lines, origins_of
 from offperf.analysis.annotate.names import bare_name
@@ -32,14 +32,14 @@ _FUNCTIONS_PER_LOOKUP = 64
 class _Task(NamedTuple):
     function: int
     events: tuple[int, ...]
-    hits: Hits
+    hits: LocationHits
     cost: Cost
     selected_cost: Cost
     recording_cost: Cost
 
 
 def annotate(profile: ResolvedProfile, options: AnnotateOptions) -> Iterator[Annotation]:
-    """Event by event, the costliest function first. Raises OffperfError when there is nothing to show."""
+    """The chosen functions, event by event and the costliest first. Raises OffperfError if there are none."""
     add_branches = branch_adder(profile, options)
     hits = count_hits(profile, options.query)
     for name in options.query.filters.dsos:
@@ -65,9 +65,9 @@ def branch_adder(profile: ResolvedProfile, options: AnnotateOptions) -> Callable
 
 
 def annotate_functions(
-    profile: ResolvedProfile, functions: list[int], options: AnnotateOptions, hits: Hits | None = None
+    profile: ResolvedProfile, functions: list[int], options: AnnotateOptions, hits: LocationHits | None = None
 ) -> Iterator[Annotation]:
-    """For a view that already has ids in `profile.symbols.functions`."""
+    """Annotates functions that are given by their ids in `profile.symbols.functions`."""
     hits = count_hits(profile, options.query) if hits is None else hits
     own = hits.take(np.isin(profile.symbols.function_of(hits.location), functions))
     return _annotations(profile, Selection(functions, own), options)
@@ -107,7 +107,7 @@ def _annotations(profile: ResolvedProfile, selection: Selection, options: Annota
         profile.diagnostics.add("code-missing", message, path=failure.path, remedy=failure.remedy, warn=warn)
 
 
-def _tasks(profile: ResolvedProfile, hits: Hits, functions: list[int], options: AnnotateOptions) -> list[_Task]:
+def _tasks(profile: ResolvedProfile, hits: LocationHits, functions: list[int], options: AnnotateOptions) -> list[_Task]:
     rows_of, no_rows = rows_of_functions(profile, hits), np.empty(0, np.int64)
     functions = [function for function in functions if profile.symbols.functions[function].name != NO_STACK]
     tasks = []
@@ -131,7 +131,7 @@ def _recording_cost(profile: ResolvedProfile, events: tuple[int, ...]) -> Cost:
 
 
 def _nothing_to_annotate(
-    profile: ResolvedProfile, hits: Hits, functions: list[int], options: AnnotateOptions
+    profile: ResolvedProfile, hits: LocationHits, functions: list[int], options: AnnotateOptions
 ) -> OffperfError:
     path = profile.recording.path
     if functions:

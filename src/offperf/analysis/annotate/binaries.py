@@ -15,7 +15,10 @@ _SUGGESTED = 8
 
 
 def named_binaries(profile: ResolvedProfile, names: tuple[str, ...]) -> list[int]:
-    """A name in full wins. Otherwise it may lack brackets, directory and file ending, and the kernel is `vmlinux`."""
+    """The ids of the binaries that these names mean.
+
+    A name in full wins. Otherwise it may lack brackets, directory and file ending, and the kernel is `vmlinux`.
+    """
     found = []
     for name in names:
         exact = [number for number, binary in enumerate(profile.binaries) if name in (binary.name, binary.path)]
@@ -24,7 +27,7 @@ def named_binaries(profile: ResolvedProfile, names: tuple[str, ...]) -> list[int
 
 
 def lie_in(profile: ResolvedProfile, locations: I32, binaries: list[int]) -> Mask:
-    """A kcore makes a module's code a part of the kernel, so the recorded mapping counts too."""
+    """Which locations lie in the binaries. A kcore makes a module a part of the kernel, so mappings count too."""
     mapped = np.isin(profile.locations.mapping[locations], np.flatnonzero(np.isin(profile.mappings.binary, binaries)))
     return mapped | np.isin(profile.symbols.binary_of(locations), binaries)
 

@@ -16,7 +16,7 @@ from offperf.query.stacks import StackShaper
 from offperf.resolve.profile import ResolvedProfile
 
 
-class Hits(NamedTuple):
+class LocationHits(NamedTuple):
     """One row for each location and event that has samples."""
 
     location: I32
@@ -24,8 +24,8 @@ class Hits(NamedTuple):
     samples: U64
     period: U64
 
-    def take(self, rows: I64 | Mask) -> "Hits":
-        return Hits(self.location[rows], self.event[rows], self.samples[rows], self.period[rows])
+    def take(self, rows: I64 | Mask) -> "LocationHits":
+        return LocationHits(self.location[rows], self.event[rows], self.samples[rows], self.period[rows])
 
     def total(self, events: tuple[int, ...]) -> Cost:
         return self.by_id(np.zeros(len(self.event), np.int32), 1, events)[0]
@@ -41,22 +41,22 @@ class Hits(NamedTuple):
         return [*map(cache(Cost), sums(self.samples), sums(self.period))]
 
 
-def count_hits(profile: ResolvedProfile, query: Query) -> Hits:
-    """The binaries of the filters may be named loosely."""
+def count_hits(profile: ResolvedProfile, query: Query) -> LocationHits:
+    """Sums the samples that a query keeps by location. Its filters may name binaries loosely."""
     rows, filters = folded(profile, query, stacks=False), query.filters
     if query.transforms.has_patterns:
         rows = StackShaper(profile, query).shape(rows).rows
     return hits_of(profile, rows.take(passing_rows(profile, filters._replace(dsos=()), rows)), filters.dsos)
 
 
-def hits_of(profile: ResolvedProfile, rows: SampleBatch, dsos: tuple[str, ...] = ()) -> Hits:
+def hits_of(profile: ResolvedProfile, rows: SampleBatch, dsos: tuple[str, ...] = ()) -> LocationHits:
     groups = group_rows(rows.location, rows.event)
     first = groups.first_row
-    hits = Hits(rows.location[first], rows.event[first], groups.sum(rows.count), groups.sum(rows.period))
+    hits = LocationHits(rows.location[first], rows.event[first], groups.sum(rows.count), groups.sum(rows.period))
     return hits.take(lie_in(profile, hits.location, named_binaries(profile, dsos))) if dsos else hits
 
 
-def rows_of_functions(profile: ResolvedProfile, hits: Hits) -> dict[int, I64]:
+def rows_of_functions(profile: ResolvedProfile, hits: LocationHits) -> dict[int, I64]:
     return {
         function: rows for function, rows in rows_by_id(profile.symbols.function_of(hits.location)) if function >= 0
     }

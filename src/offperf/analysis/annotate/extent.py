@@ -11,7 +11,10 @@ _FARTHEST = 80
 
 
 def lines_to_show(function: str, text: list[str], sampled: list[int]) -> list[int]:
-    """Lines count from 1, and `sampled` ascends. Without a recognisable start, a few lines around are shown."""
+    """The numbers of a function's lines, from 1, given those that are `sampled` in ascending order.
+
+    Without a recognisable start, a few lines around those are shown.
+    """
     if sampled[-1] > len(text):
         return sampled
     first = _heading(own_name(function), text, sampled[0])

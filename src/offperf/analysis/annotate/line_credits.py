@@ -20,7 +20,7 @@ class Credits(NamedTuple):
 
 
 def line_credits(shaped: Aggregate, is_chosen: Mask) -> Credits:
-    """`is_chosen` marks the function's frames in the catalog."""
+    """Credits each sample to a function's lines. `is_chosen` marks the function's frames in the catalog."""
     frames, tree = shaped.catalog.frames, shaped.tree
     line_of_frame = group_rows(frames.file, frames.line).of_row
     # The frames of a location lie together, the innermost first.

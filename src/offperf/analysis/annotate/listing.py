@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from offperf.analysis.annotate.code import FunctionCode
-from offperf.analysis.annotate.costs import Hits
+from offperf.analysis.annotate.costs import LocationHits
 from offperf.analysis.annotate.instruction_table import InstructionTable, Origin
 from offperf.analysis.annotate.result import Cost, InlinedCall, Poke, SourceLine
 from offperf.analysis.annotate.sources import Sources
@@ -48,7 +48,12 @@ def origins_of(stacks: SourceStacks, *, demangled: bool) -> tuple[I32, list[Orig
 
 
 def listed_instructions(
-    code: FunctionCode, describer: Describer, origin: I32, origins: list[Origin], hits: Hits, events: tuple[int, ...]
+    code: FunctionCode,
+    describer: Describer,
+    origin: I32,
+    origins: list[Origin],
+    hits: LocationHits,
+    events: tuple[int, ...],
 ) -> InstructionTable:
     decoded, function = code.instructions, code.function
     # As in perf, a sample that falls inside an instruction counts for that instruction.

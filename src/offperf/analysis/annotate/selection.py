@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offperf.analysis.annotate.binaries import named_binaries
-from offperf.analysis.annotate.costs import Hits
+from offperf.analysis.annotate.costs import LocationHits
 from offperf.analysis.annotate.names import bare_name, longest_word, matching_names
 from offperf.analysis.function_names import whole_function
 from offperf.model.columns import sorted_distinct
@@ -35,12 +35,12 @@ _WHY_UNNAMED = {
 class Selection(NamedTuple):
     functions: list[int]
     """Several when binaries or source files share the name, or a compiler split or inlined the function."""
-    hits: Hits
+    hits: LocationHits
     inlined: frozenset[str] = frozenset()
     """If the name is that of an inlined function, its full names: `functions` are then those that hold its code."""
 
 
-def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: Filters) -> Selection:
+def named_functions(profile: ResolvedProfile, hits: LocationHits, typed: str, filters: Filters) -> Selection:
     functions = profile.symbols.functions
     counts = np.bincount(profile.symbols.function_of(hits.location) + 1, hits.samples.astype(np.float64))[1:]
     samples_of = {function: int(count) for function, count in enumerate(counts.tolist()) if count}
@@ -76,7 +76,7 @@ def named_functions(profile: ResolvedProfile, hits: Hits, typed: str, filters: F
     return selection
 
 
-def unnamed_code_hints(profile: ResolvedProfile, hits: Hits) -> list[str]:
+def unnamed_code_hints(profile: ResolvedProfile, hits: LocationHits) -> list[str]:
     """The binaries whose functions are unknown, by their share of the samples."""
     symbols = profile.symbols
     causes, binaries = symbols.cause_of(hits.location), symbols.binary_of(hits.location)
@@ -112,7 +112,7 @@ def _functions_at(profile: ResolvedProfile, places: dict[str, list[tuple[int, in
     return list(dict.fromkeys(profile.symbols.function_of_symbol(*place) for name in names for place in places[name]))
 
 
-def _inlined_code(profile: ResolvedProfile, hits: Hits, typed: str) -> Selection | None:
+def _inlined_code(profile: ResolvedProfile, hits: LocationHits, typed: str) -> Selection | None:
     """The samples in the inlined copies of a function."""
     functions = profile.symbols.functions
     frames = profile.symbols.frames_of(hits.location, inline=True, lines=False)
@@ -120,7 +120,7 @@ def _inlined_code(profile: ResolvedProfile, hits: Hits, typed: str) -> Selection
     names = matching_names(typed, (functions[at].name for at in inlined))
     chosen = [at for at in inlined if functions[at].name in names]
 
-    def hits_in(wanted: list[int]) -> Hits:
+    def hits_in(wanted: list[int]) -> LocationHits:
         frame_rows = np.flatnonzero(np.isin(frames.function, wanted))
         return hits.take(sorted_distinct(np.searchsorted(frames.starts, frame_rows, "right") - 1))
 

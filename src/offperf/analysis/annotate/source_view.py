@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offperf.analysis.annotate.costs import Hits
+from offperf.analysis.annotate.costs import LocationHits
 from offperf.analysis.annotate.extent import lines_to_show
 from offperf.analysis.annotate.line_credits import Credits, line_credits, marked_on_stacks
 from offperf.analysis.annotate.options import AnnotateOptions
-from offperf.analysis.annotate.result import Cost
+from offperf.analysis.annotate.result import Cost, PercentType
 from offperf.analysis.annotate.sources import Sources
 from offperf.analysis.function_names import whole_function
 from offperf.model.batch import SampleBatch
@@ -34,7 +34,7 @@ class FunctionKey(NamedTuple):
     name: str
 
 
-class Share(NamedTuple):
+class FunctionShare(NamedTuple):
     """What is due to one other function."""
 
     function: FunctionKey
@@ -51,7 +51,7 @@ class FunctionLine(NamedTuple):
     """With all that is inlined at the line."""
     calls: Cost
     """Of what it calls; nothing without stacks."""
-    callees: tuple[Share, ...] = ()
+    callees: tuple[FunctionShare, ...] = ()
     """What is called or inlined at it, the costliest first."""
 
 
@@ -67,12 +67,19 @@ class SourceView(NamedTuple):
     """Of all the samples that the query keeps."""
     lines: tuple[FunctionLine, ...]
     """Those of its own file in order, with the ones between that cost nothing; then those of any other file."""
-    hosts: tuple[Share, ...]
+    hosts: tuple[FunctionShare, ...]
     """The functions that it is inlined into, with the `total` of its copies there."""
-    callers: tuple[Share, ...]
+    callers: tuple[FunctionShare, ...]
     has_stacks: bool
-    callers_of_own: tuple[Share, ...] = ()
+    callers_of_own: tuple[FunctionShare, ...] = ()
     """The callers again, each with its part of `own`."""
+
+    def percent(self, cost: Cost, percent_type: PercentType = "local-period") -> list[float]:
+        """The share that a cost has of each event. A local one is of the function with all that it calls."""
+        whole = self.total if percent_type.startswith("local") else self.selected_cost
+        by_period = percent_type.endswith("period")
+        parts, totals = (cost.period, whole.period) if by_period else (cost.samples, whole.samples)
+        return [100 * part / max(total, 1) for part, total in zip(parts, totals, strict=True)]
 
 
 class SourceViews:
@@ -150,13 +157,13 @@ class SourceViews:
 
     def _costs(self, events: tuple[int, ...], rows: I64, ids: I32 | None = None, count: int = 1) -> list[Cost]:
         every = self.shaped.rows
-        hits = Hits(every.location[rows], every.event[rows], every.count[rows], every.period[rows])
+        hits = LocationHits(every.location[rows], every.event[rows], every.count[rows], every.period[rows])
         return hits.by_id(np.zeros(len(rows), np.int32) if ids is None else ids, count, events)
 
-    def _shares(self, events: tuple[int, ...], rows: I64, keys: I32) -> tuple[Share, ...]:
+    def _shares(self, events: tuple[int, ...], rows: I64, keys: I32) -> tuple[FunctionShare, ...]:
         groups = group_rows(keys)
         names = (self.keys[key] for key in keys[groups.first_row].tolist())
-        return _ranked(map(Share, names, self._costs(events, rows, groups.of_row, groups.size)))
+        return _ranked(map(FunctionShare, names, self._costs(events, rows, groups.of_row, groups.size)))
 
     def _lines(
         self, function: FunctionKey, is_chosen: Mask, credits: Credits, events: tuple[int, ...]
@@ -201,16 +208,16 @@ class SourceViews:
         file = self._frames.file.item(frame)
         return self.profile.symbols.source_files[file] if file >= 0 else None, self._frames.line.item(frame)
 
-    def _callees(self, is_chosen: Mask, events: tuple[int, ...]) -> dict[tuple[str | None, int], list[Share]]:
+    def _callees(self, is_chosen: Mask, events: tuple[int, ...]) -> dict[tuple[str | None, int], list[FunctionShare]]:
         frames, tree = self._frames, self.shaped.tree
         site, callee = look_up(tree.frame, tree.parent), self.key_of_frame[tree.frame]
         call = group_rows(look_up(frames.file, site), look_up(frames.line, site), callee).of_row
         rows, nodes = marked_on_stacks(tree, self.shaped.rows.stack, look_up(is_chosen, site, False), call)
         calls = group_rows(call[nodes])
-        found: dict[tuple[str | None, int], list[Share]] = {}
+        found: dict[tuple[str | None, int], list[FunctionShare]] = {}
         costs = self._costs(events, rows, calls.of_row, calls.size)
         for node, cost in zip(nodes[calls.first_row].tolist(), costs, strict=True):
-            share = Share(self.keys[callee[node]], cost, frames.inlined.item(tree.frame[node]))
+            share = FunctionShare(self.keys[callee[node]], cost, frames.inlined.item(tree.frame[node]))
             found.setdefault(self._place(site.item(node)), []).append(share)
         return found
 
@@ -232,6 +239,6 @@ def lasting_name(binary: Binary) -> str:
     return JIT_BINARY if binary.kind is BinaryKind.JIT or binary.name.startswith("jitted-") else binary.name
 
 
-def _ranked(shares: Iterable[Share]) -> tuple[Share, ...]:
+def _ranked(shares: Iterable[FunctionShare]) -> tuple[FunctionShare, ...]:
     sampled = (share for share in shares if any(share.cost.samples))
     return tuple(sorted(sampled, key=lambda share: ([-period for period in share.cost.period], share.function)))

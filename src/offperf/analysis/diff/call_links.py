@@ -13,7 +13,7 @@ from offperf.model.columns import I32, group_rows
 
 
 class CallLinks:
-    """Functions go by their whole names. Stacks, debug information and machine code each tell a part."""
+    """Gathers the links from stacks, debug information and machine code. Clones and parts go by one name."""
 
     def __init__(self) -> None:
         self.callers: defaultdict[str, set[str]] = defaultdict(set)

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
+from offperf.analysis.diff.common_rows import common_rows
+from offperf.analysis.diff.events import matching_event
 from offperf.analysis.diff.joining import joined
 from offperf.analysis.diff.matches import Match
-from offperf.analysis.diff.matching import matching_event, narrowed
 from offperf.analysis.diff.naming import WHOLE_BINARY_FINDINGS
 from offperf.analysis.diff.options import DEFAULT_SORT, Compute, DiffOptions
 from offperf.analysis.diff.ordering import row_order
-from offperf.analysis.diff.result import Comparison, DiffTable
+from offperf.analysis.diff.result import Comparison
 from offperf.analysis.diff.runs import Runs, queries_of_runs
 from offperf.analysis.diff.statistics import FALSE_ALARM_RATE
 from offperf.analysis.report.build import build_report, read_samples
@@ -28,7 +27,7 @@ from offperf.resolve.profile import ResolvedProfile
 
 
 def compare(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) -> Comparison:
-    """`sides` holds the runs of the baseline, and then those of each thing to compare with it."""
+    """Compares recordings. `sides` holds the runs of the baseline, and then those of each thing to compare with it."""
     profiles = [profile for side in sides for profile in side]
     _check(sides, options)
     diagnostics, wanted = Diagnostics(), _report_options(options)
@@ -54,13 +53,13 @@ def compare(sides: Sequence[Sequence[ResolvedProfile]], options: DiffOptions) ->
     pairs = sum(bool(side) for (_, tables), used in zip(events, sampled, strict=True) if used for side in tables[1:])
     results = [joined(event, tables, runs, options, FALSE_ALARM_RATE / max(pairs, 1)) for event, tables in events]
     if options.baseline_only:
-        results = [_common_rows(table) for table in results]
+        results = [common_rows(table) for table in results]
     if options.baseline_only and not (options.compute is Compute.CHANGE or options.children):
         # The rows that a filter hides stay in perf's total, if they are common too.
         unhidden = [own._replace(filters=Filters(cpus=own.filters.cpus, time=own.filters.time)) for own in runs.queries]
         totalled = results
         if not options.relative and unhidden != runs.queries:
-            totalled = [_common_rows(joined(*one, runs, options, FALSE_ALARM_RATE)) for one in event_tables(unhidden)]
+            totalled = [common_rows(joined(*one, runs, options, FALSE_ALARM_RATE)) for one in event_tables(unhidden)]
         totals = [int(table.sides[0].period.sum()) for table in totalled]
         results = [table._replace(listed_total=total) for table, total in zip(results, totals, strict=True)]
     if not any(sampled) and any(profile.tally.total for profile in profiles):
@@ -167,9 +166,3 @@ def _by_event(
 
 def _excluded(event: Event) -> tuple[bool, bool]:
     return event.attr.flag("exclude_user"), event.attr.flag("exclude_kernel")
-
-
-def _common_rows(table: DiffTable) -> DiffTable:
-    base, *others = table.sides
-    common = table.take(np.flatnonzero(base.present & np.any([side.present for side in others], axis=0)))
-    return common._replace(keys=narrowed(common.keys))

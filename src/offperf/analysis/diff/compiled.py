@@ -17,7 +17,7 @@ _MOST_BYTES = 1 << 16
 
 
 class Compiled:
-    """All of it is empty when the code is not at hand, or is very long."""
+    """One function's machine code. All of it is empty when the code is not at hand, or is very long."""
 
     def __init__(self, profile: ResolvedProfile, function: Function) -> None:
         self._profile, self._function = profile, function
@@ -76,7 +76,7 @@ class Compiled:
 
 
 def same_build(first: Image, second: Image) -> bool:
-    """False where that is not known."""
+    """Whether two binaries have the same build id. False where that is not known."""
     ids = [
         image.binary.build_id or (image.runtime_elf.build_id if image.runtime_elf else b"") for image in (first, second)
     ]

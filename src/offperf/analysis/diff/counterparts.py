@@ -8,7 +8,7 @@ _T = TypeVar("_T", bound=Hashable)
 
 
 def paired_by(key: Callable[[_T], Hashable], olds: Iterable[_T], news: Iterable[_T]) -> dict[_T, _T]:
-    """Where exactly one of each has a key. An empty key pairs nothing."""
+    """Pairs an old and a new item where they alone have some key. An empty key pairs nothing."""
     found: dict[Hashable, tuple[list[_T], list[_T]]] = {}
     for side, items in enumerate((olds, news)):
         for item in items:
@@ -17,7 +17,7 @@ def paired_by(key: Callable[[_T], Hashable], olds: Iterable[_T], news: Iterable[
 
 
 def most_alike(likeness: Callable[[_T, _T], float], olds: Iterable[_T], news: Collection[_T]) -> dict[_T, _T]:
-    """The best pairs are made first, and among equals the earliest. A likeness of 0 pairs nothing."""
+    """Pairs items by likeness: the best first, and among equals the earliest. A likeness of 0 pairs nothing."""
     scored = [(score, old, new) for old in olds for new in news if (score := likeness(old, new))]
     pairs: dict[_T, _T] = {}
     for _, old, new in sorted(scored, key=lambda found: -found[0]):
@@ -27,7 +27,7 @@ def most_alike(likeness: Callable[[_T, _T], float], olds: Iterable[_T], news: Co
 
 
 def paired_paths(olds: Collection[str], news: Collection[str]) -> dict[str, str]:
-    """Two checkouts have the same file under paths that end alike."""
+    """Pairs the paths that end alike, as one file's do in two checkouts."""
     pairs = {path: path for path in olds if path in news}
     by_base_name: dict[str, tuple[list[str], list[str]]] = {}
     for side, paths in enumerate((olds, news)):

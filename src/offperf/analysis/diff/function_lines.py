@@ -82,7 +82,7 @@ class _Side(NamedTuple):
 def function_change(
     before: Sequence[Run], after: Sequence[Run], function: FunctionKey, earlier: FunctionKey | None = None
 ) -> FunctionChange:
-    """`earlier` is what the function was called before, if that differs. It may be missing on either side."""
+    """Compares one function, which either side may lack. `earlier` is its old name, if that differs."""
     old, new = _side(before, earlier or function), _side(after, function)
     by_name = {key.name: period for key, period in old.callers.items()}
     callers = [CallerChange(key, by_name.pop(key.name, 0), period) for key, period in new.callers.items()]

@@ -27,7 +27,7 @@ def placed(name: str) -> Placed | None:
 
 
 def moved_jit_names(olds: Iterable[str], news: Iterable[str]) -> dict[str, str]:
-    """From the earlier names to the later, given all that each side compiled."""
+    """The later name of each function whose position changed, given all the names that each side compiled."""
     before, after = _by_function(olds), _by_function(news)
     paths = paired_paths({path for path, _ in before}, {path for path, _ in after})
     pairs: dict[str, str] = {}

@@ -4,19 +4,18 @@ from itertools import islice
 
 import numpy as np
 
-from offperf.analysis.diff.matching import rows_present
 from offperf.analysis.diff.options import DiffOptions
 from offperf.analysis.diff.result import DiffTable, Side
 from offperf.analysis.diff.runs import Runs
 from offperf.analysis.diff.statistics import RunPeriods, estimate_change, estimate_total
 from offperf.analysis.report.matching import match_rows
 from offperf.analysis.report.table import Table
-from offperf.model.columns import I32, sum_by_id
+from offperf.model.columns import I32, Mask, sum_by_id
 from offperf.perfdata.recording import Event
 
 
 def joined(event: Event, tables: list[list[Table]], runs: Runs, options: DiffOptions, rate: float) -> DiffTable:
-    """`tables` has those of each side's runs. `rate` is the false alarm rate of each side."""
+    """One event's table. `tables` has those of each side's runs, and `rate` is each side's false alarm rate."""
     every = [table for side in tables for table in side]
     matched = match_rows(every, by_label=False)
     is_filtered = any(int(table.sums["period"][0].sum()) != table.events[0].period for table in every)
@@ -56,7 +55,7 @@ def _side(tables: list[Table], row_of: list[I32], size: int, options: DiffOption
     count = max(len(tables), 1)
     total = (sum(table.events[0].period for table in tables) + count // 2) // count
     mean, own_mean = ((sums.sum(axis=0) + count // 2) // count for sums in (period, own))
-    side = Side(len(tables), total, mean, own_mean, samples.sum(axis=0), rows_present(row_of, size))
+    side = Side(len(tables), total, mean, own_mean, samples.sum(axis=0), _rows_present(row_of, size))
     return side, RunPeriods(period.astype(np.float64), squares)
 
 
@@ -65,3 +64,10 @@ def _totals(tables: list[Table], rows: RunPeriods) -> RunPeriods:
     total = np.array([[table.sums["period"][0].sum()] for table in tables], np.float64)
     counted, squares = (values.sum(axis=1, keepdims=True) for values in rows)
     return RunPeriods(total, squares * total / np.maximum(counted, 1))
+
+
+def _rows_present(row_of: list[I32], size: int) -> Mask:
+    present = np.zeros(size, bool)
+    for rows in row_of:
+        present[rows] = True
+    return present

@@ -31,7 +31,7 @@ class _File(NamedTuple):
 def renumbered(
     olds: Sequence[Table], news: Sequence[Table], options: AnnotateOptions, matches: list[Match]
 ) -> list[Table]:
-    """The earlier tables. The lines that are numbered otherwise now are added to `matches`."""
+    """The earlier tables, with the later line numbers. The lines that moved are added to `matches`."""
     before, after = _files(olds), _files(news)
     paths, maps, budget = paired_paths(before, after), {}, _MOST_DISASSEMBLED
     for path in (path for path in before if path in paths):

@@ -17,7 +17,7 @@ _Paths: TypeAlias = Sequence[str | None] | None
 def options_of_each(
     shared: SymbolOptions, runs: Sequence[int], *, symfs: _Paths, kallsyms: _Paths, vmlinux: _Paths
 ) -> list[SymbolOptions]:
-    """`runs` counts the recordings of each side. An empty path stands for none."""
+    """The symbol options of each recording. `runs` counts those of each side, and an empty path means none."""
     given = {"--symfs": symfs, "--kallsyms": kallsyms, "--vmlinux": vmlinux}
     own = (for_each_recording(name, [path or None for path in paths or [None]], runs) for name, paths in given.items())
     return [shared._replace(symfs=a, kallsyms=b, vmlinux=c) for a, b, c in zip(*own, strict=True)]
@@ -26,7 +26,7 @@ def options_of_each(
 def load_profiles(
     requests: Sequence[tuple[str, SymbolOptions]], progress: Progress = no_progress, *, read_once: bool = False
 ) -> list[ResolvedProfile]:
-    """The profiles share the symbol files that they parse, so one thread at a time may use them."""
+    """Opens recordings so that they share the symbol files that they parse. One thread at a time may use them."""
     if sum(path == "-" for path, _ in requests) > 1:
         raise UsageError("only one recording can come from stdin", remedy="Save the others to files.")
     cache = SymbolCache()

@@ -38,7 +38,7 @@ class Named(NamedTuple):
 
 
 def with_binaries_matched(sides: Sequence[Sequence[ResolvedProfile]], *, stacks: bool) -> Named:
-    """A thread that is named after its program follows it."""
+    """Gives renamed binaries their last name. A thread that is named after its program follows it."""
     names = [{binary.name for run in side for binary in run.binaries} for side in sides]
     if all(own == names[-1] for own in names):
         return Named(list(map(list, sides)), [])
@@ -65,7 +65,7 @@ def _with_binaries(profile: ResolvedProfile, renames: Mapping[str, str]) -> Reso
 
 
 def with_functions_matched(named: Named, *, stacks: bool) -> Named:
-    """The matches of the costliest functions come first."""
+    """Gives each function one name for all its versions. The matches of the costliest come first."""
     sampled = [Sampled(side, stacks=stacks) for side in named.sides]
     last, renames = sampled[-1], []
     found: list[tuple[int, Match]] = []

@@ -22,7 +22,7 @@ class FileVersion(NamedTuple):
 
 
 def line_map(before: FileVersion, after: FileVersion, functions: Iterable[tuple[Compiled, Compiled]]) -> LineMap:
-    """`functions` are some that hold code of the file, each as it was compiled before and after."""
+    """Maps a file's earlier lines to its later. `functions` are some with code of it, compiled before and after."""
     if before.text and after.text and (before.text != after.text or before.path != after.path):
         pairs = aligned(*([" ".join(line.split()) for line in version.text] for version in (before, after)))
         return {old + 1: new + 1 for old, new in pairs.items()}.get

@@ -14,7 +14,10 @@ from offperf.model.errors import OffperfError
 def named_changes(
     comparison: Comparison, typed: str | None, dsos: tuple[str, ...] = ()
 ) -> Iterator[tuple[DiffTable, FunctionChange]]:
-    """Event by event. A renamed function is found by either name. With no name: those that changed beyond noise."""
+    """The function that was `typed`, under its old or new name, for each event.
+
+    With no name, all the functions that changed beyond noise.
+    """
     runs, tables = comparison.runs, [table for table in comparison.tables if table.size and table.sides[1].change]
     if not tables:
         remedy = "Check the filters, and record each side the same way."

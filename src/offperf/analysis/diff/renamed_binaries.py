@@ -13,7 +13,7 @@ _PROGRAM_SAMPLES = 0.01
 
 
 def renamed_binaries(old: Sampled, new: Sampled) -> dict[str, str]:
-    """From the earlier names to the later."""
+    """The later name of each binary that has another one now."""
     olds, news = _only_in(old, new), _only_in(new, old)
     sides = dict.fromkeys(olds, old) | dict.fromkeys(news, new)
     pairs: dict[str, str] = {}

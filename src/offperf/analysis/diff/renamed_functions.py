@@ -30,7 +30,7 @@ def repositioned_functions(old: Sampled, new: Sampled) -> dict[FunctionKey, Func
 def renamed_functions(
     old: Sampled, new: Sampled, known: dict[FunctionKey, FunctionKey]
 ) -> dict[FunctionKey, FunctionKey]:
-    """From the earlier names to the later, leaving out those that are `known` to match."""
+    """The later name of each renamed function, leaving out those that are `known` to match."""
     rebuilt = {
         name
         for name in old.images.keys() & new.images.keys()

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from offperf.analysis.diff.events import matching_event
 from offperf.analysis.diff.matches import Match
-from offperf.analysis.diff.matching import matching_event
 from offperf.analysis.diff.naming import evenly_named
 from offperf.analysis.diff.options import DiffOptions, for_each_recording
 from offperf.model.diagnostics import Diagnostics
@@ -28,7 +28,10 @@ def queries_of_runs(sides: Sequence[Sequence[ResolvedProfile]], query: Query) ->
 
 
 class Runs:
-    """The samples must have been read, and with `stacks` their stacks, for those show which code is compared."""
+    """Views of all the recordings of a comparison, in which the same code has the same name.
+
+    The samples must have been read, and with `stacks` their stacks, for those show which code is compared.
+    """
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ from offperf.resolve.profile import ResolvedProfile
 
 
 class Sampled:
-    """With `stacks`, the callers that have been read count too, as functions without samples."""
+    """The functions of one side. With `stacks`, their callers count too, as functions without samples."""
 
     def __init__(self, runs: Sequence[ResolvedProfile], *, stacks: bool) -> None:
         self.runs = runs

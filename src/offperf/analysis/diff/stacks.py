@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from offperf.analysis.diff.matching import matching_event
+from offperf.analysis.diff.events import matching_event
 from offperf.analysis.diff.options import DiffOptions
 from offperf.analysis.diff.runs import Runs, queries_of_runs
 from offperf.analysis.explore.stacks import WholeStacks, expanded, kept_rows, whole_stacks

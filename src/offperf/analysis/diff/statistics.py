@@ -53,7 +53,7 @@ def estimate_change(base: RunPeriods, new: RunPeriods, false_alarm_rate: float) 
 
 
 def estimate_total(base: RunPeriods, new: RunPeriods, false_alarm_rate: float) -> Change:
-    """For one row that holds all the samples.
+    """The change of the total, which is given as one row.
 
     Chance decides which row a sample falls on, but hardly how many samples there are. So where there are several runs,
     their spread is all the noise, and only the rounding to whole samples is allowed for beside it.

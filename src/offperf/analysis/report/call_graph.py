@@ -12,7 +12,11 @@ from offperf.model.columns import I32, U64, U64_MASK, Integers, group_rows
 
 
 class KeyedStacks(NamedTuple):
-    """Weighted stacks, tied to rows. A row is a context, which a sample has, and a key, which a frame has."""
+    """Weighted stacks, with what decides the rows that each is credited to.
+
+    A row is a pair of ids. The context stands for the sort keys that describe the whole sample, such as its command,
+    and the key for those that describe a frame, such as its symbol.
+    """
 
     tree: CallTree
     key_of_frame: I32
@@ -26,6 +30,8 @@ class KeyedStacks(NamedTuple):
 
 
 class FrameNames(Protocol):
+    """What a call graph needs to know of frames, whether they are a recording's or merged ones."""
+
     @property
     def node_of_frame(self) -> I32:
         """Equal for frames that are one node in a call graph, and in the order of equally heavy branches."""
@@ -41,7 +47,7 @@ class FrameNames(Protocol):
 
 
 class RowTree:
-    """The rows that some stacks have. native/calltree/row_tree.hpp says what the columns are."""
+    """Finds the rows that stacks are credited to. native/calltree/row_tree.hpp describes its columns."""
 
     def __init__(self, stacks: KeyedStacks, names: FrameNames | None) -> None:
         kinds = keys = stacks.key_of_frame
@@ -71,6 +77,8 @@ class CallNode(NamedTuple):
 
 
 class CallGraphs:
+    """The call graphs of one table's rows."""
+
     begins_with_row = True
     """Whether the first frame of a rooted tree only repeats its row."""
 
@@ -129,7 +137,7 @@ class CallGraphs:
         return int(min(self._total_period * (options.threshold / 100), U64_MASK))
 
     def in_address_order(self, siblings: list[CallNode]) -> list[CallNode]:
-        """As equally heavy branches are ordered."""
+        """Sorts branches as those of equal weight are printed."""
         return sorted(siblings, key=lambda node: int(self.names.node_of_frame[node.frames[0]]))
 
     def labels(self, frames: Sequence[int]) -> list[str]:

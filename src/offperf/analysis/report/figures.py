@@ -53,5 +53,5 @@ FIGURES = {
 
 
 def own_quantities(columns: Iterable[Figure | str]) -> set[str]:
-    """What each sample must bring for these columns."""
+    """The quantities that must be summed over the samples to fill these columns."""
     return {WITH_CALLEES.get(column.quantity, column.quantity) for column in columns if isinstance(column, Figure)}

@@ -28,7 +28,10 @@ _LATENCY_STEPS = 1024
 def observe(
     profile: ResolvedProfile, options: ReportOptions, layout: Layout, keys: Sequence[SortKey], *, stacks: bool
 ) -> Observations:
-    """What lies in the time ranges and on the CPUs asked for. Each further quantity shown is an extra column."""
+    """Sums the samples in the time ranges and on the CPUs asked for.
+
+    Each quantity that is shown besides the period and the count becomes an extra column.
+    """
     reading_keys = [key for key in keys if key.reads is not None]
     quantities = (own_quantities(layout.shown) - {"period", "samples"}) | ({"squares"} if options.squares else set())
     if options.parallelism:

@@ -10,7 +10,7 @@ from offperf.analysis.report.table import Table
 from offperf.model.columns import rows_by_id
 
 
-class Level(NamedTuple):
+class HierarchyLevel(NamedTuple):
     keys: list[str]
     table: Table
     below: dict[int, list[int]]
@@ -19,9 +19,9 @@ class Level(NamedTuple):
 
 def split_into_levels(
     table: Table, levels: Sequence[list[str]], sorted_by: Sequence[Figure | str], sort_event: int = 0
-) -> list[Level]:
-    """The last level holds the rows of `table` itself, with their call graphs."""
-    result: list[Level] = []
+) -> list[HierarchyLevel]:
+    """Sums a table once for each level. The last holds the rows of `table` itself, with their call graphs."""
+    result: list[HierarchyLevel] = []
     above = np.zeros(table.size, np.int32)
     for depth, keys in enumerate(levels, 1):
         if depth < len(levels):
@@ -31,12 +31,14 @@ def split_into_levels(
         parent = np.zeros(merged.size, np.int32)
         parent[of_row] = above
         order = merged.order(sorted_by, sort_event)
-        result.append(Level(keys, merged, {row: order[rows].tolist() for row, rows in rows_by_id(parent[order])}))
+        result.append(
+            HierarchyLevel(keys, merged, {row: order[rows].tolist() for row, rows in rows_by_id(parent[order])})
+        )
         above = of_row
     return result
 
 
-def walk(levels: Sequence[Level], depth: int = 0, parent: int = 0) -> Iterator[tuple[int, int]]:
+def walk(levels: Sequence[HierarchyLevel], depth: int = 0, parent: int = 0) -> Iterator[tuple[int, int]]:
     """The depth and row of every entry, each before those below it."""
     for row in levels[depth].below.get(parent, ()):
         yield depth, row

@@ -30,7 +30,7 @@ class Items(NamedTuple):
 
 
 def collapse(found: Observations, shaped: Aggregate, keys: Sequence[SortKey], *, children: bool) -> Items:
-    """`shaped` has the same rows as `found`."""
+    """Groups the observations into items. `shaped` has the same rows as `found`, with their frames."""
     profile, options, rows = found.profile, found.options, found.rows
     contexts = [column for key in keys for column in key.of_samples(found)]
     wanted, is_branches = _wanted_samples(found), options.mode is Mode.BRANCHES

@@ -19,8 +19,10 @@ class MatchedRows(NamedTuple):
 
 
 def match_rows(tables: Sequence[Table], *, by_label: bool) -> MatchedRows:
-    """With `by_label`, rows match if they print alike. Otherwise their values decide, as in perf's diff: addresses
-    without a symbol are then one row, which shows the lowest address in the first table that has any.
+    """Lines up the rows of several tables.
+
+    With `by_label`, rows match if they print alike. Otherwise their values decide, as in perf's diff: addresses without
+    a symbol are then one row, which shows the lowest address in the first table that has any.
     """
     names = [name for name in tables[0].keys if all(name in table.keys for table in tables)]
     found: dict[Hashable, int] = {}

@@ -20,7 +20,11 @@ MODE_OF_QUANTITY = {
 
 
 class Observations(NamedTuple):
-    """A batch of them or, after folding, the first of each kind with the sums of all."""
+    """Samples or branches, as the sort keys read them.
+
+    While a recording is read this is one batch. After folding, each row is the first of some equal observations, with
+    the sums of them all.
+    """
 
     profile: ResolvedProfile
     options: ReportOptions

@@ -12,6 +12,8 @@ from offperf.resolve.profile import ResolvedProfile
 
 
 class Places(NamedTuple):
+    """Addresses as the sort keys read them, one in each row of these columns."""
+
     profile: ResolvedProfile
     options: ReportOptions
     location: I32

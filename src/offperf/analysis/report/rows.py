@@ -17,7 +17,7 @@ from offperf.model.columns import F64, I64, U64, group_rows, look_up, sum_by_id
 
 
 class Rows:
-    """Numbered as they first appear, which is what `Table.origin` refers to."""
+    """Builds one table. Rows are numbered as they first appear; `Table.origin` keeps those numbers after sorting."""
 
     def __init__(self, found: Observations, items: Items, group: EventGroup, names: PlaceNames | None) -> None:
         """`names` are for call graphs, if the table is to have them."""

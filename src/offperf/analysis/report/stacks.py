@@ -12,7 +12,7 @@ from offperf.resolve.profile import ResolvedProfile
 def with_report_options(
     profile: ResolvedProfile, options: ReportOptions, found: Aggregate, *, parents: bool
 ) -> Aggregate:
-    """With `parents`, the rows get the extra column `parent`."""
+    """Applies `-U` and `--ignore-callees`. With `parents`, the rows get the extra column `parent`."""
     frames = found.catalog.frames
 
     def matching(option: str, pattern: str) -> Mask:

@@ -27,7 +27,7 @@ _MATCH_TITLES = {
 
 
 def verdicts(change: Change) -> list[str]:
-    """A row that lost more than it gave to others shrank, and one that gained more than it took grew."""
+    """Each row's verdict. One that gained more than it took from others grew; one that gave them under half shrank."""
     rows = zip(change.significant.tolist(), change.amount.tolist(), change.moved.tolist(), strict=True)
     return [_verdict(amount, moved) if significant else "noise" for significant, amount, moved in rows]
 
@@ -47,7 +47,7 @@ def amount_text(table: DiffTable, amount: float, *, in_units: bool, signed: bool
 def change_cells(
     table: DiffTable, change: Change, *, for_programs: bool = False, in_units: bool = False, aligned: bool = True
 ) -> dict[str, list[str]]:
-    """By column title. For programs, each cell holds a bare number."""
+    """The cells of each row's change, by column title. `for_programs`, each holds a bare number."""
     low, amounts, high = (
         [amount_text(table, one, in_units=in_units) for one in (change.amount + sign * change.margin).tolist()]
         for sign in (-1, 0, 1)
@@ -103,7 +103,7 @@ def change_summary(table: DiffTable, options: DiffOptions, *, in_units: bool = F
 
 
 def table_matches(table: DiffTable, of_names: Iterable[Match]) -> list[Match]:
-    """Those that bear most on a verdict come first."""
+    """The matches to list with a table. Those that bear most on a verdict come first."""
     moves = (move for side in table.sides for move in side.moves)
     return sorted(dict.fromkeys((*moves, *of_names)), key=lambda match: match.kind is MatchKind.VERSIONS)
 

@@ -36,14 +36,14 @@ class DiffStyle(NamedTuple):
 
 
 def diff_text(comparison: Comparison, style: DiffStyle, growths: Sequence["Growth"] = ()) -> Iterator[str]:
-    """Each of `growths` becomes comment lines under its row."""
+    """The text of a comparison. Each of `growths` becomes comment lines under its row."""
     options, quiet = comparison.options, style.table.quiet
     tables = comparison.tables
     if options.compute is Compute.CHANGE:
         tables = [table for table in tables if table.size]
     for number, table in enumerate(tables):
         if not quiet:
-            yield "\n" * bool(number) + f"# Event '{one_line(table.event)}'\n#\n"
+            yield ("\n" if number else "") + f"# Event '{one_line(table.event)}'\n#\n"
             if options.verbose or sum(map(len, comparison.paths)) > 2:
                 yield _data_files(comparison.paths)
             if options.compute is Compute.CHANGE:

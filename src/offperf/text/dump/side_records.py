@@ -67,7 +67,7 @@ def _cpus(reader: FieldReader) -> str:
     else:
         has_any, first, last = reader.unpack("?xHH")
         bits = 0 if first == _ANY_CPU else max((2 << last) - (1 << first), 0)
-    return ",".join(filter(None, ["-1" * has_any, bit_list(bits)]))
+    return ",".join(filter(None, ["-1" if has_any else "", bit_list(bits)]))
 
 
 def _event_update(reader: FieldReader) -> str:

@@ -25,7 +25,7 @@ def branch_type(branches: Branches) -> Text:
 
 
 def branch_locations(profile: ResolvedProfile, samples: SampleBatch, branches: Branches) -> tuple[I32, I32]:
-    """Of the sources and of the targets."""
+    """The locations of the branches' sources, and those of their targets."""
     owners = np.repeat(np.arange(samples.size), 2 * np.diff(branches.starts))
     locations = profile.locate(samples, np.column_stack([branches.source, branches.target]).ravel(), owners)
     return locations[0::2], locations[1::2]

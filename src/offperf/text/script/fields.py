@@ -182,7 +182,7 @@ class FieldChoice:
         return frozenset(fields | {"dso"} if "dsoff" in fields else fields)
 
     def asks_for_sym_alone(self, settled: Iterable[frozenset[str]]) -> bool:
-        """perf then prints no name, and says nothing."""
+        """Whether `sym` was chosen without an address to name, for which perf prints nothing and says nothing."""
         asked = any("sym" in fields for fields in self._asked.values())
         return asked and not any(fields & {"ip", "addr"} for fields in settled)
 

@@ -12,7 +12,7 @@ from offperf.text.script.prefix import Origins, misc_letters
 
 
 def key(name: str) -> bytes:
-    """For every member of an object but the first."""
+    """A member's name after a comma, and so for any member but the first."""
     return f',"{name}":'.encode()
 
 

@@ -32,7 +32,7 @@ def texts_of(names: list[str], spell: Callable[[str], str | bytes]) -> GrowingTe
 
 
 def choose(texts: Iterable[str | bytes], ids: Integers | Mask, width: int = 0) -> Text:
-    """Id -1 chooses the last text."""
+    """The text that each id indexes; -1 gives the last."""
     table = Strings.of(texts)
     return Text(table, np.where(ids < 0, len(table) - 1, ids).astype(np.int32), width)
 
@@ -45,7 +45,7 @@ def per_distinct(spell: Callable[..., str | bytes], *columns: NDArray[Any], widt
 
 
 def only_where(mask: Mask, parts: Iterable[Part]) -> Strings:
-    """`parts` make the rows that `mask` marks, and the other rows are empty."""
+    """Text for all rows, of which `parts` make those that `mask` marks. The others are empty."""
     count = int(np.count_nonzero(mask))
     marked = render(parts, count)
     if count == len(mask):

@@ -11,7 +11,7 @@ from offperf.text.script.pokes import NamedPoke
 
 
 def record_fields(record: Record, named: NamedPoke | None) -> dict[str, Any] | None:
-    """None for one that is too short. A text poke comes `named`."""
+    """A side record's content, or None if it is too short. A text poke's is given as `named`."""
     if named is not None:
         symbol, _, offset = named.label.rpartition("+") if named.label else (None, "", "")
         place = {"addr": named.poke.address, "symbol": symbol, "symbol_offset": int(offset, 16) if offset else None}

@@ -57,7 +57,10 @@ def dso_cells(places: Places) -> Cells:
 
 
 def function_ranks(places: Places) -> I32:
-    """By address, and last those without a symbol. Copies of a binary under one name share their functions."""
+    """The order of the places' functions: by address, and last those without a symbol.
+
+    Copies of a binary under one name share their functions.
+    """
     distinct = group_rows(places.function)
     ids = places.function[distinct.first_row]
     functions = list(map([*places.profile.symbols.functions, _NO_FUNCTION].__getitem__, ids.tolist()))
@@ -164,12 +167,12 @@ def _file_names(places: Places) -> list[str]:
 
 
 def source_lines(places: Places) -> list[str]:
-    """Empty where there is none."""
+    """`file:line` for each place; empty where that is not known."""
     return [file and f"{file}:{line}" for file, line in zip(_file_names(places), places.line.tolist(), strict=True)]
 
 
 def srcline_labels(places: Places) -> list[str]:
-    """Without line information, the nearest thing that is known."""
+    """`file:line` for each place or, without line information, the nearest thing that is known."""
     labels = source_lines(places)
     if places.options.query.transforms.has_patterns:
         for row in np.flatnonzero(places.named(NO_FRAME_LEFT.__eq__)).tolist():
