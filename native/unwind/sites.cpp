@@ -66,12 +66,32 @@ std::optional<FrameRules> x86_edge_rules(const UnwindAbi& abi, const BinaryCode&
     return std::nullopt;
 }
 
+// The GNU C library ends the CFI of clone and clone3 before their system call, since two threads return from it. In the
+// caller, whose rax is not 0, the return address is on top of the stack. The new thread has no caller.
+std::optional<FrameRules> x86_clone_rules(const UnwindAbi& abi, const BinaryCode& binary, u64 file_offset) {
+    // syscall; test %rax, %rax; jl error; jz child; ret
+    auto is_call = [&](u64 at) {
+        return binary.code_is(at, "\x0f\x05\x48\x85\xc0\x7c"sv) && binary.code_is(at + 7, "\x74\x01\xc3"sv);
+    };
+    // DW_OP_breg7 0, DW_OP_deref, DW_OP_breg0 0, DW_OP_lit0, DW_OP_ne, DW_OP_mul
+    static const u8 kTopOfStackOrZero[] = {0x77, 0, 0x06, 0x70, 0, 0x30, 0x2e, 0x1e};
+    for (u64 back : {0, 2, 5, 7})
+        if (abi.word_size == 8 && is_call(file_offset - back)) {
+            FrameRules rules = frameless_rules(abi, 0);
+            rules.return_address = {Rule::kExpression, 0, 0, Cursor({kTopOfStackOrZero, sizeof kTopOfStackOrZero}, false)};
+            return rules;
+        }
+    return std::nullopt;
+}
+
 // What the instructions themselves tell, where there is no CFI.
 std::optional<FrameRules> rules_from_code(const UnwindAbi& abi, const BinaryCode& binary, u64 file_offset) {
     if (const FileRange* stubs = range_at(binary.stubs, file_offset))
         return frameless_rules(abi, abi.has_link_register() ? 0 : words_pushed_by_x86_stub(binary, *stubs, file_offset));
     if (auto rules = trampoline_rules(abi, binary, file_offset, true)) return rules;
-    return abi.has_link_register() ? std::nullopt : x86_edge_rules(abi, binary, file_offset);
+    if (abi.has_link_register()) return std::nullopt;
+    if (auto rules = x86_clone_rules(abi, binary, file_offset)) return rules;
+    return x86_edge_rules(abi, binary, file_offset);
 }
 
 // Not every compiler's CFI describes an epilogue, so there the instructions come first.

@@ -82,6 +82,17 @@ def complete(*frames):
     return list(frames), StackEnd.COMPLETE
 
 
+@pytest.mark.parametrize("place", ["calling", "returned", "tested", "checked"])
+def test_glibcs_clone_has_a_caller_only_in_the_thread_that_called_it(tmp_path, place):
+    body = "nop; calling: syscall; returned: test %rax, %rax; tested: jl other; checked: jz other; ret; other: hlt"
+    start = function("start", ".cfi_undefined %rip; call clone@PLT; in_start: hlt")
+    program = Program(tmp_path, "x86_64", function("clone", body, cfi=False) + start)
+    stack = {0: program["in_start"]}
+
+    assert unwound(program, {"IP": program[place], "AX": 4711}, stack) == complete("clone", "start")
+    assert unwound(program, {"IP": program[place], "AX": 0}, stack) == complete("clone")
+
+
 @pytest.mark.parametrize("kernel", ["i686", "x86_64"])
 def test_i386_unwinds_on_either_kernel(i386, kernel):
     registers, stack = {"IP": i386["in_leaf"], "BP": STACK + 40}, {0: i386["in_framed"], 44: i386["in_start"]}
