@@ -6,7 +6,7 @@ import lzma
 import pytest
 
 from offperf.perfdata.attr import SampleField
-from offperf.perfdata.features import Feature
+from offperf.perfdata.features import Feature, MobileFeature
 from offperf.perfdata.records import RecordType
 from support.builder import MARK_USER, RecordingBuilder
 from support.command import run_offperf
@@ -134,3 +134,15 @@ def test_a_walk_that_strayed_is_not_blamed_on_the_kernels_limit(tmp_path):
     rec.sample(ip, chain=[MARK_USER, ip, *[5] * 126])
 
     assert "stack-kernel-limit" not in [it["kind"] for it in checkup(rec.write(tmp_path))["findings"]]
+
+
+@pytest.mark.parametrize("feature", [MobileFeature.META_INFO, MobileFeature.HIPERF_SYMBOLS])
+def test_no_perf_command_is_advised_for_another_recorder(tmp_path, feature):
+    rec = recorded_by("recorder record -f 100 --app com.example")
+    rec.features[feature] = bytes(4)
+    rec.sample(*map_all(rec, ["/lib.so"]))
+    rec.side(RecordType.LOST, rec.words([100, 3]), 2)
+    found = finding(rec.write(tmp_path), "samples-lost")
+
+    assert found["remedy"]
+    assert not found["commands"]

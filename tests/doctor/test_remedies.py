@@ -201,6 +201,17 @@ def test_a_caller_that_a_leaf_loses_in_every_stack():
     assert_the_remedy_finds("planted", "frameless-leaves")
 
 
+def test_a_leaf_of_go_gets_no_advice_about_c():
+    leaf = "//go:noinline\nfunc leaf() (n int) { for i := 0; i < 3e8; i++ { n += i }; return }"
+    Path("p.go").write_text(
+        f"package main\n{leaf}\n//go:noinline\nfunc planted() {{ leaf() }}\nfunc main() {{ planted() }}"
+    )
+    run_tool("go", "build", "-o", "p", "p.go")
+    run(f"{RECORD} -g ./p")
+
+    assert "Go has no option" in assert_the_remedy_finds("main.planted", "frameless-leaves")["remedy"]
+
+
 def test_a_program_without_frame_pointers():
     build(IN_A_LEAF, "-fomit-frame-pointer")
     run(f"{RECORD} -g ./p")

@@ -171,3 +171,10 @@ def test_doctor_tells_from_sparse_samples_what_to_record(tmp_path, gap_ms, is_sa
         rec.add("main", period=10**6, time_ns=ns(step * gap_ms))
 
     assert [found.commands[0].count("--switch-events") for found in findings(rec.open())] == [1] * is_said
+
+
+def test_doctor_says_unasked_that_threads_waited_and_offers_only_views_that_help():
+    flags = "doctor", "-i", recording("switches"), "--symfs", SYMFS
+
+    assert "report --event wall" in run_offperf(*flags).stdout
+    assert "critical-path" not in run_offperf(*flags, "-v").stdout

@@ -113,12 +113,13 @@ def _lacks_an_id(profile: ResolvedProfile, diagnostic: Diagnostic) -> bool:
 
 def _as_finding(profile: ResolvedProfile, diagnostic: Diagnostic, commands: Commands) -> Finding:
     remedy, steps = diagnostic.remedy or "", tuple[str, ...]()
-    if diagnostic.kind == "unverified-binary" and (
-        commands.perf_had("--buildid-mmap") or _lacks_an_id(profile, diagnostic)
-    ):
-        remedy = "Link it with -Wl,--build-id." if _lacks_an_id(profile, diagnostic) else ""
-    elif diagnostic.kind == "unverified-binary":
-        steps = (commands.record("--buildid-mmap"),)
+    if diagnostic.kind == "unverified-binary":
+        if _lacks_an_id(profile, diagnostic):
+            remedy = "Link it with -Wl,--build-id."
+        elif commands.perf_had("--buildid-mmap") or not commands.recorded_by_perf:
+            remedy = ""
+        else:
+            steps = commands.record("--buildid-mmap")
     elif diagnostic.kind.startswith("kallsyms-") and diagnostic.warn:
         remedy, steps = "Save the recorded machine's kallsyms again, as root.", kallsyms_commands(commands)
     subject = "" if diagnostic.path in (None, profile.recording.path) else str(diagnostic.path)

@@ -4,11 +4,9 @@ import os
 import posixpath
 import re
 import shlex
-from contextlib import suppress
 from itertools import chain
 
-from offperf.perfdata.features import Feature
-from offperf.perfdata.fields import ShortData
+from offperf.perfdata.features import MobileFeature
 from offperf.resolve.files.places import DELETED_SUFFIX
 from offperf.resolve.files.supplier import Supplier
 from offperf.resolve.profile import ResolvedProfile
@@ -31,7 +29,12 @@ class Commands:
         self._options = profile.symbols.options
         self._machine = profile.symbols.locator.machine
         self.host = self._machine.hostname if _PLAIN_HOST.fullmatch(self._machine.hostname) else "HOST"
-        self._perf_options, self.program = _options_and_program(self._record_arguments() or ["--", "COMMAND"])
+        features = profile.recording.features
+        self.recorded_by_perf = not any(feature in features for feature in MobileFeature)
+        """False for simpleperf and hiperf, whose machines have no perf and whose options are their own."""
+        words = features.command_line
+        arguments = words[words.index("record") + 1 :] if "record" in words else []
+        self._perf_options, self.program = _options_and_program(arguments or ["--", "COMMAND"])
 
     def offperf(self, command: str, *flags: str) -> str:
         """With the recording and the symbol options in use. A new --kallsyms or --vmlinux replaces the old."""
@@ -91,14 +94,14 @@ class Commands:
     def save_output(self, command: str, path: str) -> str:
         return f"{self.on_the_machine(command)} > {shlex.quote(path)}"
 
-    def record(self, flag: str, value: str = "") -> str:
+    def record(self, flag: str, value: str = "") -> tuple[str, ...]:
         """The recording's own command line, with one option set."""
         return self.record_program(self.program, [flag, *filter(None, [value])])
 
-    def record_program(self, program: list[str], *options: list[str]) -> str:
+    def record_program(self, program: list[str], *options: list[str]) -> tuple[str, ...]:
         """The recording's own command line, with other words for the program, and with these options set."""
         kept = [old for old in self._perf_options if not any(_spells(old, new[0]) for new in options)]
-        return shlex.join(["perf", "record", *chain(*kept, *options), *program])
+        return (shlex.join(["perf", "record", *chain(*kept, *options), *program]),) if self.recorded_by_perf else ()
 
     def perf_had(self, flag: str) -> bool:
         return any(_spells(option, flag) for option in self._perf_options)
@@ -112,12 +115,6 @@ class Commands:
             if _spells([first], flag):
                 return rest[0] if rest else first.partition("=")[2] if first.startswith("--") else first[2:]
         return ""
-
-    def _record_arguments(self) -> list[str]:
-        with suppress(ShortData, ValueError):
-            words = self._profile.recording.features.reader(Feature.CMDLINE).strings()
-            return words[words.index("record") + 1 :]
-        return []
 
 
 def _options_and_program(words: list[str]) -> tuple[list[list[str]], list[str]]:

@@ -35,6 +35,8 @@ _SETS_UP_A_FRAME = {
     Arch.RISCV64: _RISCV_SET_UP,
     Arch.RISCV32: _RISCV_SET_UP,
 }
+_GO_LEAVES = "Go has no option that gives such functions a frame."
+_C_LEAVES = "A compiler may build such functions so even when it is told to keep frame pointers."
 _USUAL_LOSS_PERCENT = 25.0
 """Nearly every such recording loses some callers in the C library and in leaves. Up to this share, that is a note."""
 
@@ -71,13 +73,13 @@ def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: C
             yield found
         elif percent := _share_of_frameless_leaves(profile, shares, walked, number):
             message = "Its hottest functions that call nothing set up no frame, so stacks skip their direct callers."
-            remedy = "Unwind with DWARF. GCC builds such functions so even with -fno-omit-frame-pointer."
+            remedy = "Unwind with DWARF. " + (_GO_LEAVES if image.go_table else _C_LEAVES)
             yield _with_share(image, Finding("frameless-leaves", "", message, remedy), percent, True, commands)
 
 
 def _with_share(image: Image, finding: Finding, percent: float, is_usual: bool, commands: Commands) -> Finding:
     return about(image, finding)._replace(
-        commands=(commands.record("--call-graph", "dwarf"),),
+        commands=commands.record("--call-graph", "dwarf"),
         percent=percent,
         harm=percent,
         tried=(),

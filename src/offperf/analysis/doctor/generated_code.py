@@ -68,7 +68,7 @@ def python_remedy(commands: Commands) -> tuple[str, tuple[str, ...]]:
     ]
     if words == commands.program:
         return remedy, ()
-    return remedy, (commands.record_program(words, ["-k", "1"], ["--call-graph", "dwarf"]),)
+    return remedy, commands.record_program(words, ["-k", "1"], ["--call-graph", "dwarf"])
 
 
 def _finding(pid: int, runtime: Runtime | None, commands: Commands) -> Finding:
@@ -83,7 +83,7 @@ def _finding(pid: int, runtime: Runtime | None, commands: Commands) -> Finding:
         remedy = f"Run it with {runtime.for_callers}."
         if runtime is JAVA and (at := _java_launcher(commands)) >= 0:
             words = [word for word in commands.program if word != "-XX:-PreserveFramePointer"]
-            steps = (commands.record_program([*words[: at + 1], runtime.for_callers, *words[at + 1 :]]),)
+            steps = commands.record_program([*words[: at + 1], runtime.for_callers, *words[at + 1 :]])
     else:
         message = f"Stacks of {name} {pid} end in generated code that has no frame, such as a stub or a prologue."
     return Finding("jit-no-frame-pointers", "", message, remedy, steps)

@@ -17,7 +17,7 @@ def losses(profile: ResolvedProfile, commands: Commands) -> Iterator[Finding]:
     if lost := max(lost_totals(recording)):
         message = f"{lost} samples or other records were lost while recording, and {kept} samples were kept."
         remedy = "Record with a larger buffer, or at a lower rate."
-        steps = (commands.record("-m", _larger_buffer(commands)),)
+        steps = commands.record("-m", _larger_buffer(commands))
         yield Finding("samples-lost", "", message, remedy, steps, 100 * lost / (lost + kept))
     if pauses := recording.record_counts.get(RecordType.THROTTLE):
         message = (
@@ -28,7 +28,7 @@ def losses(profile: ResolvedProfile, commands: Commands) -> Iterator[Finding]:
         attr = recording.events[recording.side.event[recording.side.rows_of(RecordType.THROTTLE)[0]]].attr
         rate = attr.sample_period
         slower = ("-F", str(max(rate // 4, 1))) if attr.flag("freq") else ("-c", str(4 * max(rate, 1)))
-        yield Finding("throttled", "", message, remedy, (commands.record(*slower),))
+        yield Finding("throttled", "", message, remedy, commands.record(*slower))
     if not kept and RecordType.STAT not in recording.record_counts:
         message = "It has no samples."
         yield Finding("no-samples", "", message, "Record for longer, at a higher rate, or an event that occurs.")
@@ -38,7 +38,7 @@ def against_lost_records(profile: ResolvedProfile, commands: Commands) -> tuple[
     """The remedy for what a lost record would explain. There is none if no record was lost."""
     if not max(lost_totals(profile.recording)):
         return "", ()
-    return "Records were lost, so record with a larger buffer.", (commands.record("-m", _larger_buffer(commands)),)
+    return "Records were lost, so record with a larger buffer.", commands.record("-m", _larger_buffer(commands))
 
 
 def _larger_buffer(commands: Commands) -> str:

@@ -109,8 +109,8 @@ def _outside_binaries(
         return Finding("stray-frames", "", message, is_problem=False)
     message = "These addresses are in no mapping: its record was lost, or the code was there before perf looked."
     remedy, steps = against_lost_records(profile, commands)
-    if not remedy and in_kernel and not commands.perf_had("--kcore"):
-        remedy, steps = "For those in the kernel, record as root with --kcore.", (commands.record("--kcore"),)
+    if not remedy and in_kernel and commands.recorded_by_perf and not commands.perf_had("--kcore"):
+        remedy, steps = "For those in the kernel, record as root with --kcore.", commands.record("--kcore")
     return Finding("no-mapping", "", message, remedy, steps)
 
 
@@ -152,7 +152,7 @@ def _in_binary(profile: ResolvedProfile, image: Image, cause: Cause, commands: C
     if not image.binary.path.startswith("/"):
         return Finding("binary-missing", "", "It was not found.", *commands.pack_there())
     remedy = "Copy it from the recorded machine, or from wherever it was built." + (
-        "" if commands.is_packed else _OR_PACK
+        _OR_PACK if commands.recorded_by_perf and not commands.is_packed else ""
     )
     return Finding("binary-missing", "", "It was not found, so its functions have no names.", remedy, fetch)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from offperf.analysis.doctor.commands import Commands
+from offperf.analysis.doctor.harm import is_c_library
 from offperf.analysis.doctor.losses import against_lost_records
 from offperf.analysis.doctor.names import about
 from offperf.analysis.doctor.result import Finding
@@ -71,7 +72,7 @@ def _about_an_end(profile: ResolvedProfile, end: StackEnd, binary: int, commands
         for found in profile.diagnostics:
             if found.kind == _TOLD_BY_THE_UNWINDER[end]:
                 remedy = found.remedy or ""
-                steps = [commands.record("--call-graph", it) for it in _ADVISED_MODE.findall(remedy)]
+                steps = [step for it in _ADVISED_MODE.findall(remedy) for step in commands.record("--call-graph", it)]
                 yield Finding(found.kind, "", f"{found.message}.", remedy, tuple(steps))
     elif binary >= 0:
         image = profile.symbols.image(binary)
@@ -95,8 +96,12 @@ def _without_cfi(image: Image) -> Finding:
     if image.runtime_elf is None:
         return Finding("stack-no-cfi", "", "Stacks end at an address in this memory, which holds no known code.")
     message = "Stacks end in it, because that code has neither call frame information nor a frame pointer."
-    remedy = "Build it with -fasynchronous-unwind-tables, and give its assembly .cfi directives."
-    return Finding("stack-no-cfi", "", message, remedy + ("" if image.debug_elf else " Its debug file may have them."))
+    rebuild = "Build it with -fasynchronous-unwind-tables, and give its assembly .cfi directives."
+    ways = [
+        "" if is_c_library(image.binary.name) else rebuild,
+        "" if image.debug_elf else "Its debug file may have the information.",
+    ]
+    return Finding("stack-no-cfi", "", message, " ".join(filter(None, ways)))
 
 
 def _at_the_kernels_limit(limit: int, commands: Commands) -> Finding:
@@ -106,5 +111,5 @@ def _at_the_kernels_limit(limit: int, commands: Commands) -> Finding:
     if wanted > USUAL_KERNEL_LIMIT:
         steps.append(commands.on_the_machine(f"sudo sysctl kernel.perf_event_max_stack={wanted}"))
     if commands.recorded_value("--call-graph").startswith("fp,"):
-        steps.append(commands.record("--call-graph", f"fp,{wanted}"))
+        steps += commands.record("--call-graph", f"fp,{wanted}")
     return Finding("stack-kernel-limit", "", message, "Raise the limit, and record again.", tuple(steps))

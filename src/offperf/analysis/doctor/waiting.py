@@ -7,9 +7,10 @@ import numpy as np
 from offperf.analysis.doctor.commands import Commands
 from offperf.analysis.doctor.result import Finding
 from offperf.model.columns import I32, U64, U64_MASK, GrowingTable, RowGrouper
+from offperf.model.scheduling import CRITICAL_PATH, OFF_CPU
 from offperf.query.filters import Filters, threads_match
 from offperf.resolve.profile import ResolvedProfile
-from offperf.sources.scheduling.evidence import RECORD_WAITS, Evidence, Role, evidence_of
+from offperf.sources.scheduling.evidence import RECORD_WAITS, Evidence, Role, evidence_of, offered_events
 from offperf.sources.scheduling.machine import Machine
 
 _LEAST_SHARE_OF_RUNNING = 0.01
@@ -53,16 +54,19 @@ def mostly_waiting(profile: ResolvedProfile, filters: Filters, commands: Command
         skips_kernel = profile.recording.events[evidence.events(Role.TICK)[0]].attr.flag("exclude_kernel")
         doing = "waited, or ran in the kernel," if skips_kernel else "waited"
         message = f"To judge by their samples, the threads {doing} for about {share:.0%} of their time"
-    message += (
-        f" ({waiting_ns / 1e9:.2f} s against {running_ns / 1e9:.2f} s of running), which a CPU profile leaves out."
-    )
+    message += f" ({waiting_ns / 1e9:.2f} s against {running_ns / 1e9:.2f} s of running), which a CPU profile omits"
+    remedy, steps = "", tuple[str, ...]()
     if evidence.has_waits:
-        remedy = "See where all their time went, and what the main thread was waiting for."
-        steps = tuple(commands.offperf("report", "--event", event) for event in ("wall", "critical-path"))
-    else:
-        remedy = "Record the context switches too; offperf report --event wall then shows where they waited."
-        steps = (RECORD_WAITS,)
-    yield Finding("mostly-waiting", "", message, remedy, steps, is_problem=False)
+        message += "; report --event wall shows where"
+        views = [event for event in offered_events(profile) if event != OFF_CPU]
+        remedy = "See where all their time went"
+        remedy += ", and what the main thread was waiting for." if CRITICAL_PATH in views else "."
+        steps = tuple(commands.offperf("report", "--event", event) for event in views)
+    elif commands.recorded_by_perf:
+        message += "; record with --switch-events for report --event wall"
+        remedy, steps = "Record the context switches too.", (RECORD_WAITS,)
+    # The harm puts it ahead of the other notes, of which only the first are shown unasked.
+    yield Finding("mostly-waiting", "", f"{message}.", remedy, steps, is_problem=False, harm=100 * share)
 
 
 def _estimated_from_samples(profile: ResolvedProfile, evidence: Evidence) -> tuple[I32, U64, U64]:
