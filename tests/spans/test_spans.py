@@ -224,3 +224,10 @@ def test_arrow_table_has_a_row_for_each_span(tmp_path):
 )
 def test_what_cannot_be_answered_gets_advice(name, arguments, says):
     assert says in run_offperf(*arguments, "-i", recording(name), status=2).stderr
+
+
+def test_a_recording_without_spans_gets_a_line_for_each_kind():
+    lines = run_offperf("spans", "-i", recording("switches"), status=2).stderr.splitlines()
+
+    assert lines[1] == "Record one of these:"
+    assert [line.split()[:3] for line in lines[2:4]] == [["syscall:", "perf", "record"], ["lock:", "perf", "record"]]

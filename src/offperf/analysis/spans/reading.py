@@ -40,8 +40,8 @@ def chosen_kinds(profile: ResolvedProfile, wanted: Sequence[str] = (), pairs: Se
             remedy = f"Record them with: perf record {kind.record_with} -- COMMAND"
             raise UsageError(f"the starts and ends of {kind.name} spans were not recorded", path=path, remedy=remedy)
     if not (kinds := [*kinds, *map(chosen_pair, pairs)]):
-        lines = "".join(f"\n  {kind.name + ':':<10}perf record {kind.record_with}" for kind in KINDS.values())
-        raise UsageError("nothing was recorded that starts and ends", path=path, remedy=f"Record one of these:{lines}")
+        ways = (f"  {kind.name + ':':<10}perf record {kind.record_with}" for kind in KINDS.values())
+        raise UsageError("nothing was recorded that starts and ends", path=path, remedy=["Record one of these:", *ways])
     if kinds != [FUNCTIONS] and not profile.recording.has(SampleField.TIME):
         raise UsageError("the samples have no times", path=path, remedy="Record without --no-timestamp.")
     return kinds
