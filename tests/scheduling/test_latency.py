@@ -74,3 +74,12 @@ def test_python_and_merge_have_it_too(tmp_path):
 
 def test_derived_samples_have_none(tmp_path):
     assert "Leave out --event" in serial_then_parallel(tmp_path).report("--latency", "-e", "wall", status=2).stderr
+
+
+def test_latency_as_a_sort_key_takes_the_place_of_overhead():
+    def table(sort):
+        text = run_offperf("report", "-i", recording("switches"), "--symfs", SYMFS, *PLAIN, "-s", sort).stdout
+        return next(line.split()[1:] for line in text.splitlines() if "Latency" in line)
+
+    assert table("latency,sym") == table("sym,latency") == ["Latency", "Symbol"]
+    assert table("latency,overhead,sym") == ["Overhead", "Latency", "Symbol"]

@@ -47,7 +47,7 @@ def plan_layout(
     sorted_by: list[Figure | str] = []
     shown: list[Figure | str] = []
     if not strict:
-        leading = _leading_figures(options, children=children)
+        leading = _leading_figures(options, sort, children=children)
         durations = ["duration_children"] * children + ["duration"] if options.query.event in TIME_EVENTS else []
         sorted_by += [FIGURES[name] for name in leading if name not in sort]
         shown += [FIGURES[name] for name in (*leading, *durations, *options.figures)]
@@ -68,12 +68,15 @@ def plan_layout(
     return Layout(shown, sorted_by, levels, sort), keys
 
 
-def _leading_figures(options: ReportOptions, *, children: bool) -> list[str]:
+def _leading_figures(options: ReportOptions, sort: str, *, children: bool) -> list[str]:
     kinds = {
         Latency.HIDDEN: ["overhead"],
         Latency.SECOND: ["overhead", "latency"],
         Latency.FIRST: ["latency", "overhead"],
     }[options.latency]
+    named = re.findall(r"\w+", sort)
+    if options.latency is not Latency.FIRST and "latency" in named and "overhead" not in named:
+        kinds = ["latency"]
     return [f"{kind}_children" for kind in kinds if children] + kinds
 
 
