@@ -85,6 +85,12 @@ def test_diff_gives_the_change_in_a_blocks_mean_cycles(program):
         "100.00% [work+2 -> work+9] N/A prog [.] work",
         "[? -> main+1] -3 prog [.] main",
     ]
+    blocks = offperf.diff(before, after, symfs=program.directory).blocks()
+    assert [(row.symbol, row.lines, row.cycles) for row in blocks] == [
+        ("work", "[work+0 -> work+7]", 22),
+        ("work", "[work+2 -> work+9]", None),
+        ("main", "[? -> main+1]", -3),
+    ]
 
 
 def test_diff_matches_blocks_of_a_changed_function_by_their_lines(tmp_path, program):

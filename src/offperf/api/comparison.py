@@ -21,6 +21,7 @@ from offperf.api.tabular import TabularRows
 from offperf.model.diagnostics import Diagnostic
 from offperf.model.errors import UsageError, unknown_name
 from offperf.resolve.files.options import SymbolOptions
+from offperf.resolve.profile import ResolvedProfile
 
 Recordings: TypeAlias = StrPath | Profile | Sequence[StrPath | Profile]
 Files: TypeAlias = StrPath | Sequence[StrPath | None] | None
@@ -29,8 +30,10 @@ Files: TypeAlias = StrPath | Sequence[StrPath | None] | None
 class Diff(TabularRows[NamedRow]):
     """Rows with the largest change first, for each event in turn. docs/diff.md lists their attributes."""
 
-    def __init__(self, comparison: Comparison, diagnostics: list[Diagnostic]) -> None:
-        self._comparison = comparison
+    def __init__(
+        self, comparison: Comparison, diagnostics: list[Diagnostic], sides: list[list[ResolvedProfile]]
+    ) -> None:
+        self._comparison, self._sides = comparison, sides
         self.diagnostics = diagnostics
         """What went wrong without stopping the comparison."""
         super().__init__([], [])
@@ -83,6 +86,18 @@ class Diff(TabularRows[NamedRow]):
         """One function's lines and callers before and after, as `annotate --diff` shows them for the first event."""
         return next(named_changes(self._comparison, symbol))[1]
 
+    def blocks(self) -> TabularRows[NamedRow]:
+        """The rows of `diff -c cycles`: `event`, `dso`, `symbol`, `lines`, and `cycles`, the change in a mean run."""
+        from offperf.analysis.diff.blocks import compare_blocks
+
+        options = self._comparison.options._replace(children=False, parent=None)
+        parts: list[dict[str, list[Any]]] = []
+        for table, changes in compare_blocks(self._sides, options)[1]:
+            names = {key: [table.keys[key].values[it.row] for it in changes] for key in ("dso", "symbol")}
+            lines, cycles = [it.lines for it in changes], [it.cycles for it in changes]
+            parts.append({"event": [table.event] * len(changes), **names, "lines": lines, "cycles": cycles})
+        return TabularRows(parts, [NamedRow(part, row) for part in parts for row in range(len(part["event"]))])
+
 
 def diff(
     base: Recordings,
@@ -125,9 +140,10 @@ def diff(
         sources=moved_sources(path_text(prefix), prefix_strip),
     )
     profiles = list(map(options.query.samples_of, profiles))
-    comparison = compare([profiles[: runs[0]], profiles[runs[0] :]], options)
+    resolved = [profiles[: runs[0]], profiles[runs[0] :]]
+    comparison = compare(resolved, options)
     found = [*comparison.diagnostics, *(found for profile in profiles for found in profile.diagnostics)]
-    return Diff(comparison, list(dict.fromkeys(found)))
+    return Diff(comparison, list(dict.fromkeys(found)), resolved)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Mapping
 
 from offperf.analysis.blocks import read_timed_blocks
-from offperf.analysis.diff.blocks import block_changes, by_function
-from offperf.analysis.diff.compare import compare
+from offperf.analysis.diff.blocks import compare_blocks
 from offperf.analysis.diff.options import DiffOptions
 from offperf.analysis.report.options import Mode, ReportOptions
 from offperf.cli.console import Console
@@ -65,20 +64,7 @@ def write_cycles_diff(
     flags = ("sort", "parent", "children", "period", "formula", "json")
     given = {f"--{name}": getattr(args, name) for name in flags} | {"--fail-above": args.fail_above is not None}
     _refuse("-c cycles", options.query, given)
-    if [len(side) for side in sides] != [1, 1]:
-        raise UsageError("-c cycles compares two recordings", remedy="Name the baseline and one other.")
-    if ":" in options.query.filters.time:
-        raise UsageError("-c cycles takes one --time for both recordings", remedy="Give it in percent, as in 10%-50%.")
-    found = [(profile, read_timed_blocks(profile, options.query).blocks) for (profile,) in sides]
-    comparison = compare(sides, options._replace(order=0, sort="dso,symbol"))
+    comparison, tables = compare_blocks(sides, options)
     console.watch(Diagnostics(comparison.diagnostics))
-    texts = []
-    for table in comparison.tables:
-        named = []
-        for profile, blocks in found:
-            names = [event.name for event in profile.recording.events]
-            event = names.index(table.event) if table.event in names else blocks.event.min(initial=len(names))
-            named.append(by_function(profile, blocks.take(blocks.event == event), full_paths=options.full_source_path))
-        if named[0]:
-            texts.append(cycles_diff_text(table, block_changes(table, *named), style))
+    texts = (cycles_diff_text(table, changes, style) for table, changes in tables)
     console.write_text("\n".join(texts), colored=style.color)
