@@ -24,6 +24,8 @@ _OTHER_SPELLINGS = {"--call-graph": "-g", "-m": "--mmap-pages", "-F": "--freq", 
 
 
 class Commands:
+    """Writes commands that fit this recording: its machine, its `perf record` line and the options in use."""
+
     def __init__(self, profile: ResolvedProfile) -> None:
         self._profile = profile
         self._options = profile.symbols.options
@@ -62,7 +64,7 @@ class Commands:
         return f"mkdir -p {SYMBOLS_DIR} && {copy}", self.offperf("doctor", "--symbols-dir", SYMBOLS_DIR)
 
     def search_here(self) -> tuple[str, ...]:
-        """Nothing, if this directory has been searched."""
+        """Checks again with the files under the current directory, unless they have been searched."""
         searched = any(os.path.abspath(path) == os.getcwd() for path in self._options.symbols_dirs)
         return () if searched else (self.offperf("doctor", "--symbols-dir", "."),)
 
@@ -70,7 +72,7 @@ class Commands:
         return () if self._options.group_stripped else (self.offperf("report", "--group-stripped"),)
 
     def download(self) -> tuple[str, ...]:
-        """Nothing, if the public server has been asked."""
+        """Checks again with the public debuginfod server, unless it has been asked."""
         urls = self._options.debuginfod_urls
         asked = os.environ.get("DEBUGINFOD_URLS", "").split() if urls is None else urls
         if _PUBLIC_DEBUGINFOD.rstrip("/") in (url.rstrip("/") for url in asked):

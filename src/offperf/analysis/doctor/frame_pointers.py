@@ -108,7 +108,7 @@ def _share_of_frameless_leaves(profile: ResolvedProfile, shares: Shares, walked:
 
 
 def _keep_frame_pointers(image: Image, sampled: U64) -> list[bool]:
-    """For some functions that make calls; compilers give the others no frame, whatever they are told."""
+    """Whether each of some functions keeps one. Only those that make calls tell: a leaf may have no frame anyway."""
     elf = image.runtime_elf
     arch = arch_of_elf(elf.machine, elf.is_64) if elf else Arch.UNKNOWN
     if elf is None or arch not in _SETS_UP_A_FRAME:

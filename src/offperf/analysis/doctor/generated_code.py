@@ -60,7 +60,10 @@ def _java_launcher(commands: Commands) -> int:
 
 
 def python_remedy(commands: Commands) -> tuple[str, tuple[str, ...]]:
-    """With -X perf, DWARF stacks end at the first Python function, since only a jitdump describes its frame."""
+    """The remedy for Python's lost callers, with a command if the program was run with -X perf.
+
+    With -X perf, DWARF stacks end at the first Python function, since only a jitdump describes its frame.
+    """
     remedy = "Run Python 3.13 or later with -X perf_jit, and record with -k 1 --call-graph dwarf."
     words = [
         f"{word}_jit" if (before, word) == ("-X", "perf") or word == "-Xperf" else word

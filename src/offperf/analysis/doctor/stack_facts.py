@@ -1,4 +1,4 @@
-"""What several checks need to know about each case's stack."""
+"""What several checks need to know about stacks. `Shares` explains the words *case* and *entry*."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ USUAL_KERNEL_LIMIT = 127
 
 
 def binaries_of_kind(profile: ResolvedProfile, *kinds: BinaryKind) -> Mask:
-    """For each binary, and last for -1."""
+    """For each binary, whether it is of such a kind. An extra False at the end answers for the id -1."""
     return np.array([binary.kind in kinds for binary in profile.binaries] + [False])
 
 

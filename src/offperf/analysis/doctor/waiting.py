@@ -27,7 +27,7 @@ class _Lives(GrowingTable):
 
 
 def mostly_waiting(profile: ResolvedProfile, filters: Filters, commands: Commands) -> Iterator[Finding]:
-    """It is about whole lives of threads, so it says nothing when asked about a range of time or some CPUs."""
+    """The note, if it applies. It judges threads' whole lives, so a filter on time or CPUs turns it off."""
     if profile is not profile.recorded:
         return
     evidence = evidence_of(profile)

@@ -66,7 +66,7 @@ class Turns(NamedTuple):
 
 
 class History:
-    """It serves one pass."""
+    """Reads the recording as it is iterated over, which can be done once."""
 
     def __init__(self, profile: ResolvedProfile, options: HistoryOptions) -> None:
         self.profile, self.options, self.evidence = profile, options, evidence_of(profile)

@@ -14,7 +14,7 @@ _USE_FRAME_POINTERS = "Build with -fno-omit-frame-pointer and record with --call
 
 
 class CutStacks:
-    """Counts during a pass, and reports at its end."""
+    """Counts how stacks end during a pass, and then adds a diagnostic for each cause."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording

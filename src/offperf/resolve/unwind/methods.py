@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class UserFrames:
+    """Unwinds stack dumps, and corrects the frame-pointer chains of AArch64 and PowerPC, as each event needs."""
+
     def __init__(self, recording: Recording, symbols: Symbolizer, spaces: _native.AddressSpaces) -> None:
         self._symbols = symbols
         self._spaces = spaces
@@ -30,7 +32,7 @@ class UserFrames:
         self._dump_sizes = np.array([attr.sample_stack_user for attr in attrs], np.uint32)
 
     def of(self, batch: SampleBatch, cut: CutStacks) -> list[UserChains]:
-        """Counts the stacks that end early in `cut`."""
+        """The frames for a batch's samples. Stacks that end early are counted in `cut`."""
         found = []
         if self._has_dumps.any() and len(rows := np.flatnonzero(self._has_dumps[batch.event])):
             chains, wanted_sizes = self._unwinders.unwind_dumps(batch, rows)

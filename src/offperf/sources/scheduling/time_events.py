@@ -28,10 +28,12 @@ _ALWAYS = SampleField.IP | SampleField.TID | SampleField.TIME | SampleField.PERI
 
 
 def with_time_event(profile: ResolvedProfile, name: str, path_of: int | None = None) -> ResolvedProfile:
+    """The same profile, with the samples of one of these events in place of the recorded ones."""
     evidence, recording = evidence_of(profile), profile.recording
     if not evidence.has_waits:
         raise lacking(profile, f"the event '{name}' is derived from context switches")
     if name != OFF_CPU:
+        # These two read the recording twice, and asking now makes a pipe keep what it delivers.
         recording.stream.can_read_again()
     _explain_limits(profile, evidence, name)
     fields = _ALWAYS | (SampleField.CPU if recording.has(SampleField.CPU) else 0)
@@ -55,6 +57,7 @@ def waker_threads(profile: ResolvedProfile, rows: SampleBatch) -> I32:
 def as_samples(
     profile: ResolvedProfile, stretches: Iterable[Rows], *, stacks: bool, summed: bool = False
 ) -> Iterator[SampleBatch]:
+    """Turns stretches into samples. If they are `summed`, each stands for several that are alike."""
     count, nowhere = 0, profile.stand_in_location(NO_STACK)
     no_stack = profile.add_stacks(np.full(1, NO_ID, np.int32), np.arange(2), np.full(1, nowhere, np.int32)).item()
     for rows in stretches:
@@ -122,6 +125,7 @@ def _summed_waits(evidence: Evidence, profile: ResolvedProfile, stacks: bool) ->
 
 
 def _wall_stretches(profile: ResolvedProfile, evidence: Evidence, *, stacks: bool) -> Iterator[Rows]:
+    """A first pass counts each thread's running time and samples, so that the second can share that time out."""
     shares = _native.RunningShares()
     if evidence.events(Role.TICK):
         for rows in Machine(profile, evidence, (ThreadState.RUNNING, TICK)).bare_stretches():

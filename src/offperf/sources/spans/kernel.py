@@ -33,6 +33,8 @@ _SOFTIRQS = dict(
 )
 _BLOCK_OPERATIONS = {"R": "read", "W": "write", "D": "discard", "F": "flush", "N": "other"}
 _MINOR_BITS = 20
+_FIRST_LINE = 1 << 32
+"""The subject of interrupt line 0. Those below are the names' ids, which softirqs and vectors use."""
 
 
 def _if_all(tracepoints: Tracepoints, readers: dict[str, EdgeReader]) -> dict[str, EdgeReader]:
@@ -86,13 +88,13 @@ def _block_readers(tracepoints: Tracepoints) -> dict[str, EdgeReader]:
 def _handler_entry(hits: Hits) -> SampleBatch:
     (devices, which), line = hits.text("name"), hits.number("irq")
     name = hits.names.ids_of("irq", lambda line, which: f"irq {line} {devices[which]}", line, which)
-    return as_edges(hits.rows, Role.START, hits.rows.cpu, name, line.astype(np.int64) + (1 << 32))
+    return as_edges(hits.rows, Role.START, hits.rows.cpu, name, line.astype(np.int64) + _FIRST_LINE)
 
 
 def _handler_exit(hits: Hits) -> SampleBatch:
     line = hits.number("irq")
     name = hits.names.ids_of("irq", "irq {}".format, line)
-    return as_edges(hits.rows, Role.END, hits.rows.cpu, name, line.astype(np.int64) + (1 << 32))
+    return as_edges(hits.rows, Role.END, hits.rows.cpu, name, line.astype(np.int64) + _FIRST_LINE)
 
 
 def _softirq(role: Role, hits: Hits) -> SampleBatch:
@@ -120,8 +122,19 @@ def _interrupt_readers(tracepoints: Tracepoints) -> dict[str, EdgeReader]:
 
 
 # A mutex's waiter begins once to spin and again to sleep, and ends once.
-LOCKS = SpanKind("lock", "-g -e lock:contention_begin,lock:contention_end", _lock_readers, SecondStart.IS_IGNORED, True)
+LOCKS = SpanKind(
+    "lock",
+    "-g -e lock:contention_begin,lock:contention_end",
+    _lock_readers,
+    SecondStart.IS_IGNORED,
+    subjects_overlap=True,
+)
 BLOCK_REQUESTS = SpanKind(
-    "block", "-a -e block:block_rq_issue,block:block_rq_complete", _block_readers, SecondStart.REPLACES, True, "other"
+    "block",
+    "-a -e block:block_rq_issue,block:block_rq_complete",
+    _block_readers,
+    SecondStart.REPLACES,
+    subjects_overlap=True,
+    owner="other",
 )
 INTERRUPTS = SpanKind("irq", "-a -e 'irq:irq_handler_*,irq:softirq_e*'", _interrupt_readers, owner="cpu")

@@ -25,7 +25,7 @@ def task_of(profile: ResolvedProfile, rows: SampleBatch) -> I64:
 
 
 class Hits:
-    """Some samples of one tracepoint."""
+    """Some samples of one tracepoint, whose fields can be read as columns."""
 
     def __init__(self, profile: ResolvedProfile, rows: SampleBatch, names: SpanNames) -> None:
         self.profile, self.rows, self.names = profile, rows, names
@@ -65,6 +65,8 @@ Tracepoints: TypeAlias = Mapping[str, "TraceFormat"]
 
 
 class SpanKind(NamedTuple):
+    """How to read one kind of span from tracepoints. `Pairer` explains `second_start` and `subjects_overlap`."""
+
     name: str
     record_with: str
     """The options of `perf record` that give such spans."""

@@ -5,9 +5,9 @@ sample, with its length in nanoseconds for a period, so that it can be filtered,
 Its extra columns are:
 
     name     its row in `SpanNames`
-    owner    that of its start
-    subject  that of its start
-    result   that of its end; 0 if there is none
+    owner    the thread, CPU or device within which a start and an end can pair
+    subject  what tells an owner's open spans apart, such as a lock's address
+    result   what its end reported, such as a return value; 0 if there is none
     depth    how many spans of its owner were open around it
     seen     a `Seen`
 """
@@ -25,6 +25,8 @@ from offperf.model.columns import I32, NO_ID, Integers, group_rows, rows_by_id
 
 
 class Role(IntEnum):
+    """What an edge does to the spans that are open."""
+
     START = 0
     END = 1
     """Of the innermost open span with the same subject. Those inside that one have lost their ends."""
@@ -48,6 +50,8 @@ class SecondStart(IntEnum):
 
 
 class Seen(IntEnum):
+    """How much of a span was recorded."""
+
     WHOLE = 0
     ONLY_START = 1
     """Its period runs to where it was given up, which says nothing of its true length."""
@@ -96,7 +100,7 @@ def as_edges(
 
 
 class Pairer:
-    """It keeps only the starts that are open."""
+    """Turns edges into spans. Between batches it keeps only the starts whose ends have not come."""
 
     def __init__(
         self,
