@@ -13,7 +13,7 @@ Span<Row> rows_of(const InArray<Word>& words) {
 
 #define OPTION(name) options.name = nb::cast<decltype(options.name)>(given.attr(#name))
 
-// `given` is an offperf.sources.scheduling.machine.Settings.
+// `given` is an offperf.sources.scheduling.machine._Settings.
 SchedulerOptions options_of(nb::handle given) {
     SchedulerOptions options;
     OPTION(asleep_bits), OPTION(disk_bits), OPTION(awaits_work_bits), OPTION(dead_bits), OPTION(tick_ns);
@@ -70,6 +70,7 @@ void bind_scheduling(nb::module_& module) {
     nb::class_<Scheduler>(module, "Scheduler")
         .def("__init__", [](Scheduler* self, nb::handle options) { new (self) Scheduler(options_of(options)); })
         .def("feed", feed)
+        .def("expect_all_threads", &Scheduler::expect_all_threads)
         .def("finish", &Scheduler::finish)
         .def("take_stretches", [](Scheduler& self) { return rows_to_numpy(std::move(self.stretches)); })
         .def("take_turns", [](Scheduler& self) { return rows_to_numpy(std::move(self.turns)); })

@@ -51,6 +51,8 @@ public:
     explicit Scheduler(const SchedulerOptions& options) : options_(options) {}
 
     void feed(const Records& records, Span<EventRole> roles, const SampleSpans& samples, const SideSpans& side);
+    // Says that whole CPUs were recorded. Otherwise that is only known once an idle task is seen to leave one.
+    void expect_all_threads() { sees_all_threads_ = true; }
     // Ends all stretches at the time of the last record.
     void finish();
     // Of the threads whose switches were recorded.

@@ -4,6 +4,7 @@ import pytest
 
 import offperf
 from offperf.perfdata.features import Feature
+from offperf.perfdata.records import RecordType
 from support.builder import EventSpec
 from support.command import run_offperf
 from support.paths import recording
@@ -232,3 +233,16 @@ def test_summing_waits_early_changes_no_figure():
 
 def test_a_misspelled_event_is_set_right(tmp_path):
     assert "Did you mean 'off-cpu'" in mutex_wait(tmp_path).report("-e", "offcpu", status=2).stderr
+
+
+def test_a_recording_of_all_cpus_is_known_although_they_never_idle(tmp_path):
+    rec = Schedule(tmp_path, "main other")
+    rec.builder.add(RecordType.THREAD_MAP, rec.builder.pack("Qq16x", 1, -1))
+    rec.switch(0, 7, "S", 8)
+    rec.switch(10, 8, "R", 7)
+    rec.switch(12, 7, "S", 8)
+    # A switch to main is missing here, so nothing vouches for its second sleep.
+    rec.switch(30, 7, "X", 8)
+
+    assert rec.times("off-cpu")["main sleeping"] == 10
+    assert "-a" not in rec.run("report", "--event", "off-cpu").stderr.split()

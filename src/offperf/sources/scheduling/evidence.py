@@ -1,6 +1,9 @@
 """What a recording can tell about scheduling, and where its tracepoints keep that."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from enum import IntEnum
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,7 +12,10 @@ from offperf.model.columns import I32
 from offperf.model.errors import UsageError
 from offperf.model.scheduling import CRITICAL_PATH, TIME_EVENTS
 from offperf.perfdata.attr import EventAttr, EventType, SampleField
+from offperf.perfdata.fields import ShortData
 from offperf.perfdata.recording import Event
+from offperf.perfdata.records import RecordType
+from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.profile import ResolvedProfile
 from offperf.resolve.tracepoints import trace_format
 
@@ -25,15 +31,19 @@ RECORD_WAITS_REMEDY = (
 )
 
 _MODERN_STATES = {"S": 1, "D": 2, "T": 4, "t": 8, "X": 16, "Z": 32, "P": 64, "I": 128}
+_NARROWING = ("-G", "--cgroup", "-u", "--uid", "--filter")
+"""The options of `perf record` with which `-a` records only some threads."""
 _ABSENT = -1
 _RECORD_LIMIT = 1 << 16
 
 
 class Role(IntEnum):
-    """`Happening` in native/scheduling/moments.hpp."""
+    """What an event's samples tell of scheduling. It mirrors `Happening` in native/scheduling/moments.hpp."""
 
     SEEN = 0
+    """Only that its thread was running."""
     TICK = 1
+    """Also where it ran, for a share of its running time."""
     SWITCH = 2
     WAKE = 3
     WAKE_NEW = 4
@@ -54,6 +64,8 @@ _TRACEPOINTS = {
 
 
 class Evidence(NamedTuple):
+    """Which signs of scheduling a recording has. They decide which views it can give, and how exact they are."""
+
     roles: I32
     """A row for each event: `EventRole` in native/scheduling/moments.hpp."""
     state_bits: dict[str, int]
@@ -77,7 +89,7 @@ class Evidence(NamedTuple):
 
 
 def evidence_of(profile: ResolvedProfile) -> Evidence:
-    """It needs only the recording's header."""
+    """Reads it from the recording's header, without a pass over the samples."""
     events = profile.recording.events
     formats = {
         number: layout
@@ -104,6 +116,22 @@ def evidence_of(profile: ResolvedProfile) -> Evidence:
     return Evidence(roles, state_bits, has_switch_records, bpf_waits, _tick_ns(events[ticks[0]].attr) if ticks else 0)
 
 
+def announces_all_switches(profile: ResolvedProfile, evidence: Evidence, side: SideRecords) -> bool:
+    """Whether these records say that sched_switch was recorded for every thread, as with `-a`.
+
+    perf starts a recording with the list of its threads, in which -1 stands for all.
+    """
+    for _, record in side.records(RecordType.THREAD_MAP):
+        with suppress(ShortData):
+            is_narrowed = any(word.startswith(_NARROWING) for word in _perf_words(profile))
+            return record.reader().unpack("Qq") == (1, -1) and bool(evidence.events(Role.SWITCH)) and not is_narrowed
+    return False
+
+
+def _perf_words(profile: ResolvedProfile) -> Iterator[str]:
+    return takewhile("--".__ne__, profile.recording.features.command_line)
+
+
 def offered_events(profile: ResolvedProfile) -> list[str]:
     """The derived events that are worth offering. Without wake-ups, a critical path only repeats one thread's time."""
     evidence = evidence_of(profile)
@@ -112,6 +140,7 @@ def offered_events(profile: ResolvedProfile) -> list[str]:
 
 
 def lacking(profile: ResolvedProfile, need: str, remedy: str = RECORD_WAITS_REMEDY) -> UsageError:
+    """The error for a view that needs records which are not there. `need` ends with their name."""
     return UsageError(f"{need}, and the recording has none", path=profile.recording.path, remedy=remedy)
 
 

@@ -16,7 +16,7 @@ from offperf.perfdata.chunks import Chunk
 from offperf.perfdata.side_records import SideRecords
 from offperf.resolve.profile import ResolvedProfile
 from offperf.sources.records import chunks_with_samples
-from offperf.sources.scheduling.evidence import Evidence, Role
+from offperf.sources.scheduling.evidence import Evidence, Role, announces_all_switches
 
 Rows: TypeAlias = NDArray[np.void]
 
@@ -43,7 +43,7 @@ THREAD_TOTALS = _layout(
 
 NO_PRIORITY = -(1 << 31)
 TICK, UNBORN = 5, 6
-"""Besides those of ThreadState, these states can be asked for."""
+"""States besides those of ThreadState: a sample of running code, and the time before a thread was made."""
 
 
 class _Settings(NamedTuple):
@@ -70,10 +70,11 @@ class _Input(NamedTuple):
     buffer: RecordBuffer
     samples: dict[str, Any]
     side: dict[str, Any]
+    announces_all_switches: bool
 
 
 class Machine:
-    """It serves one pass over a recorded profile."""
+    """Follows the state of every thread. Make a new one for each pass over the recorded profile."""
 
     def __init__(
         self,
@@ -109,16 +110,17 @@ class Machine:
         self._native = _native.Scheduler(settings)
 
     def stretches(self, *, stacks: bool) -> Iterator[Rows]:
-        """Makes the pass."""
+        """Reads the recording, and gives the stretches of the wanted states as they end."""
         yield from one_behind(self._feed, starmap(self._input_of, chunks_with_samples(self._profile, stacks)))
         yield self.finish()
 
     def bare_stretches(self) -> Iterator[Rows]:
-        """Makes a quicker pass, for when only threads and times matter."""
+        """The same without locations and stacks, which is quicker."""
         yield from map(self._feed, map(self._input_of, self._profile.chunks()))
         yield self.finish()
 
     def turns(self, chunk: Chunk) -> Rows:
+        """A row for each switch, wake-up and move in the chunk. Every chunk must come here, in order."""
         self._feed(self._input_of(chunk))
         return self._native.take_turns().view(TURN)
 
@@ -128,12 +130,12 @@ class Machine:
         threads, first = self._profile.threads, batch.number[0] if batch.size else 0
         samples = {name: getattr(batch, name) for name in ("time_ns", "period", "event", "misc", "cpu", "epoch")}
         samples |= {"pid": threads.pid[batch.thread], "tid": threads.tid[batch.thread], **batch.extra}
-        self._feed(_Input(batch.records, samples, self._side_columns(batch.side, first)))
+        self._feed(self._input(batch.records, samples, batch.side, first))
         counts = self._native.take_parallelism()
         return np.pad(counts, (0, batch.size - len(counts)))
 
     def totals(self) -> Rows:
-        """Makes a pass that gives out no stretches."""
+        """Reads the recording, and gives each thread's running time, waiting time and delays."""
         deque(self.bare_stretches(), maxlen=0)
         return self._native.totals().view(THREAD_TOTALS)
 
@@ -156,14 +158,17 @@ class Machine:
         else:
             samples |= {"epoch": batch.epoch, "location": batch.location}
             samples |= {"stack": batch.stack} if "stack_end" in batch.extra else {}
-        return _Input(chunk.buffer, samples, self._side_columns(chunk.side, chunk.first_sample))
+        return self._input(chunk.buffer, samples, chunk.side, chunk.first_sample)
 
-    def _side_columns(self, side: SideRecords, first_sample: int) -> dict[str, Any]:
+    def _input(self, buffer: RecordBuffer, samples: dict[str, Any], side: SideRecords, first_sample: int) -> _Input:
         epochs = self._profile.timeline.epochs_after(side)
-        return side._asdict() | {"position": side.position - first_sample, "epoch": epochs}
+        columns = side._asdict() | {"position": side.position - first_sample, "epoch": epochs}
+        return _Input(buffer, samples, columns, announces_all_switches(self._profile, self._evidence, side))
 
     def _feed(self, given: _Input) -> Rows:
         """Gives the stretches that have ended. It leaves the profile alone, so another thread may do it."""
+        if given.announces_all_switches:
+            self._native.expect_all_threads()
         self._native.feed(given.buffer.parser, self._evidence.roles.ravel(), given.samples, given.side)
         return self._native.take_stretches().view(STRETCH)
 
@@ -175,7 +180,9 @@ class Machine:
             add("switches-lost", message, path=path, remedy="Record with a larger buffer, as in -m 64M.")
         elif contradictions:
             message = f"{contradictions} switches lack their counterpart, so the time before each is left out"
-            add("switches-missing", message, path=path, remedy="Record all CPUs, and add --switch-events.")
+            done = {"-a": self.sees_all_threads, "--switch-events": self._evidence.has_switch_records}
+            options = " and ".join(option for option, is_done in done.items() if not is_done)
+            add("switches-missing", message, path=path, remedy=f"Add {options} to perf record." if options else None)
         if inferred_returns:
             if not self._gives_stretches:
                 effect = "the waits and turns for which that is not known are left out"
