@@ -13,6 +13,8 @@ from seeds import ROOT, SEEDS, compile_programs
 FUZZ = ROOT / "fuzz"
 BUILD = ROOT / "build/fuzz"
 LIMITS = ("-timeout=20", "-rss_limit_mb=4096")
+SEARCH = ("-entropic_scale_per_exec_time=1",)
+"""Favours the inputs that are quick to run. A seeded run does without, since it must not depend on the clock."""
 
 
 def build(targets: list[str]) -> None:
@@ -88,7 +90,8 @@ def main() -> int:
         programs.mkdir()
         compile_programs(programs)
         corpora = Path(scratch) if options.runs else BUILD / "corpus"
-        arguments = ["-seed=1", f"-runs={options.runs}"] if options.runs else [f"-max_total_time={options.seconds}"]
+        timed = [*SEARCH, f"-max_total_time={options.seconds}"]
+        arguments = ["-seed=1", f"-runs={options.runs}"] if options.runs else timed
         passed = [fuzz(target, programs, corpora / target, arguments) for target in targets]
     return 0 if all(passed) else 1
 

@@ -43,6 +43,11 @@ _BUILDS = {
     "arm": f"clang -gdwarf-3 --target=armv7-linux-gnueabi {_BARE}",
     "ppc64": f"clang -gdwarf-5 --target=powerpc64-linux-gnu {_BARE}",
 }
+_WHOLE_FILES = (
+    "examples/ledger-dwarf",
+    *(f"tests/fixtures/{name}" for name in ("zstd", "pipe", "dwarf", "sideband", "jit", "textpoke", "tracepoints")),
+)
+"""For the container, and for what takes several records, such as unwinding."""
 _HEADER_VIEW, _SAMPLES_VIEW, _DUMP_VIEW = (bytes([number]) for number in range(3))
 """As in targets/records.py."""
 _ELF_LINKS, _ELF_SYMBOLS, _ELF_REFERENCES, _ELF_DWARF, _ELF_PACKAGE = (bytes([number]) for number in range(5))
@@ -82,7 +87,7 @@ def compile_programs(folder: Path) -> None:
 
 
 def _record_seeds(_: Path) -> Iterator[bytes]:
-    """Each has few records or one header section, since a run takes as long as its input has parts."""
+    """Most have few records or one header section, since a run takes as long as its input has parts."""
     features: dict[int, bytes] = {}
     seeds: dict[tuple[int, ...], list[bytes]] = {}
     for path in sorted(filter(Path.is_file, ROOT.glob("tests/fixtures/*.data"))):
@@ -99,8 +104,8 @@ def _record_seeds(_: Path) -> Iterator[bytes]:
     del features[Feature.TRACING_DATA]
     for number, section in features.items():
         yield _HEADER_VIEW + events[0] + MARKER + struct.pack("<IIQ", RecordType.FEATURE, 0, number) + section[:512]
-    for name in ("zstd", "pipe"):
-        yield _SAMPLES_VIEW + _shortened((ROOT / f"tests/fixtures/{name}.data").read_bytes(), 1)
+    for name in _WHOLE_FILES:
+        yield _SAMPLES_VIEW + _shortened((ROOT / f"{name}.data").read_bytes(), 3)
 
 
 def _attr_and_ids(event: Event) -> bytes:
