@@ -70,7 +70,7 @@ class SampleObjects(EventPrinter):
             ]
         if self.shows_synth:
             packets = (extra["payload"], extra["payload_rest"])
-            parts += [key("synth"), per_distinct(lambda *raw: traces.payload_json(attr, *raw), *packets)]
+            parts += [key("synth"), per_distinct(lambda *raw: json.dumps(traces.payload_members(attr, *raw)), *packets)]
         return parts
 
     def _payload(self, values: SampleFields) -> list[Part]:

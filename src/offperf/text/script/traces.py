@@ -1,7 +1,5 @@
 """The flags, callindent, ipc and synth fields and the error lines, for samples decoded from a trace."""
 
-import json
-import re
 from collections.abc import Sized
 
 import numpy as np
@@ -120,9 +118,12 @@ def payload_fields(attr: EventAttr, value: int, more: int) -> dict[str, int | st
 _IN_HEX = ("payload", "psb offs", "hints", "extensions", "wake reason", *_EVENT_DATA)
 
 
-def payload_json(attr: EventAttr, value: int, more: int) -> str:
-    fields = payload_fields(attr, value, more).items()
-    return json.dumps({re.sub("[ -]", "_", name.lower()): f"{it:#x}" if name in _IN_HEX else it for name, it in fields})
+def payload_members(attr: EventAttr, value: int, more: int) -> dict[str, int | str]:
+    """For JSON."""
+    return {
+        name.lower().replace(" ", "_").replace("-", "_"): f"{it:#x}" if name in _IN_HEX else it
+        for name, it in payload_fields(attr, value, more).items()
+    }
 
 
 def synth_field(attr: EventAttr, samples: SampleBatch) -> Text:
