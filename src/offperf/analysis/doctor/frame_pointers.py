@@ -13,11 +13,11 @@ from offperf.analysis.doctor.harm import is_c_library
 from offperf.analysis.doctor.names import about
 from offperf.analysis.doctor.result import Finding
 from offperf.analysis.doctor.shares import Shares
-from offperf.analysis.doctor.stack_facts import walked_by_frame_pointers
+from offperf.analysis.doctor.stack_facts import binary_by_location, walked_by_frame_pointers
 from offperf.arch.disassembly import Disassembler
 from offperf.arch.instruction import Flow
 from offperf.arch.registers import X86, Arch, arch_of_elf
-from offperf.model.columns import NO_ID, U64, Mask
+from offperf.model.columns import F64, NO_ID, U64, Mask, look_up
 from offperf.model.errors import SymbolFileError
 from offperf.model.tables import BinaryKind
 from offperf.objfile.cfi import function_ranges
@@ -46,13 +46,7 @@ def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: C
     if not walked.any():
         return
     symbols = profile.symbols
-    binary = symbols.binary_of(shares.entry_location)
-    # Every stack starts in the C or C++ runtime, and loses nothing of interest there.
-    counted = np.array([not is_c_library(known.name) for known in profile.binaries] + [False])[binary]
-    counted[shares.first_user_entries()] = True
-    percents = shares.percent_by_id(np.where(counted & walked[shares.entry_case], binary, NO_ID), len(profile.binaries))
-    weights = np.bincount(shares.entry_location, shares.case_percent[shares.entry_case])[shares.locations]
-    hottest_first = shares.locations[np.argsort(-weights, kind="stable")]
+    percents, hottest_first = _percent_by_binary(profile, shares, walked), shares.hottest_locations()
     binary_of_hottest = symbols.binary_of(hottest_first)
     for number in np.flatnonzero(percents).tolist():
         image = symbols.image(number)
@@ -77,6 +71,16 @@ def missing_frame_pointers(profile: ResolvedProfile, shares: Shares, commands: C
             yield _with_share(image, Finding("frameless-leaves", "", message, remedy), percent, True, commands)
 
 
+def _percent_by_binary(profile: ResolvedProfile, shares: Shares, walked: Mask) -> F64:
+    """Every stack starts in the C or C++ runtime and loses nothing there, so those count only where they run."""
+    binary, count = binary_by_location(profile, shares), len(profile.binaries)
+    is_runtime = np.array([is_c_library(known.name) for known in profile.binaries] + [False])
+    running = look_up(binary, shares.first_user_locations())
+    in_runtime = walked & is_runtime[running]
+    elsewhere = shares.percent_by_id(np.where(is_runtime[binary], np.int32(NO_ID), binary), count, walked)
+    return elsewhere + np.bincount(running[in_runtime], shares.case_percent[in_runtime], count)
+
+
 def _with_share(image: Image, finding: Finding, percent: float, is_usual: bool, commands: Commands) -> Finding:
     return about(image, finding)._replace(
         commands=commands.record("--call-graph", "dwarf"),
@@ -93,8 +97,8 @@ def _share_of_frameless_leaves(profile: ResolvedProfile, shares: Shares, walked:
     elf = image.runtime_elf
     if elf is None or (arch := arch_of_elf(elf.machine, elf.is_64)) not in X86:
         return 0.0
-    entries = shares.first_user_entries()
-    cases, locations = shares.entry_case[entries], shares.entry_location[entries]
+    first = shares.first_user_locations()
+    cases, locations = np.flatnonzero(first >= 0), first[first >= 0]
     functions = symbols.function_of(locations)
     chosen = walked[cases] & (symbols.binary_of(locations) == binary) & (functions >= 0)
     percents = np.bincount(functions[chosen], shares.case_percent[cases[chosen]])

@@ -11,8 +11,8 @@ from offperf.analysis.doctor.commands import Commands
 from offperf.analysis.doctor.result import Finding
 from offperf.analysis.doctor.runtimes import JAVA, PYTHON, Runtime, runtime_of
 from offperf.analysis.doctor.shares import Shares
-from offperf.analysis.doctor.stack_facts import binaries_of_kind, cut_in_generated_code
-from offperf.model.columns import NO_ID, Mask
+from offperf.analysis.doctor.stack_facts import binaries_of_kind, binary_by_location, cut_in_generated_code
+from offperf.model.columns import NO_ID, Mask, look_up, sorted_distinct
 from offperf.model.tables import BinaryKind
 from offperf.resolve.profile import ResolvedProfile
 
@@ -23,14 +23,13 @@ def callers_lost_in_generated_code(profile: ResolvedProfile, shares: Shares, com
     is_generated = binaries_of_kind(profile, BinaryKind.JIT)
     if not profile.has_stacks or not is_generated.any():
         return
-    binary = profile.symbols.binary_of(shares.entry_location)
-    entries = np.flatnonzero(is_generated[binary])
+    binary = binary_by_location(profile, shares)
     # A process may have several such binaries: its map, and each of its jitdumps.
-    pid_of_case = np.full(len(shares.case_end), NO_ID)
-    pid_of_case[shares.entry_case[entries]] = np.array([it.pid for it in profile.binaries])[binary[entries]]
+    binary_of_case = look_up(binary, shares.outermost(is_generated[binary]))
+    pid_of_case = look_up(np.array([known.pid for known in profile.binaries]), binary_of_case)
     cut = cut_in_generated_code(profile, shares)
     in_method, in_nested_methods = _java_methods(profile, shares, is_generated[binary])
-    for pid in np.unique(pid_of_case[pid_of_case >= 0]).tolist():
+    for pid in sorted_distinct(pid_of_case[pid_of_case >= 0]).tolist():
         runtime, own = runtime_of(profile, pid), pid_of_case == pid
         lost = own & cut
         if runtime is JAVA and not commands.program_had(JAVA.for_callers):
@@ -42,16 +41,16 @@ def callers_lost_in_generated_code(profile: ResolvedProfile, shares: Shares, com
             yield _finding(pid, runtime, commands)._replace(percent=float(shares.case_percent[lost].sum()))
 
 
-def _java_methods(profile: ResolvedProfile, shares: Shares, entry_is_generated: Mask) -> tuple[Mask, Mask]:
+def _java_methods(profile: ResolvedProfile, shares: Shares, generated_by_location: Mask) -> tuple[Mask, Mask]:
     """For each case, whether it has a compiled method, and whether it has one that another called."""
-    symbols, case = profile.symbols, shares.entry_case
-    function = np.where(entry_is_generated, symbols.function_of(shares.entry_location), NO_ID)
-    methods = [at for at in np.unique(function).tolist() if at >= 0 and _JAVA_METHOD.match(symbols.functions[at].name)]
-    is_method = np.isin(function, methods)
-    location = shares.entry_location
+    symbols, tree = profile.symbols, shares.tree
+    function = np.where(generated_by_location, shares.by_location(symbols.function_of(shares.locations), NO_ID), NO_ID)
+    named = sorted_distinct(function[function >= 0]).tolist()
+    is_method = np.isin(function, [at for at in named if _JAVA_METHOD.match(symbols.functions[at].name)])
+    caller = look_up(tree.frame, tree.parent)
     # A case lists its sampled address twice.
-    is_nested = is_method[1:] & is_method[:-1] & (case[1:] == case[:-1]) & (location[1:] != location[:-1])
-    return shares.cases_with(is_method), shares.cases_with(np.append(is_nested, False))
+    is_nested = is_method[tree.frame] & look_up(is_method, caller, False) & (caller != tree.frame)
+    return shares.cases_with(is_method), tree.nearest(is_nested)[shares.case_node] >= 0
 
 
 def _java_launcher(commands: Commands) -> int:

@@ -1,9 +1,9 @@
-"""What several checks need to know about stacks. `Shares` explains the words *case* and *entry*."""
+"""What several checks need to know about stacks. `Shares` explains the words *case* and *by location*."""
 
 import numpy as np
 
 from offperf.analysis.doctor.shares import Shares
-from offperf.model.columns import I64, NO_ID, Mask
+from offperf.model.columns import I32, I64, NO_ID, Mask, look_up, sorted_distinct
 from offperf.model.diagnostics import StackEnd
 from offperf.model.tables import BinaryKind, CpuMode
 from offperf.perfdata.attr import BRANCH_CALL_STACK, EventAttr, SampleField
@@ -27,29 +27,30 @@ def kernel_limits(profile: ResolvedProfile, shares: Shares) -> I64:
     return np.array(limits, np.int64)[shares.case_event]
 
 
-def stray_entries(profile: ResolvedProfile, shares: Shares) -> Mask:
-    """For each entry, whether it is a user address that lies in no code."""
-    binary = profile.symbols.binary_of(shares.entry_location)
-    in_user_space = profile.locations.cpu_mode[shares.entry_location] == CpuMode.USER
+def binary_by_location(profile: ResolvedProfile, shares: Shares) -> I32:
+    return shares.by_location(profile.symbols.binary_of(shares.locations), NO_ID)
+
+
+def stray_addresses(profile: ResolvedProfile, shares: Shares) -> Mask:
+    """By location, whether it is a user address that lies in no code."""
+    binary = binary_by_location(profile, shares)
+    in_user_space = profile.locations.cpu_mode == CpuMode.USER
     return np.asarray(in_user_space & ((binary < 0) | binaries_of_kind(profile, BinaryKind.ANONYMOUS)[binary]))
 
 
 def reach_main(profile: ResolvedProfile, shares: Shares) -> Mask:
     """Beyond `main` there is only the C library's start-up, so such a stack lacks nothing that matters."""
     symbols = profile.symbols
-    functions = np.unique(symbols.function_of(shares.locations)).tolist()
-    mains = [at for at in functions if at >= 0 and symbols.functions[at].name == "main"]
-    return shares.cases_with(np.isin(symbols.function_of(shares.entry_location), mains))
+    functions = symbols.function_of(shares.locations)
+    mains = [at for at in sorted_distinct(functions).tolist() if at >= 0 and symbols.functions[at].name == "main"]
+    return shares.cases_with(shares.by_location(np.isin(functions, mains), False))
 
 
 def cut_in_generated_code(profile: ResolvedProfile, shares: Shares) -> Mask:
     """Every runtime is entered from a binary, so a stack whose last real frame is generated code is not whole."""
-    is_stray = stray_entries(profile, shares)
-    real = np.flatnonzero(~is_stray)
-    last = real[np.flatnonzero(np.diff(shares.entry_case[real], append=NO_ID))]
-    ends_there = np.zeros(len(shares.case_end), bool)
-    is_generated = binaries_of_kind(profile, BinaryKind.JIT)
-    ends_there[shares.entry_case[last]] = is_generated[profile.symbols.binary_of(shares.entry_location[last])]
+    is_stray = stray_addresses(profile, shares)
+    last_binary = look_up(binary_by_location(profile, shares), shares.outermost(~is_stray))
+    ends_there = binaries_of_kind(profile, BinaryKind.JIT)[last_binary]
     too_deep = (shares.recorded_depths() >= kernel_limits(profile, shares)) & ~shares.cases_with(is_stray)
     walked = walked_by_frame_pointers(profile, shares) & ~too_deep
     return np.asarray(ends_there & (walked | (shares.case_end == StackEnd.NO_CFI)))

@@ -16,7 +16,7 @@ from offperf.analysis.doctor.stack_facts import (
     cut_in_generated_code,
     kernel_limits,
     reach_main,
-    stray_entries,
+    stray_addresses,
 )
 from offperf.model.columns import NO_ID, Mask, group_rows
 from offperf.model.diagnostics import StackEnd
@@ -56,7 +56,7 @@ def cut_stacks(profile: ResolvedProfile, shares: Shares, commands: Commands) -> 
             yield _with_shares(finding, shares, groups.of_row == group, lacks_callers)
     # A walk that has strayed may go round in circles, and then no limit is high enough.
     limits = kernel_limits(profile, shares)
-    full = (shares.recorded_depths() == limits) & ~shares.cases_with(stray_entries(profile, shares))
+    full = (shares.recorded_depths() == limits) & ~shares.cases_with(stray_addresses(profile, shares))
     if full.any():
         yield _with_shares(_at_the_kernels_limit(int(limits[full].max()), commands), shares, full, lacks_callers)
 
