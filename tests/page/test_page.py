@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from offperf.query import samples
+from support.browser import chromium
 from support.command import run_offperf
 from support.elf_writer import CODE, ElfWriter
 from support.named_stacks import CLOCK, FAULTS, MARKUP, NamedStacks, unequal_periods
@@ -181,11 +182,9 @@ def test_markup_in_names_stays_text(show_program):
     assert (tab.locator("img").count(), tab.title()) == (0, "perf.data · offperf")
 
 
+@pytest.mark.parametrize("watched_tab", [chromium], indirect=True)  # Firefox cannot be told the system's theme.
 def test_theme_follows_the_system_until_it_is_switched(show_program):
     tab = show_program(unequal_periods())
-
-    if tab.context.browser.browser_type.name == "firefox":
-        pytest.skip("Firefox cannot be told the system's theme")
 
     tab.emulate_media(color_scheme="dark")
     expect(tab.locator("html")).to_have_css("color-scheme", "dark")

@@ -6,8 +6,7 @@ import stat
 import sys
 import time
 from contextlib import suppress
-from io import BufferedReader
-from typing import IO, cast
+from typing import IO
 
 _POLL_SECONDS = 0.02
 
@@ -50,6 +49,9 @@ def stdin_gets_data(seconds: float) -> bool:
                     return True
                 time.sleep(_POLL_SECONDS)
         return False
+    import fcntl
     import select
+    import termios
 
-    return bool(select.select([0], [], [], seconds)[0]) and bool(cast(BufferedReader, sys.stdin.buffer).peek(1))
+    # A closed pipe is ready too, but has no bytes waiting.
+    return bool(select.select([0], [], [], seconds)[0]) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
