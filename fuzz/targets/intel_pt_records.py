@@ -1,6 +1,7 @@
 """A recording with an Intel PT trace: its description, buffers, snapshots and switches, and the lines of `script`."""
 
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from offperf.text.script.fields import FieldChoice
 from offperf.text.script.options import ScriptOptions
 from offperf.text.script.stream import Script
 
-_OPTIONS = SymbolOptions(symfs="/nonexistent", debuginfod_urls=())
+_OPTIONS = SymbolOptions(symfs=str(Path(__file__).parent), debuginfod_urls=())
 _LETTERS = ("bxwpIei1usgl4GL2", "qbi0nswpe")
 segments.SEGMENT_BYTES = 64
 
