@@ -25,6 +25,7 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 import numpy as np
 
 from offperf.cli.main import EXIT_FAILED, EXIT_USAGE, main
+from offperf.cli.merge import EXIT_INCOMPLETE
 from offperf.export.formats import FORMATS
 from offperf.model.errors import OffperfError
 from offperf.objfile.elf import ELF_MAGIC, ElfFile
@@ -194,7 +195,7 @@ def outcome_of(arguments: list[str], log: Path) -> str:
     if not (pid := os.fork()):
         run_capped(arguments, log)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    if status in (EXIT_FAILED, EXIT_USAGE):
+    if status in (EXIT_FAILED, EXIT_USAGE, EXIT_INCOMPLETE):
         return "out of memory" if b"out of memory" in log.read_bytes() else "refused"
     return {0: "analysed", _EXIT_TRACEBACK: "traceback", -signal.SIGALRM: "hang"}.get(status, "crash")
 

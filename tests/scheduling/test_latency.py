@@ -1,5 +1,7 @@
 """`report --latency` and parallelism."""
 
+import pytest
+
 import offperf
 from offperf.perfdata.features import Feature
 from support.command import run_offperf
@@ -51,6 +53,14 @@ def test_filters_leave_the_count_of_running_threads_alone(tmp_path):
 
     assert rec.rows("--parallelism", "2-8", "-s", "sym", *PLAIN) == ["66.67% 33.33% [.] compute"]
     assert rec.rows("--time", "1.0029,", "-C", "8", "-s", "parallelism", *PLAIN) == ["100.00% 100.00% 4"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_absurd_period_does_not_overflow(tmp_path):
+    rec = serial_then_parallel(tmp_path)
+    rec.tick(3, 7, "main absurd", period=2**62, cpu=7)
+
+    assert rec.rows("--latency", "-e", "cpu-clock", "-s", "sym", *PLAIN)[0] == "100.00% 100.00% [.] absurd"
 
 
 def test_a_recording_made_with_latency_has_the_columns_unasked(tmp_path):

@@ -48,7 +48,8 @@ def observe(
             fold.add(found.rows, _distinctions(found, reading_keys), amounts)
         rows = fold.rows()
         if "latency" in quantities:
-            return rows.with_extra(latency=np.rint(rows.extra["latency"] * _LATENCY_STEPS).astype(np.uint64))
+            steps = np.minimum(rows.extra["latency"] * _LATENCY_STEPS, 2.0**63)  # A damaged period can be any number.
+            return rows.with_extra(latency=np.rint(steps).astype(np.uint64))
         return rows
 
     settings = (options.mode, options.hide_unresolved, options.socket, options.time_quantum_ns, options.raw_trace)
