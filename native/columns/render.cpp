@@ -58,9 +58,11 @@ public:
             buffer_.resize(2 * room_ + TextSink::kChunk, ' ');
             spell(value_);
         }
+        has_large_table_ = text_ && !text_->by_row && text_->table.data.size > kCachedBytes;
     }
 
     void write(TextSink& out, size_t row) {
+        if (has_large_table_) fetch_ahead(row);
         if (text_) return put_entry(out, text_->table, text_->by_row ? row : text_->ids.at(row), text_->width);
         if (walk_) return put_walk(out, *walk_, row);
         if (blanks_) return out.fill(blanks_->counts.at(row), ' ');
@@ -69,6 +71,19 @@ public:
     }
 
 private:
+    static constexpr size_t kCachedBytes = 256 << 10, kRowsAhead = 8;
+
+    // Where a later row's entry starts is fetched first, and the entry itself some rows after that.
+    void fetch_ahead(size_t row) const {
+        const auto& [data, starts] = text_->table;
+        if (row + 2 * kRowsAhead >= text_->ids.size) return;
+        size_t later = text_->ids[row + 2 * kRowsAhead], sooner = text_->ids[row + kRowsAhead];
+        if (std::max(later, sooner) >= starts.size) return;
+        prefetch_memory(starts.data + later);
+        if (u64 start = starts[sooner]; start < data.size && data.size - start > 64)
+            prefetch_memory(data.data + start), prefetch_memory(data.data + start + 64);
+    }
+
     // The digits end in the middle of the buffer; the blanks after them are never overwritten.
     void spell(u64 value) {
         value_ = value;
@@ -91,6 +106,7 @@ private:
     std::vector<u8> buffer_;
     size_t room_ = 0, start_ = 0, size_ = 0;
     u64 value_ = 0;
+    bool has_large_table_ = false;
 };
 
 template <class WriteRow>

@@ -10,6 +10,13 @@
 
 namespace offperf {
 
+// Only a hint, so any address will do.
+inline void prefetch_memory([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+    __builtin_prefetch(address);
+#endif
+}
+
 using u8 = std::uint8_t;
 using u16 = std::uint16_t;
 using u32 = std::uint32_t;
@@ -120,10 +127,8 @@ public:
         return swap_ ? byte_swapped(value) : value;
     }
     // A hint that the position will soon be read. It may lie past the end.
-    void prefetch([[maybe_unused]] u64 position) const {
-#ifdef __GNUC__
-        if (position < end_) __builtin_prefetch(data_ + position);
-#endif
+    void prefetch(u64 position) const {
+        if (position < end_) prefetch_memory(data_ + position);
     }
     u64 read_sized(unsigned size) {
         if (size == 8) return read<u64>();

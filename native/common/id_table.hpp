@@ -24,6 +24,8 @@ public:
         if (++count_ * 2 > slots_.size()) reserve(count_);
         return static_cast<i32>(count_ - 1);
     }
+    // For a key that will be interned soon.
+    void prefetch(u64 wide, u32 narrow) const { prefetch_memory(&slots_[mix_words(wide, narrow) & (slots_.size() - 1)]); }
     // -1 when the key has no id.
     i32 find(u64 wide, u32 narrow) const { return const_cast<IdTable*>(this)->probe(wide, narrow)->id; }
     [[gnu::noinline]] void reserve(size_t count) {

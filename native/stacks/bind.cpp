@@ -31,7 +31,15 @@ nb::object locate(LocationTable& table, AddressSpaces& spaces, InArray<i32> epoc
                 ids[row] = ids[at];
             else look_up(at = row), ++misses;
         }
-        for (; row < size; ++row) look_up(row);
+        constexpr size_t kKeysAtOnce = 64;
+        LocationTable::Key keys[kKeysAtOnce];
+        while (size_t count = std::min(kKeysAtOnce, size - row)) {
+            for (size_t key = 0, at = row; key < count; ++key, ++at) {
+                spaces.advance_to(epoch[at]);
+                keys[key] = table.key_of(spaces, pid[at], address[at], kind, mode[at] & 7);
+            }
+            for (size_t key = 0; key < count; ++key) ids[row++] = table.intern(keys[key]);
+        }
     });
     return to_numpy(std::move(ids));
 }

@@ -24,6 +24,7 @@ from support.browser import chromium
 from support.command import run_offperf
 from support.named_stacks import NamedStacks
 from support.naming import load
+from support.paths import SYMBOL_FLAGS, recording
 
 FUNCTIONS = ["Fa", "Fb", "Fc", "Fd", "Fe"]
 TIDS = [7, 8]
@@ -168,6 +169,17 @@ def test_commands_exports_python_and_merge_agree(case):
         assert report_figures(merged.report("symbol", **case.query)) == own_and_total(truth + truth)
         merged.export(path.parent / "a.folded", **case.query)
         assert folded_stacks((path.parent / "a.folded").read_text()) == truth + truth
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_reading_kernel_symbols_during_the_pass_changes_nothing(monkeypatch, threads):
+    command = ("report", "--stdio", "-i", recording("before"), *SYMBOL_FLAGS)
+    expected = run_offperf(*command)
+    monkeypatch.setenv("OFFPERF_THREADS", threads)
+    monkeypatch.setattr("offperf.query.samples._MANY_SAMPLES", 1)
+
+    assert "[k] entry_SYSCALL_64" in expected.stdout
+    assert run_offperf(*command) == expected
 
 
 @settings(max_examples=8)

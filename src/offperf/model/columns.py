@@ -99,19 +99,23 @@ class GrowingTable:
 
     def extend(self, count: int, **values: ArrayLike) -> I32:
         """Adds rows, and gives their ids. A value may be one for all rows; a column that is not named gets zeros."""
-        first, end = self._size, self._size + count
-        for name, room in self._room.items():
-            if end > len(room):
-                room = self._room[name] = np.concatenate([room[:first], np.empty(count + first // 2, room.dtype)])
-            room[first:end] = values.get(name, 0)
-            setattr(self, name, room[:end])
-        self._size = end
-        return np.arange(first, end, dtype=np.int32)
+        self._append(count, values)
+        return np.arange(self._size - count, self._size, dtype=np.int32)
 
     def extend_by(self, columns: Sequence[NDArray[Any]]) -> None:
         """Adds whole columns, in the table's order."""
         if len(columns[0]):
-            self.extend(len(columns[0]), **dict(zip(self._room, columns, strict=True)))
+            self._append(len(columns[0]), dict(zip(self._room, columns, strict=True)))
+
+    def _append(self, count: int, values: dict[str, ArrayLike]) -> None:
+        first, end = self._size, self._size + count
+        for name, room in self._room.items():
+            if end > len(room):
+                grown = self._room[name] = np.empty(end + first // 2, room.dtype)  # Its spare pages stay untouched.
+                grown[:first], room = room[:first], grown
+            room[first:end] = values.get(name, 0)
+            setattr(self, name, room[:end])
+        self._size = end
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._room}

@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from offperf.model.errors import UsageError
@@ -51,6 +52,21 @@ def in_order(work: Callable[[_Task], _Result], tasks: Iterable[_Task], most_thre
 def all_of(work: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> list[_Result]:
     """The results of all the tasks. A single one is done on this thread."""
     return list(in_order(work, tasks, len(tasks))) if tasks else []
+
+
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Has the work done by the end of the block, on another thread if one is allowed."""
+    if thread_count() == 1:
+        yield
+        work()
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as worker:
+        done = worker.submit(work)
+        yield
+        done.result()
 
 
 def one_ahead(items: Iterator[_Result]) -> Iterator[_Result]:

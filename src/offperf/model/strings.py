@@ -49,9 +49,6 @@ class Strings:
         """Equal strings get equal ids, numbered in order of first appearance."""
         return _native.string_ids(self)
 
-    def followed_by(self, other: "Strings") -> "Strings":
-        return Strings(np.append(self.data, other.data), np.append(self.starts, other.starts[1:] + len(self.data)))
-
     def joined_in_runs(self, run_starts: I64) -> "Strings":
         """One string for each run of consecutive strings."""
         return Strings(self.data, self.starts[run_starts])

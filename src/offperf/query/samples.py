@@ -8,8 +8,10 @@ import numpy as np
 from offperf.model.aggregate import Aggregate, Fold
 from offperf.model.batch import SampleBatch
 from offperf.model.columns import U64
+from offperf.model.parallel import meanwhile
+from offperf.model.tables import CPU_MODE_MASK, CpuMode
 from offperf.query.events import events_named
-from offperf.query.filters import Scope, passing_rows
+from offperf.query.filters import Filters, Scope, passing_rows
 from offperf.query.query import Query
 from offperf.query.stacks import StackShaper
 from offperf.resolve.profile import ResolvedProfile
@@ -17,6 +19,7 @@ from offperf.resolve.profile import ResolvedProfile
 MOST_TIMED_SAMPLES = 1_000_000
 """With more samples than this, those in one of at most TIME_SLICES slices of the recording share a time."""
 TIME_SLICES = 2048
+_MANY_SAMPLES = 1 << 15
 
 
 def batches_in_scope(
@@ -68,8 +71,23 @@ def folded(
         batches = batches_in_scope(
             profile, query, stacks=stacks, parallelism=parallelism, may_sum=may_sum or fold is None
         )
+        if filters == Filters():  # Others may hide the kernel, whose symbols must then not be asked for.
+            batches = _with_kernel_read_meanwhile(profile, batches)
         profile.last_fold[key] = (fold or _plain_fold)(batches)
     return of_wanted_events(profile, query, profile.last_fold[key])
+
+
+def _with_kernel_read_meanwhile(profile: ResolvedProfile, batches: Iterator[SampleBatch]) -> Iterator[SampleBatch]:
+    """Its symbols will be needed afterwards, and take longer to read than a million samples."""
+    for batch in batches:
+        kernel = profile.symbols.kernel if batch.size >= _MANY_SAMPLES else None
+        is_hit = kernel and (batch.misc & CPU_MODE_MASK == CpuMode.KERNEL).any()
+        if kernel and is_hit and not profile.symbols.locator.may_download:
+            with profile.diagnostics.sorting_new_ones(), meanwhile(partial(getattr, kernel, "symbols")):
+                yield batch
+                yield from batches
+            return
+        yield batch
 
 
 def shaped(profile: ResolvedProfile, query: Query, shaper: StackShaper, rows: SampleBatch) -> Aggregate:

@@ -182,11 +182,16 @@ class KernelImage(ElfImage):
             return ElfLayout(self.kcore).holds(runtime_addrs)
         if not len(table):
             return None
+        elf_vaddrs, (start, end) = moved(runtime_addrs, -self.slide), self._extent
+        inside: Mask = (elf_vaddrs >= start) & (elf_vaddrs < end)
+        return inside
+
+    @cached_property
+    def _extent(self) -> tuple[np.uint64, np.uint64]:
+        table = self.symbols
         # Per-CPU variables are listed as small offsets, far from the kernel however it is moved.
         resident = moved(table.start, MAX_KERNEL_BYTES - table.start.item(len(table) // 2)) < 2 * MAX_KERNEL_BYTES
-        elf_vaddrs = moved(runtime_addrs, -self.slide)
-        inside: Mask = (elf_vaddrs >= table.start[resident].min()) & (elf_vaddrs < table.end[resident].max())
-        return inside
+        return table.start[resident].min(), table.end[resident].max()
 
     def read_code(self, elf_vaddr: int, size: int) -> bytes:
         """kcore is preferred: it has the code as patched at boot."""

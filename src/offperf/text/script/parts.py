@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offperf.model.columns import I32, Integers, Mask, group_rows
+from offperf.model.columns import I32, GrowingTable, Integers, Mask, group_rows
 from offperf.model.strings import Part, Strings, Text, interleave, render
+
+
+class _Column(GrowingTable):
+    values: NDArray[Any]
 
 
 class GrowingTexts:
@@ -16,12 +20,15 @@ class GrowingTexts:
     def __init__(self, table: Sized, spell: Callable[[I32], Strings]) -> None:
         self._table = table
         self._spell = spell
-        self._texts = Strings.of([])
+        self._data, self._starts = _Column(values="u1"), _Column(values="i8")
+        self._starts.extend(1)
 
     def current(self) -> Strings:
-        if len(new := np.arange(len(self._texts), len(self._table), dtype=np.int32)):
-            self._texts = self._texts.followed_by(self._spell(new))
-        return self._texts
+        if len(new := np.arange(len(self._starts) - 1, len(self._table), dtype=np.int32)):
+            texts = self._spell(new)
+            self._starts.extend_by([texts.starts[1:] + len(self._data)])
+            self._data.extend_by([texts.data])
+        return Strings(self._data.values, self._starts.values)
 
     def at(self, ids: I32) -> Text:
         return Text(self.current(), ids)
