@@ -290,6 +290,8 @@ def test_node_without_a_map():
 )
 def test_files_left_on_the_recorded_machine(kind, subject):
     """Shell functions stand in for that machine, with the example's own files."""
+    for program in ("mkdir", "cp", "cat"):
+        require(program)
     machine = f'scp() {{ cp "{SYMFS}${{1#*:}}" "$2"; }}; ssh() {{ cat "{KALLSYMS}"; }}; '
     os.mkdir("empty")
     before = findings("-i", recording("before"), "--symfs", "empty")
