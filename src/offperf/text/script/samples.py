@@ -55,6 +55,12 @@ class EventPrinter:
         self.options = addresses.options
         self.addresses = addresses
         self.with_chain = prints_chain(self.layout, self.fields, self.options)
+        is_synth, is_recorded = self.event.attr.type == SYNTH_TYPE, event < len(profile.recorded.recording.events)
+        self._has_packets = is_synth and not is_recorded
+        if is_synth and is_recorded and "synth" in self.fields:
+            message = f"the synth field of {self.event.name} is left out, since perf inject has decoded that trace"
+            remedy = "Give the recording as perf record wrote it."
+            profile.diagnostics.add("synth-injected", message, path=profile.recording.path, remedy=remedy)
 
     def parts(self, found: Aggregate, shown_time_ns: U64) -> list[Part]:
         raise NotImplementedError
@@ -91,11 +97,11 @@ class EventPrinter:
 
     @property
     def shows_synth(self) -> bool:
-        return "synth" in self.fields and self.event.attr.type == SYNTH_TYPE
+        return "synth" in self.fields and self._has_packets
 
     @property
     def is_trace_error(self) -> bool:
-        return self.event.attr.type == SYNTH_TYPE and self.event.attr.config == TraceEvent.ERRORS
+        return self._has_packets and self.event.attr.config == TraceEvent.ERRORS
 
     @property
     def shows_trace(self) -> bool:
