@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.command import run_offperf
+from support.debuginfod import serving
 from support.paths import KALLSYMS, SYMFS, recording
 from support.programs import require, run_tool, unavailable
 
@@ -261,6 +262,34 @@ def test_a_stripped_program_and_an_unverified_one():
     assert "0x0000" not in run_offperf(*group, "--stdio", "--dsos", "p").stdout
 
 
+def test_a_debug_file_that_only_a_server_has(tmp_path, tmp_path_factory, monkeypatch):
+    build_id, kept = "ab" * 20, tmp_path_factory.mktemp("kept")
+    build(IN_A_LEAF, "-O0", f"-Wl,--build-id=0x{build_id}")
+    run_tool("objcopy", "--only-keep-debug", "p", kept / "p.debug")
+    run_tool("objcopy", "--strip-all", "p")
+    run(f"{RECORD} --buildid-mmap ./p")
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    with serving(kept, build_id, "debuginfo") as url:
+        monkeypatch.setattr("offperf.analysis.doctor.commands._PUBLIC_DEBUGINFOD", url)
+        (stripped,) = serious_problems()
+        (download,) = (command for command in stripped["commands"] if url in command)
+
+        assert serious_problems(*shlex.split(download)[2:]) == []
+
+
+def test_samples_lost_for_want_of_room():
+    """The program stops its recorder for a while, as a busy machine would."""
+    build("int main(void) { kill(getppid(), SIGSTOP); spin(); kill(getppid(), SIGCONT); spin(); }")
+    run(f"{RECORD} -m 8 --call-graph dwarf,4096 ./p")
+    (lost,) = (found for found in findings() if found["kind"] == "samples-lost")
+
+    run(*lost["commands"])
+
+    assert "samples-lost" not in [found["kind"] for found in findings()]
+
+
 def test_code_without_cfi_or_debug_information():
     build(IN_A_LEAF, "-g0", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables")
     run(f"{RECORD} --call-graph dwarf ./p")
@@ -283,6 +312,19 @@ def test_node_without_a_map():
     run(f"{RECORD} node {re.search(r'run with (--[a-z-]+)', problem['remedy'])[1]} p.js")
 
     assert share_with("planted") > 0.25
+
+
+def test_a_binary_that_only_the_recorded_machine_has():
+    build(IN_A_LEAF, "-O0")
+    run(f"{RECORD} --buildid-mmap ./p")
+    os.mkdir("elsewhere")
+    (missing,) = serious_problems("--symfs", "elsewhere")
+    assert "offperf pack" in missing["remedy"]
+
+    run_offperf("pack", "-o", "profile.tar")
+    os.remove("p")
+
+    assert serious_problems("-i", "profile.tar") == []
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 import offperf
 from support.command import run_offperf
+from support.firefox_profiles import stacks
 from support.named_stacks import CLOCK, FAULTS, unequal_periods
 from support.paths import KALLSYMS, SYMBOL_FLAGS, SYMFS, recording
 
@@ -43,18 +44,6 @@ TYPES = {"int": int, "float": int | float, "bool": bool}
 
 def exported(*options):
     return json.loads(run_offperf("export", "--format", "firefox", *options).stdout)
-
-
-def stacks(thread):
-    """Each sample's weight and its frames' names and inline depths, innermost first."""
-    table, frames = thread["stackTable"], thread["frameTable"]
-    for node, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"], strict=True):
-        stack = []
-        while node is not None:
-            frame, node = table["frame"][node], table["prefix"][node]
-            name = thread["stringArray"][thread["funcTable"]["name"][frames["func"][frame]]]
-            stack.append((name, frames["inlineDepth"][frame]))
-        yield weight, stack
 
 
 @pytest.fixture(scope="module")

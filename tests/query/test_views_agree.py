@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 import pyarrow.parquet
 import pytest
@@ -20,11 +21,14 @@ from offperf.analysis.report.build import build_report
 from offperf.analysis.report.options import ReportOptions
 from offperf.api.keywords import query_of
 from offperf.tui.app import report_browser
+from support import firefox_profiles
 from support.browser import chromium
 from support.command import run_offperf
 from support.named_stacks import NamedStacks
 from support.naming import load
 from support.paths import SYMBOL_FLAGS, recording
+from support.perfetto_traces import Trace
+from support.programs import run_tool
 
 FUNCTIONS = ["Fa", "Fb", "Fc", "Fd", "Fe"]
 TIDS = [7, 8]
@@ -137,6 +141,35 @@ def speedscope_stacks(document):
     )
 
 
+def firefox_stacks(document):
+    return summed(
+        ([name for name, _ in stack[::-1]], round(milliseconds * 1e6))
+        for thread in document["threads"]
+        for milliseconds, stack in firefox_profiles.stacks(thread)
+    )
+
+
+def svg_boxes(text):
+    """How many boxes have each name and period, the threads' aside."""
+    titles = (title.text for title in ElementTree.fromstring(text).findall("{*}g/{*}title"))
+    boxes = (re.match(r"(\S+) \((.*)\)\n.*%: ([\d,]+) ns", title).groups() for title in titles)
+    return Counter((name, int(period.replace(",", ""))) for name, place, period in boxes if place != "thread")
+
+
+def true_boxes(case):
+    """The two threads differ in name, so each has boxes of its own. Those under a quarter of a pixel are not drawn."""
+    kept = [(tid, stack, period) for whole, period, tid in case.samples if (stack := modelled(whole, case.query))]
+    starts = summed(((tid, *stack[: end + 1]), period) for tid, stack, period in kept for end in range(len(stack)))
+    narrowest = true_stacks(case).total() * 0.25 / 1176
+    return Counter((start[-1], period) for start, period in starts.items() if period >= narrowest)
+
+
+def pprof_stacks(path):
+    traces = re.split(r"-+\+-+\n", run_tool("go", "tool", "pprof", "-traces", "-unit=ns", path))[1:-1]
+    found = (re.search(r"(\d+)ns +(.*)", trace, re.DOTALL).groups() for trace in traces)
+    return summed((names.split()[::-1], int(period)) for period, names in found)
+
+
 def report_figures(rows):
     return {row.symbol: (row.period, row.children_period) for row in rows}
 
@@ -160,6 +193,9 @@ def test_commands_exports_python_and_merge_agree(case):
 
         assert folded_stacks(run_offperf("export", "--format", "folded", *options).stdout) == truth
         assert speedscope_stacks(json.loads(run_offperf("export", "--format", "speedscope", *options).stdout)) == truth
+        assert firefox_stacks(json.loads(run_offperf("export", "--format", "firefox", *options).stdout)) == truth
+        assert summed((one.stack[::-1], one.period) for one in Trace(path.parent, *options).samples) == truth
+        assert svg_boxes(run_offperf("export", "--format", "svg", *options).stdout) == true_boxes(case)
         run_offperf("export", "-o", path.parent / "a.parquet", *options)
         for table in (pyarrow.parquet.read_table(path.parent / "a.parquet"), profile.to_arrow(**case.query)):
             assert summed((row["stack"][::-1], row["period"]) for row in table.to_pylist()) == truth
@@ -169,6 +205,15 @@ def test_commands_exports_python_and_merge_agree(case):
         assert report_figures(merged.report("symbol", **case.query)) == own_and_total(truth + truth)
         merged.export(path.parent / "a.folded", **case.query)
         assert folded_stacks((path.parent / "a.folded").read_text()) == truth + truth
+
+
+@settings(max_examples=15)
+@given(cases.filter(true_stacks))
+def test_pprof_agrees(case):
+    with recorded(case) as path:
+        run_offperf("export", "-i", path, "--symfs", path.parent, *case.flags, "-o", path.parent / "a.pb.gz")
+
+        assert pprof_stacks(path.parent / "a.pb.gz") == true_stacks(case)
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])

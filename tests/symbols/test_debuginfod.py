@@ -1,19 +1,18 @@
 import gzip
 import http.server
 import socket
-import subprocess
 import threading
 import time
-import urllib.request
 from contextlib import suppress
 
 import pytest
 
 from offperf.model.diagnostics import Cause
 from offperf.objfile.elf import ElfFile
+from support.debuginfod import serving
 from support.elf_writer import one_function
 from support.naming import ID_A, ID_B, load, names, names_in, sampled, warnings_in
-from support.programs import require, run_tool
+from support.programs import run_tool
 
 SOURCE = "static int hidden(void) { return 1; }\nint shown(void) { return hidden(); }\n"
 
@@ -35,21 +34,8 @@ def server(tmp_path_factory):
     )
     run_tool("objcopy", "--only-keep-debug", "x.so", "x.debug", cwd=built)
     run_tool("objcopy", "--strip-all", "x.so", cwd=built)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [require("debuginfod"), "-F", "-d", ":memory:", "-p", str(port), built]
-    process = subprocess.Popen(command, env={"HOME": str(built)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    url, direct = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        for kind in ("executable", "debuginfo"):
-            for _ in range(600):
-                with suppress(OSError), direct.open(f"{url}/buildid/{ID_A.hex()}/{kind}"):
-                    break
-                time.sleep(0.05)
+    with serving(built, ID_A.hex(), "executable", "debuginfo") as url:
         yield url, built
-    finally:
-        process.kill()
-        process.wait()
 
 
 @pytest.fixture
