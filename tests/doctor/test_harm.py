@@ -11,6 +11,7 @@ from offperf.perfdata.records import RecordType
 from support.builder import MARK_USER, RecordingBuilder
 from support.command import run_offperf
 from support.elf_writer import ElfWriter, one_function
+from support.jit import CODE, PID, jit_recording
 from support.naming import BASE, ID_A, sampled
 
 
@@ -66,6 +67,14 @@ def test_a_healthy_recording_takes_ten_lines_and_the_rest_is_behind_verbose(tmp_
     assert len(brief.splitlines()) == 10
     assert brief.endswith("No problems, 30 notes. -v shows everything.\n")
     assert all(f"no-debug-info: {path}" in whole for path in paths)
+
+
+def test_overlapping_lines_of_a_map_harm_only_the_samples_that_they_dispute(tmp_path):
+    path = jit_recording(tmp_path, [(200, offset) for offset in (0x4, 0x8, 0x14, 0x24)], marker=False)
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / f"tmp/perf-{PID}.map").write_text(f"{CODE:x} 20 old\n{CODE + 0x10:x} 20 new\n")
+
+    assert finding(path, "jit-map-overlaps")["harm"] == 25
 
 
 def test_a_binary_with_minidebuginfo_is_not_called_stripped(tmp_path):

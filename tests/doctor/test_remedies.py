@@ -96,6 +96,19 @@ def planted():
     for _ in range(100): leaf(100000)
 planted()
 """
+RUBY = """
+def leaf(n)
+  n -= 1 while n > 0
+end
+60000.times { leaf(5000) }
+"""
+ERLANG = """
+-module(p).
+-export([main/0]).
+leaf(0) -> 0;
+leaf(N) -> leaf(N - 1).
+main() -> leaf(1500000000), halt().
+"""
 RECORD = "perf record -N -q -e cpu-clock:u -F 999 -o perf.data"
 
 
@@ -312,6 +325,23 @@ def test_node_without_a_map():
     run(f"{RECORD} node {re.search(r'run with (--[a-z-]+)', problem['remedy'])[1]} p.js")
 
     assert share_with("planted") > 0.25
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "program", "arguments"),
+    [("p.rb", RUBY, "ruby", "--yjit p.rb"), ("p.erl", ERLANG, "erl", "-noshell -s c c p -s p main")],
+    ids=["ruby", "erlang"],
+)
+def test_other_runtimes_without_a_map(name, source, program, arguments):
+    Path(name).write_text(source)
+    run(f"{RECORD} -g {require(program)} {arguments}")
+    remedies = [found["remedy"] for found in findings() if found["kind"] == "jit-map-missing"]
+    (remedy,) = remedies or unavailable(f"{program} was built without its JIT compiler")
+
+    run(f"{RECORD} -g {program} {re.search(r'run with (.*?)[.] ', remedy)[1]} {arguments}")
+
+    assert share_with("leaf") > 0.25
+    assert [found for found in serious_problems() if found["kind"].startswith("jit-")] == []
 
 
 def test_a_binary_that_only_the_recorded_machine_has():

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from offperf import _native
 from offperf.model.diagnostics import Cause
+from offperf.objfile.jit_map import read_jit_map
 from offperf.perfdata.attr import SampleField
 from offperf.perfdata.records import RecordType
 from support.builder import BASIC, RecordingBuilder
@@ -39,6 +40,24 @@ def test_later_line_of_a_map_wins_and_the_overlap_is_noted(tmp_path):
 
     assert names_in(profile) == ["new+0x18", "old+0x18", "newest+0x0", "old+0x30"]
     assert "later line wins" in warnings_in(profile)["jit-map-overlaps"]
+
+
+def test_overlaps_that_leave_no_sampled_name_in_doubt_are_not_noted(tmp_path):
+    """Ruby's YJIT writes a line for each block, and starts the next block over the last one's jump."""
+    profile = with_map(tmp_path, b"7f1200000000 10 a\n7f120000000b 10 a\n7f1200000016 10 b\n", 0xC, 0x1B)
+
+    assert names_in(profile) == ["a+0x1", "b+0x5"]
+    assert "jit-map-overlaps" not in warnings_in(profile)
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(1, 12), st.sampled_from("abc")), min_size=1, max_size=8))
+def test_an_address_is_disputed_if_lines_of_different_names_cover_it(lines):
+    text = "".join(f"{start:x} {size:x} {name}\n" for start, size, name in lines)
+
+    found = read_jit_map(memoryview(text.encode()), "map").is_disputed(np.arange(45, dtype=np.uint64))
+
+    covering = ({name for start, size, name in lines if start <= at < start + size} for at in range(45))
+    assert found.tolist() == [len(own) > 1 for own in covering]
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30)), max_size=12))

@@ -6,7 +6,7 @@ import numpy as np
 
 from offperf.analysis.doctor.commands import Commands
 from offperf.analysis.doctor.frame_pointers import missing_frame_pointers
-from offperf.analysis.doctor.generated_code import callers_lost_in_generated_code
+from offperf.analysis.doctor.generated_code import callers_lost_in_generated_code, disputed_percent
 from offperf.analysis.doctor.harm import judged, rank
 from offperf.analysis.doctor.losses import losses
 from offperf.analysis.doctor.names import (
@@ -99,6 +99,8 @@ def _from_diagnostics(
                     statuses[hit[0]].percent if len(hit) == 1 else shares.of_locations(np.isin(binaries, hit)).percent
                 )
                 main = min(hit or numbers, key=lambda number: profile.binaries[number].kind is not BinaryKind.KERNEL)
+                if diagnostic.kind == "jit-map-overlaps":
+                    percent = disputed_percent(profile, shares, diagnostic, hit)
                 finding = about(symbols.image(main), finding)._replace(percent=percent)
             yield finding
 

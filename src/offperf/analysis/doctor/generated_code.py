@@ -1,4 +1,4 @@
-"""Finds the processes whose generated code loses its callers, for want of frame pointers."""
+"""What goes wrong in generated code: callers lost for want of frame pointers, and addresses with several names."""
 
 import posixpath
 import re
@@ -13,7 +13,9 @@ from offperf.analysis.doctor.runtimes import JAVA, PYTHON, Runtime, runtime_of
 from offperf.analysis.doctor.shares import Shares
 from offperf.analysis.doctor.stack_facts import binaries_of_kind, binary_by_location, cut_in_generated_code
 from offperf.model.columns import NO_ID, Mask, look_up, sorted_distinct
+from offperf.model.diagnostics import Diagnostic
 from offperf.model.tables import BinaryKind
+from offperf.resolve.jit.images import JitMapImage
 from offperf.resolve.profile import ResolvedProfile
 
 _JAVA_METHOD = re.compile(r"\S+ \S+\.\S+\(.*\)|L\S+;\S+")
@@ -39,6 +41,17 @@ def callers_lost_in_generated_code(profile: ResolvedProfile, shares: Shares, com
                 lost = own & (cut | in_method)
         if lost.any():
             yield _finding(pid, runtime, commands)._replace(percent=float(shares.case_percent[lost].sum()))
+
+
+def disputed_percent(profile: ResolvedProfile, shares: Shares, warning: Diagnostic, binaries: list[int]) -> float:
+    """The share of the stacks with an address that the map of the warning gives several names."""
+    symbols, disputed = profile.symbols, np.zeros(len(shares.locations), bool)
+    for binary in binaries:
+        if isinstance(image := symbols.image(binary), JitMapImage):
+            own = np.flatnonzero(symbols.binary_of(shares.locations) == binary)
+            for found, is_disputed in image.disputes(symbols.instruction_vaddr_of(shares.locations[own])):
+                disputed[own] |= is_disputed & (found == warning)
+    return shares.of_locations(disputed).percent
 
 
 def _java_methods(profile: ResolvedProfile, shares: Shares, generated_by_location: Mask) -> tuple[Mask, Mask]:

@@ -23,6 +23,9 @@ JAVA = Runtime(
 )
 PYTHON = Runtime("Python", r"(lib)?python3(\.\d+\w*)?(\.so.*)?", "-X perf")
 
+FIRST_FRAMES = re.compile(r"\$?(erts_beamasm:normal_exit/0.*|global::process_main)")
+"""Generated functions with which whole stacks begin. Each of Erlang's processes has a stack of its own."""
+
 # Python comes last, since it is often only the host of another.
 _RUNTIMES = (
     JAVA,

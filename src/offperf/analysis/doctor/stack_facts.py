@@ -1,7 +1,10 @@
 """What several checks need to know about stacks. `Shares` explains the words *case* and *by location*."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from offperf.analysis.doctor.runtimes import FIRST_FRAMES
 from offperf.analysis.doctor.shares import Shares
 from offperf.model.columns import I32, I64, NO_ID, Mask, look_up, sorted_distinct
 from offperf.model.diagnostics import StackEnd
@@ -40,20 +43,26 @@ def stray_addresses(profile: ResolvedProfile, shares: Shares) -> Mask:
 
 def reach_main(profile: ResolvedProfile, shares: Shares) -> Mask:
     """Beyond `main` there is only the C library's start-up, so such a stack lacks nothing that matters."""
-    symbols = profile.symbols
-    functions = symbols.function_of(shares.locations)
-    mains = [at for at in sorted_distinct(functions).tolist() if at >= 0 and symbols.functions[at].name == "main"]
-    return shares.cases_with(shares.by_location(np.isin(functions, mains), False))
+    return shares.cases_with(_in_functions(profile, shares, "main".__eq__))
 
 
 def cut_in_generated_code(profile: ResolvedProfile, shares: Shares) -> Mask:
-    """Every runtime is entered from a binary, so a stack whose last real frame is generated code is not whole."""
+    """A runtime is entered from a binary, so a stack whose last real frame is generated code is seldom whole."""
     is_stray = stray_addresses(profile, shares)
-    last_binary = look_up(binary_by_location(profile, shares), shares.outermost(~is_stray))
-    ends_there = binaries_of_kind(profile, BinaryKind.JIT)[last_binary]
+    is_generated = binaries_of_kind(profile, BinaryKind.JIT)[binary_by_location(profile, shares)]
+    is_first_frame = _in_functions(profile, shares, FIRST_FRAMES.fullmatch)
+    ends_there = look_up(is_generated & ~is_first_frame, shares.outermost(~is_stray), False)
     too_deep = (shares.recorded_depths() >= kernel_limits(profile, shares)) & ~shares.cases_with(is_stray)
     walked = walked_by_frame_pointers(profile, shares) & ~too_deep
     return np.asarray(ends_there & (walked | (shares.case_end == StackEnd.NO_CFI)))
+
+
+def _in_functions(profile: ResolvedProfile, shares: Shares, accept: Callable[[str], object]) -> Mask:
+    """By location, whether `accept` likes the name of its function."""
+    symbols = profile.symbols
+    functions = symbols.function_of(shares.locations)
+    named = [at for at in sorted_distinct(functions).tolist() if at >= 0 and accept(symbols.functions[at].name)]
+    return shares.by_location(np.isin(functions, named), False)
 
 
 def _walks_frame_pointers(attr: EventAttr) -> bool:

@@ -1,11 +1,12 @@
 """Code that a JIT compiler wrote."""
 
+from collections.abc import Iterator
 from functools import cached_property, reduce
 
 import numpy as np
 
-from offperf.model.columns import NO_ID, U64
-from offperf.model.diagnostics import Cause
+from offperf.model.columns import NO_ID, U64, Mask
+from offperf.model.diagnostics import Cause, Diagnostic
 from offperf.model.tables import Binary
 from offperf.objfile.dwarf import SourceStacks
 from offperf.objfile.jitdump import Jitdump
@@ -21,7 +22,7 @@ class JitMapImage(Image):
 
     @cached_property
     def symbols(self) -> SymbolTable:
-        tables = [self._used(found) for found in self.locator.jit_files.maps(self.binary)]
+        tables = [found.contents.symbols for found in self._maps]
         return tables[0] if len(tables) == 1 else reduce(SymbolTable.beneath, tables, SymbolTable.of())
 
     @property
@@ -32,20 +33,26 @@ class JitMapImage(Image):
     def origin(self) -> str:
         return "j" if len(self.symbols) else "!"
 
-    def _used(self, found: FoundMap) -> SymbolTable:
-        diagnostics = self.locator.diagnostics
-        place, data, (table, overlaps, skipped_lines) = found
-        self.search.use(FileRole.JIT_MAP, place, data, asked_as=self.binary.path)
-        if overlaps:
-            diagnostics.add(
-                "jit-map-overlaps",
-                f"lines that share addresses with another: {overlaps}. A map has no times, so the later line wins",
-                path=place.shown,
-                remedy="A jitdump file has times.",
-            )
-        if skipped_lines:
-            diagnostics.add("skipped-lines", f"lines that are no symbol: {skipped_lines}", path=place.shown, warn=False)
-        return table
+    def addresses(self, placed: MappedAddresses) -> tuple[U64, U64]:
+        self.locator.diagnostics.extend(warning for warning, _ in self.disputes(placed.runtime_addr))
+        return super().addresses(placed)
+
+    def disputes(self, runtime_addrs: U64) -> Iterator[tuple[Diagnostic, Mask]]:
+        """For each map that gives some of the addresses several names: the warning, and which those are."""
+        message = "some sampled addresses have lines of different names. A map has no times, so the later line wins"
+        for place, _, contents in self._maps:
+            if (is_disputed := contents.is_disputed(runtime_addrs)).any():
+                yield Diagnostic("jit-map-overlaps", message, place.shown, "A jitdump file has times."), is_disputed
+
+    @cached_property
+    def _maps(self) -> list[FoundMap]:
+        maps = self.locator.jit_files.maps(self.binary)
+        for place, data, contents in maps:
+            self.search.use(FileRole.JIT_MAP, place, data, asked_as=self.binary.path)
+            if contents.skipped_lines:
+                message = f"lines that are no symbol: {contents.skipped_lines}"
+                self.locator.diagnostics.add("skipped-lines", message, path=place.shown, warn=False)
+        return maps
 
 
 class JitdumpImage(Image):
