@@ -92,11 +92,11 @@ void bind_columns(nb::module_& module) {
         StringsView strings = strings_of(object);
         return to_numpy(without_gil([&] { return string_ids(strings); }));
     });
-    module.def("render_mixed", [](nb::list lists, InArray<i32> source_of_row, size_t first, size_t end) {
+    module.def("render_mixed", [](nb::list lists, InArray<i32> source_of_row, size_t first, size_t end, size_t expected_bytes) {
         std::vector<std::vector<Part>> sources(lists.size());
         for (size_t source = 0; source < sources.size(); ++source)
             for (nb::handle part : lists[source]) sources[source].push_back(part_of(part));
-        return to_python(without_gil([&] { return render_mixed(sources, span_of(source_of_row), first, end); }));
+        return to_python(without_gil([&] { return render_mixed(sources, span_of(source_of_row), first, end, expected_bytes); }));
     });
     module.def("interleave", [](nb::list objects, InArray<i32> source_of_row) {
         std::vector<StringsView> sources;

@@ -49,16 +49,18 @@ public:
     explicit PartWriter(const Part& part)
         : number_(std::get_if<NumberPart>(&part)), text_(std::get_if<TextPart>(&part)), walk_(std::get_if<WalkPart>(&part)),
           blanks_(std::get_if<BlanksPart>(&part)) {
-        if (const Bytes* literal = std::get_if<Bytes>(&part)) {
-            buffer_.assign(literal->begin(), literal->end());
-            size_ = literal->size;
-            buffer_.resize(size_ + TextSink::kChunk);
-        } else if (number_) {
-            room_ = std::max<size_t>(std::abs(static_cast<i64>(number_->width)), TextSink::kChunk);
-            buffer_.resize(2 * room_ + TextSink::kChunk, ' ');
-            spell(value_);
-        }
+        if (number_) room_ = std::max<size_t>(std::abs(static_cast<i64>(number_->width)), TextSink::kChunk);
+        buffer_.resize(2 * room_ + TextSink::kChunk, ' ');
+        if (number_) spell(value_);
+        if (const Bytes* literal = std::get_if<Bytes>(&part)) append(*literal);
         has_large_table_ = text_ && !text_->by_row && text_->table.data.size > kCachedBytes;
+    }
+
+    // Whether its text always ends at the same place of the buffer, so that a literal can stay there behind it.
+    bool can_append() const { return !text_ && !walk_ && !blanks_ && (!number_ || number_->width >= 0); }
+    void append(Bytes literal) {
+        buffer_.insert(buffer_.begin() + room_ + appended_, literal.begin(), literal.end());
+        appended_ += literal.size, size_ += literal.size;
     }
 
     void write(TextSink& out, size_t row) {
@@ -68,23 +70,26 @@ public:
         if (blanks_) return out.fill(blanks_->counts.at(row), ' ');
         if (number_ && number_->values.at(row) != value_) spell(number_->values[row]);
         out.put({buffer_.data() + start_, size_}, size_ + TextSink::kChunk);
+        // Digits that were stored one by one cannot be loaded together at once, so they are spelled a row early.
+        if (number_ && row + 1 < number_->values.size && number_->values[row + 1] != value_) spell(number_->values[row + 1]);
     }
 
 private:
     static constexpr size_t kCachedBytes = 256 << 10, kRowsAhead = 8;
 
     // Where a later row's entry starts is fetched first, and the entry itself some rows after that.
-    void fetch_ahead(size_t row) const {
+    // Unless it is inlined, GCC drops a call that does nothing but prefetch.
+    [[gnu::always_inline]] void fetch_ahead(size_t row) const {
         const auto& [data, starts] = text_->table;
         if (row + 2 * kRowsAhead >= text_->ids.size) return;
         size_t later = text_->ids[row + 2 * kRowsAhead], sooner = text_->ids[row + kRowsAhead];
         if (std::max(later, sooner) >= starts.size) return;
         prefetch_memory(starts.data + later);
-        if (u64 start = starts[sooner]; start < data.size && data.size - start > 64)
-            prefetch_memory(data.data + start), prefetch_memory(data.data + start + 64);
+        if (u64 start = starts[sooner]; start < data.size && data.size - start > 128)
+            for (size_t line : {0, 64, 128}) prefetch_memory(data.data + start + line);
     }
 
-    // The digits end in the middle of the buffer; the blanks after them are never overwritten.
+    // The digits end in the middle of the buffer; what follows them is never overwritten.
     void spell(u64 value) {
         value_ = value;
         const NumberPart& part = *number_;
@@ -96,7 +101,7 @@ private:
         if (negative) *--first = '-';
         while (end - first < part.width) *--first = ' ';
         start_ = first - buffer_.data();
-        size_ = std::max<i64>(end - first, -static_cast<i64>(part.width));
+        size_ = std::max<i64>(end - first, -static_cast<i64>(part.width)) + appended_;
     }
 
     const NumberPart* number_;
@@ -104,10 +109,20 @@ private:
     const WalkPart* walk_;
     const BlanksPart* blanks_;
     std::vector<u8> buffer_;
-    size_t room_ = 0, start_ = 0, size_ = 0;
+    size_t room_ = 0, start_ = 0, size_ = 0, appended_ = 0;
     u64 value_ = 0;
     bool has_large_table_ = false;
 };
+
+std::vector<PartWriter> writers_of(const std::vector<Part>& parts) {
+    std::vector<PartWriter> writers;
+    for (const Part& part : parts) {
+        const Bytes* literal = std::get_if<Bytes>(&part);
+        if (literal && !writers.empty() && writers.back().can_append()) writers.back().append(*literal);
+        else writers.emplace_back(part);
+    }
+    return writers;
+}
 
 template <class WriteRow>
 Strings write_rows(size_t rows, size_t expected_bytes, WriteRow&& write_row) {
@@ -128,20 +143,21 @@ Strings write_rows(size_t rows, size_t expected_bytes, WriteRow&& write_row) {
 }  // namespace
 
 Strings render(const std::vector<Part>& parts, size_t rows) {
-    std::vector<PartWriter> writers(parts.begin(), parts.end());
+    std::vector<PartWriter> writers = writers_of(parts);
     return write_rows(rows, 0, [&](TextSink& out, size_t row) {
         for (PartWriter& writer : writers) writer.write(out, row);
     });
 }
 
-Strings render_mixed(const std::vector<std::vector<Part>>& sources, Span<i32> source_of_row, size_t first, size_t end) {
+Strings render_mixed(const std::vector<std::vector<Part>>& sources, Span<i32> source_of_row, size_t first, size_t end,
+                     size_t expected_bytes) {
     std::vector<std::vector<PartWriter>> writers;
-    for (const std::vector<Part>& parts : sources) writers.emplace_back(parts.begin(), parts.end());
+    for (const std::vector<Part>& parts : sources) writers.push_back(writers_of(parts));
     std::vector<size_t> next(sources.size());
     bool is_mixed = sources.size() != 1;
     if (!is_mixed) next[0] = first;
     for (size_t row = 0; is_mixed && row < first; ++row) ++next.at(source_of_row.at(row));
-    return write_rows(end - std::min(first, end), 0, [&](TextSink& out, size_t row) {
+    return write_rows(end - std::min(first, end), expected_bytes, [&](TextSink& out, size_t row) {
         size_t source = is_mixed ? source_of_row.at(first + row) : 0, own_row = next.at(source)++;
         for (PartWriter& writer : writers[source]) writer.write(out, own_row);
     });

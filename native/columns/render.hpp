@@ -54,7 +54,8 @@ using Part = std::variant<Bytes, TextPart, NumberPart, WalkPart, BlanksPart>;
 Strings render(const std::vector<Part>& parts, size_t rows);
 
 // Rows `first` to `end` of a text whose row i is the next unused one of sources[source_of_row[i]]. One source needs no ids.
-Strings render_mixed(const std::vector<std::vector<Part>>& sources, Span<i32> source_of_row, size_t first, size_t end);
+Strings render_mixed(const std::vector<std::vector<Part>>& sources, Span<i32> source_of_row, size_t first, size_t end,
+                     size_t expected_bytes);
 
 // Row i is the next unused string of sources[source_of_row[i]].
 Strings interleave(const std::vector<StringsView>& sources, Span<i32> source_of_row);

@@ -108,9 +108,9 @@ def render(parts: Iterable[Part], rows: int) -> Strings:
     return Strings(*_native.render(list(parts), rows))
 
 
-def render_mixed(sources: list[list[Part]], source_of_row: I32, rows: range) -> Strings:
+def render_mixed(sources: list[list[Part]], source_of_row: I32, rows: range, expected_bytes: int) -> Strings:
     """Some rows of what interleaving the rendered sources would give. A single source needs no `source_of_row`."""
-    return Strings(*_native.render_mixed(sources, source_of_row, rows.start, rows.stop))
+    return Strings(*_native.render_mixed(sources, source_of_row, rows.start, rows.stop, expected_bytes))
 
 
 def interleave(sources: Sequence[Strings], source_of_row: I32) -> Strings:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from offperf.text.script.side_records import SideRecordPrinter
 
 _FIRST_BLOCK_LINES = 512
-_BLOCK_BYTES = 2 << 20
+_BLOCK_BYTES = 1 << 20
 _MOST_BLOCK_LINES = 1 << 16
 _MOST_PIECES = 32
 _LINES_WORTH_THREADS = 8192
@@ -46,7 +46,8 @@ class _Block(NamedTuple):
     wanted: range
 
     def lines(self) -> Strings:
-        return render_mixed(self.sources, self.source_of_line, self.wanted)
+        # Room to spare costs nothing until it is written, and saves copying a block that turns out long.
+        return render_mixed(self.sources, self.source_of_line, self.wanted, _BLOCK_BYTES * 3 // 2)
 
     @property
     def bytes_made(self) -> int:
