@@ -73,6 +73,31 @@ def test_lines_are_matched_across_an_edit(show, tmp_path):
     assert ["", "10 ms", "10 ms", "", "7", "sink = sink * 7 + n;"] in rows
 
 
+def test_in_a_narrow_window_an_edited_line_stays_above_its_new_text(show, tmp_path):
+    before = Program(tmp_path / "a", SOURCE).record({"work:sink * 3": 10})
+    after = Program(tmp_path / "b", SOURCE.replace("sink * 3", "sink * 7")).record({"work:sink * 7": 60})
+    run_offperf("diff", "--html", before, after, tmp_path / "diff.html")
+
+    tab = show(tmp_path / "diff.html", width=400)
+
+    old, new = (tab.locator(f"#code .{tone} .text").bounding_box() for tone in ("removed", "added"))
+    assert old["x"] == new["x"]
+
+
+def test_it_opens_on_the_largest_change_that_has_source(show, tmp_path):
+    source = SOURCE + '#line 1 "/gone/library.c"\nvoid helper(void) { sink++; }\n'
+    sides = []
+    for name, own, others in (("a", 10, 10), ("b", 60, 200)):
+        program = Program(tmp_path / name, source)
+        sides.append(program.record({"work:sink += i": own, "helper": others}))
+    run_offperf("diff", "--html", *sides, tmp_path / "diff.html")
+
+    tab = show(tmp_path / "diff.html")
+
+    assert rows_of(tab)[0][3] == "helper"
+    expect(tab.locator("#code-name")).to_have_text("work")
+
+
 @pytest.mark.parametrize("ask", [lambda tab: tab.fill("#search", "legacy_a"), lambda tab: choose(tab, "legacy_audit")])
 def test_a_function_that_is_gone_can_be_found(show, diff_page, ask):
     tab = show(diff_page)

@@ -33,13 +33,13 @@ function changeTable(profile, eventNumber, sides, hasVerdicts) {
     title,
     width,
     key,
-    cell: (row) => element(`td.number.${more.needs ? "" : tone(row)}`, text(row)),
+    cell: (row) => element(`td.number.${more.isPlain ? "" : tone(row)}`, text(row)),
     ...more,
   });
   const interval = (row) =>
     `95% interval: ${amountChange(event, row.change_low)} … ${amountChange(event, row.change_high)}`;
   const verdict = (row) => Object.assign(element(`td.${tone(row)}`, row.verdict), { title: interval(row) });
-  const optional = { needs: "some-room" };
+  const optional = { needs: "some-room", isPlain: true };
   const columns = [
     figure(
       "Change",
@@ -53,6 +53,7 @@ function changeTable(profile, eventNumber, sides, hasVerdicts) {
       "90px",
       (row) => row.change,
       (row) => signedShare(row.change, known.wholeBefore),
+      { needs: "some-room" },
     ),
     ...(hasVerdicts
       ? [{ title: "Verdict", width: "68px", isText: true, key: (row) => row.verdict, cell: verdict }]
@@ -89,7 +90,7 @@ function changeTable(profile, eventNumber, sides, hasVerdicts) {
             "84px",
             (row) => row.change_high - row.change_low,
             (row) => amount(event, (row.change_high - row.change_low) / 2),
-            { needs: "much-room" },
+            { needs: "much-room", isPlain: true },
           ),
         ]
       : []),
@@ -102,6 +103,16 @@ function changeTable(profile, eventNumber, sides, hasVerdicts) {
       : notes[0],
   );
   return [columns, rows.map((row) => ({ ...row, name: row.keys[0] }))];
+}
+
+/** What the code panel shows until a function is chosen: the largest change that has source to read. */
+function firstChangeToRead(profile, eventNumber, rows, hasVerdicts) {
+  const compared = hasVerdicts ? profile.comparison[eventNumber].functions : [];
+  const readable = compared.filter(({ lines }) => lines.some((line) => line.text));
+  const functions = new Set(readable.map(({ label }) => profile.functionOf[label]));
+  const named = rows.filter((row) => row.label !== null);
+  const beyondNoise = named.filter((row) => row.verdict in TONES);
+  return (beyondNoise.find((row) => functions.has(profile.functionOf[row.label])) ?? named[0])?.label ?? null;
 }
 
 function changesOfSelf(sides) {
@@ -149,7 +160,7 @@ function lineChanges({ lines }, event) {
       element("td.text", outdented(text)),
     ];
     const earlier = () => [
-      cost(0),
+      element("td"),
       cost(0),
       cost(0),
       ...numbers(beforeLine, 0),

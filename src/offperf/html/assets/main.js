@@ -126,7 +126,7 @@ class Page {
     const [weights] = this.sides;
     if (profile.comparison) {
       const [columns, rows] = changeTable(profile, view.event, this.sides, this.hasVerdicts);
-      this.hottest = rows.find((row) => row.label !== null)?.label ?? null;
+      this.hottest = firstChangeToRead(profile, view.event, rows, this.hasVerdicts);
       this.table.show(columns, rows);
     } else {
       const rows = weights.functionRows();
