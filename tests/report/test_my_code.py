@@ -84,6 +84,7 @@ def test_own_code(binary, source, function):
         (APP, None, "_int_malloc"),
         (APP, None, "__memmove_avx_unaligned_erms"),
         (APP, None, "operator new(unsigned long)"),
+        (APP, None, "__rustc::__rust_dealloc"),
         (APP, None, "core::ptr::drop_in_place<(u8,alloc::string::String)>"),
         (APP, "/home/me/my app/third_party/zlib/inflate.c", "inflate"),
         (file_at("/usr/bin/bash"), None, "make_child"),

@@ -64,7 +64,7 @@ _STATIC_RUNTIME = re.compile(
 )
 """What a statically linked program has of the C and C++ runtimes, by their costliest functions."""
 _RUST_PRIMITIVE = re.compile(r"<[&*]?(?:mut |const )?(?:[\[(]|[A-Z]\w? |[iuf](?:\d+|size)\b|str\b|char\b|bool\b)")
-_STARTUP_OR_STUB = re.compile(r"_start$|__libc_\w+|__rust_\w+|__rdl_\w+|.*@plt$")
+_STARTUP_OR_STUB = re.compile(r"_start$|__libc_\w+|__rust_\w+|__rustc::|__rdl_\w+|.*@plt$")
 _GO_STANDARD = re.compile(
     r"(?:(?:archive|bufio|bytes|cmp|compress|container|context|crypto|database|encoding|errors|fmt|hash|html|internal|io"
     r"|iter|log|maps|math|mime|net|os|path|reflect|regexp|runtime|slices|sort|strconv|strings|sync|syscall|testing|text"
