@@ -72,6 +72,7 @@ void bind_scheduling(nb::module_& module) {
         .def("feed", feed)
         .def("expect_all_threads", &Scheduler::expect_all_threads)
         .def("finish", &Scheduler::finish)
+        .def("stretch_count", [](const Scheduler& self) { return self.stretches.size(); })
         .def("take_stretches", [](Scheduler& self) { return rows_to_numpy(std::move(self.stretches)); })
         .def("take_turns", [](Scheduler& self) { return rows_to_numpy(std::move(self.turns)); })
         .def("take_parallelism", [](Scheduler& self) { return to_numpy(std::move(self.parallelism)); })

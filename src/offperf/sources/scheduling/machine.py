@@ -41,6 +41,9 @@ THREAD_TOTALS = _layout(
     u8="running_ns waiting_ns accounted_ns delays delay_ns longest_delay_ns longest_delay_end_ns", i4="pid tid"
 )
 
+_FEWEST_SUMS = 4096
+"""Sums go on growing over many chunks until there are so many, since every batch has a cost of its own."""
+
 NO_PRIORITY = -(1 << 31)
 TICK, UNBORN = 5, 6
 """States besides those of ThreadState: a sample of running code, and the time before a thread was made."""
@@ -107,11 +110,16 @@ class Machine:
             only_cpu=only_cpu,
         )
         self._gives_stretches = bool(settings.wanted_states) or parallelism
+        self._fewest_stretches = _FEWEST_SUMS if sums else 0
         self._native = _native.Scheduler(settings)
 
     def stretches(self, *, stacks: bool) -> Iterator[Rows]:
         """Reads the recording, and gives the stretches of the wanted states as they end."""
-        yield from one_behind(self._feed, starmap(self._input_of, chunks_with_samples(self._profile, stacks)))
+        if stacks:
+            inputs: Iterator[_Input] = starmap(self._input_of, chunks_with_samples(self._profile, stacks))
+        else:
+            inputs = map(self._input_with_locations, self._profile.chunks())
+        yield from filter(len, one_behind(self._feed, inputs))
         yield self.finish()
 
     def bare_stretches(self) -> Iterator[Rows]:
@@ -160,6 +168,12 @@ class Machine:
             samples |= {"stack": batch.stack} if "stack_end" in batch.extra else {}
         return self._input(chunk.buffer, samples, chunk.side, chunk.first_sample)
 
+    def _input_with_locations(self, chunk: Chunk) -> _Input:
+        given = self._input_of(chunk)
+        samples = given.samples
+        samples["location"] = self._profile.locate_at(*(samples[name] for name in ("epoch", "pid", "ip", "misc")))
+        return given
+
     def _input(self, buffer: RecordBuffer, samples: dict[str, Any], side: SideRecords, first_sample: int) -> _Input:
         epochs = self._profile.timeline.epochs_after(side)
         columns = side._asdict() | {"position": side.position - first_sample, "epoch": epochs}
@@ -170,6 +184,8 @@ class Machine:
         if given.announces_all_switches:
             self._native.expect_all_threads()
         self._native.feed(given.buffer.parser, self._evidence.roles.ravel(), given.samples, given.side)
+        if self._native.stretch_count() < self._fewest_stretches:
+            return np.empty(0, STRETCH)
         return self._native.take_stretches().view(STRETCH)
 
     def _report_doubts(self) -> None:
