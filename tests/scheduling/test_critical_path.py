@@ -28,6 +28,16 @@ def test_another_thread_can_be_followed(tmp_path):
     assert "no thread 99" in rec.run("report", "-e", "critical-path", "--path-of", 99, status=2).stderr
 
 
+def test_a_thread_that_never_took_a_name_can_be_followed_without_stacks(tmp_path):
+    rec = Schedule(tmp_path, "main")
+    rec.switch(0, 8, "S", IDLE)
+    rec.switch(5, IDLE, "R", 8)
+
+    printed = rec.run("script", "--event", "critical-path", "--path-of", 8, "-F", "tid,period")
+
+    assert printed.stdout.split() == ["8", "5000000"]
+
+
 def test_a_chain_is_followed_to_its_end_and_no_further_back_than_the_wait(tmp_path):
     rec = Schedule(tmp_path, "main proxy database bystander")
     for tid in rec.names:

@@ -115,10 +115,7 @@ class Machine:
 
     def stretches(self, *, stacks: bool) -> Iterator[Rows]:
         """Reads the recording, and gives the stretches of the wanted states as they end."""
-        if stacks:
-            inputs: Iterator[_Input] = starmap(self._input_of, chunks_with_samples(self._profile, stacks))
-        else:
-            inputs = map(self._input_with_locations, self._profile.chunks())
+        inputs = starmap(self._input_of, chunks_with_samples(self._profile, stacks))
         yield from filter(len, one_behind(self._feed, inputs))
         yield self.finish()
 
@@ -167,12 +164,6 @@ class Machine:
             samples |= {"epoch": batch.epoch, "location": batch.location}
             samples |= {"stack": batch.stack} if "stack_end" in batch.extra else {}
         return self._input(chunk.buffer, samples, chunk.side, chunk.first_sample)
-
-    def _input_with_locations(self, chunk: Chunk) -> _Input:
-        given = self._input_of(chunk)
-        samples = given.samples
-        samples["location"] = self._profile.locate_at(*(samples[name] for name in ("epoch", "pid", "ip", "misc")))
-        return given
 
     def _input(self, buffer: RecordBuffer, samples: dict[str, Any], side: SideRecords, first_sample: int) -> _Input:
         epochs = self._profile.timeline.epochs_after(side)
